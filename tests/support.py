@@ -1,0 +1,73 @@
+"""Helpers that several test files share."""
+
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import jax
+import numpy as np
+from jax._src.lib import xla_client
+from jax.extend.backend import get_backend, get_compile_options
+
+from xlamin import compat
+from xlamin.lift.script import Wording, lift
+from xlamin.program.comparison import Setup
+from xlamin.program.parse import parse
+from xlamin.program.text import to_stablehlo
+
+ROOT = Path(__file__).parents[1]
+SCRIPTS, DATA = ROOT / "samples" / "scripts", Path(__file__).parent / "data"
+
+
+def program_of(store, function, *args):
+    traced = jax.jit(function).trace(*args)
+    compat.mark_stages(traced)
+    lowered = traced.lower()
+    return parse(lowered.compiler_ir(), store, compat.main_arguments(lowered, args, {}))
+
+
+def load(store, comparison):
+    """The lifted script's globals, and its text under "source"."""
+    source = lift(comparison, Setup(x64=jax.config.jax_enable_x64), store, Wording(), in_place=True).source
+    scope = {"__name__": "repro", "source": source}
+    exec(source, scope)
+    return scope
+
+
+def evaluate(store, program):
+    """The Program's values from its StableHLO, with no lifting involved. Its inputs must be stored or constant."""
+    arrays = [
+        store.load(each) if each.key else np.full(each.var.type.shape, each.low, each.var.type.numpy)
+        for each in program.inputs
+    ]
+    devices = xla_client.DeviceList((jax.devices()[0],))
+    executable = get_backend().compile_and_load(to_stablehlo(program), devices, get_compile_options(1, 1))
+    return executable.execute([jax.device_put(np.array(array)) for array in arrays])
+
+
+def assert_same(got, expected, tolerance=1e-4):
+    got, expected = jax.tree.leaves(got), jax.tree.leaves(expected)
+    assert [(x.shape, x.dtype) for x in got] == [(x.shape, x.dtype) for x in expected]
+    for a, b in zip(got, expected):
+        limit = 5e-2 if a.dtype.itemsize < 4 else tolerance
+        limit *= jax.numpy.issubdtype(a.dtype, np.inexact)
+        kind = complex if a.dtype.kind == "c" else float
+        np.testing.assert_allclose(np.asarray(a).astype(kind), np.asarray(b).astype(kind), limit, limit)
+
+
+def xlamin(*arguments, **options):
+    command = [sys.executable, "-P", "-m", "xlamin", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+
+
+def judge(bundle, *arguments):
+    command = [sys.executable, ROOT / "benchmarks" / "check_bundle.py", bundle, *map(str, arguments)]
+    verdict = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert verdict.returncode == 0, verdict.stdout + verdict.stderr
+
+
+def write_script(path, body):
+    header = "import jax\nimport jax.numpy as jnp\nimport numpy as np\nfrom jax import lax\n"
+    path.write_text(header + textwrap.dedent(body), encoding="utf-8")
+    return path

@@ -1,0 +1,83 @@
+import inspect
+import re
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from jaxlib.mlir.dialects import stablehlo
+from lax_calls import CALLS, WITHOUT_OPS, X, Y
+from support import ROOT, assert_same, load, program_of
+
+from xlamin.lift import code
+from xlamin.lift.rules import RULES
+from xlamin.program.comparison import Comparison
+from xlamin.program.graph import needs_x64
+from xlamin.program.parse import count_ops
+from xlamin.program.size import op_count
+
+EMBEDDED = re.compile(r"linalg|approx_|rng_|scatter_apply|max pooling|complex numbers|ragged")
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_lifted_code_gives_the_functions_values(store, name):
+    function, *args = CALLS[name]
+    program, expected = program_of(store, function, *args), jax.jit(function)(*args)
+    with jax.enable_x64(needs_x64(program)):
+        script = load(store, Comparison(program, "eager"))
+        inputs = script["make_inputs"]()
+        assert_same(script["slow"](*inputs), expected)
+        assert_same(script["fast"](*inputs), expected, 1e-3)
+    assert EMBEDDED.search(name) or "stablehlo(" not in script["source"]
+
+
+def test_every_public_function_of_lax_is_covered():
+    public = {name for name, value in vars(lax).items() if inspect.isfunction(value) and name[0] != "_"}
+    assert public - set(CALLS) - set(WITHOUT_OPS) == set()
+
+
+def test_every_stablehlo_op_has_a_rule_or_is_listed_in_the_docs():
+    ops = {getattr(value, "OPERATION_NAME", "") for value in vars(stablehlo).values()} - {""}
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "lifting.md").read_text()))
+    assert {name for name in ops - set(RULES) if name.partition(".")[2] not in listed} == set()
+
+
+@pytest.mark.parametrize("name", ["scan", "cond", "switch", "roll", "sort", "conv", "argmax", "dynamic_slice", "top_k"])
+def test_lifted_code_lowers_to_as_many_ops_as_the_program_has(store, name):
+    function, *args = CALLS[name]
+    program = program_of(store, function, *args)
+    script = load(store, Comparison(program, "eager"))
+    lowered = count_ops(script["slow"].lower(*script["make_inputs"]()).compiler_ir())
+    assert abs(lowered - op_count(program)) <= 2
+
+
+@pytest.mark.parametrize(("name", "spelling"), [(n, f"lax.{n}(") for n in ("scan", "fori_loop", "cond", "switch", "while_loop")] + [("roll", "jnp.roll(x, -3, 1)")])
+def test_control_flow_and_idioms_read_as_a_person_writes_them(store, name, spelling):
+    assert spelling in load(store, Comparison(program_of(store, *CALLS[name]), "host"))["source"]
+
+
+def test_implicit_broadcasts_stay_implicit_and_the_users_names_stay(store):
+    def mix(frames, phase):
+        return frames * jnp.cos(phase)
+
+    source = load(store, Comparison(program_of(store, mix, X, Y[0]), "eager"))["source"]
+    assert "def f(frames, phase):\n    return frames * jnp.cos(phase)\n" in source
+
+
+def test_x64_keeps_narrow_types_narrow(store):
+    def function(x, n, i):
+        return lax.dynamic_slice(x, (i, jnp.int32(1)), (2, 2)) * 0.1, lax.reduce_sum(n, (0,)), x.astype(float) / 3
+
+    with jax.enable_x64():
+        args = X, np.arange(5, dtype=np.int32), np.int32(1)
+        script = load(store, Comparison(program_of(store, function, *args), "host"))
+        assert_same(script["fast"](*script["make_inputs"]()), jax.jit(function)(*args))
+
+
+def test_a_long_line_is_broken_only_within_brackets():
+    line = f"    a, b = f({', '.join(f'g(argument_{k}, 1)' for k in range(30))})"
+    broken = code.wrapped(line)
+    assert max(map(len, broken.splitlines())) <= code.LINE_LENGTH
+    assert broken.split() == line.split()
+    compile(broken.strip(), "line", "exec")

@@ -1,0 +1,22 @@
+"""Reduces a JAX program that jit makes slow, wrong or crash to a small repro and an XLA issue draft.
+
+The names in `__all__` are the whole public API. Every submodule is private.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from xlamin.errors import XlaminError
+
+if TYPE_CHECKING:
+    from xlamin.api import CheckResult, Finding, Reduction, check, reduce
+
+__all__ = ["CheckResult", "Finding", "Reduction", "XlaminError", "check", "reduce"]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports jax only on first use, so that `xlamin --help` answers at once."""
+    if name not in __all__:
+        raise AttributeError(f"module 'xlamin' has no attribute {name!r}")
+    from xlamin import api
+
+    return getattr(api, name)

@@ -1,0 +1,3 @@
+from xlamin.cli import main
+
+main(prog_name="xlamin")

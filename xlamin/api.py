@@ -1,0 +1,128 @@
+"""The Python API, for notebooks and tests."""
+
+import html
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from xlamin.capture.recorder import Recorder
+from xlamin.capture.recording import CaptureFolder, Recording
+from xlamin.errors import XlaminError
+from xlamin.lift.names import identifier
+from xlamin.pipeline import check as checking
+from xlamin.pipeline import reduce as reducing
+from xlamin.pipeline.request import Progress, Request, Subject
+from xlamin.report import summary
+from xlamin.triage.findings import Triage
+from xlamin.triage.triage import Question
+
+_OTHER = "against"
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    function: str
+    summary: str
+    baseline: str | None
+    ratio: float | None
+
+
+@dataclass(frozen=True)
+class _Displayed:
+    _text: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return self._text
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(self._text)}</pre>"
+
+
+@dataclass(frozen=True)
+class CheckResult(_Displayed):
+    findings: tuple[Finding, ...]  # worst first
+
+
+@dataclass(frozen=True)
+class Reduction(_Displayed):
+    status: Literal["confirmed", "unconfirmed", "nothing"]
+    bundle: Path | None = None
+    symptom: str | None = None
+    ops: int | None = None
+    ratio: float | None = None
+    repro: str | None = field(default=None, repr=False)
+
+    def _repr_html_(self) -> str:
+        script = f"<details open><summary>repro.py</summary><pre>{html.escape(self.repro or '')}</pre></details>"
+        return super()._repr_html_() + script * bool(self.repro)
+
+
+class _Printing(Progress):
+    def say(self, text: str) -> None:
+        print(text, file=sys.stderr)
+
+    def searching(self, ops: int, ratio: float | None, trials: int, seconds_left: float, improved: bool) -> None:
+        if improved:
+            self.say(summary.status(ops, ratio, trials, seconds_left))
+
+
+def _subject(functions: Sequence[Callable[..., Any]], args: Sequence[Any], kwargs: dict[str, Any] | None) -> Subject:
+    def record(folder: CaptureFolder) -> Recording:
+        recorder = Recorder(folder, Recording())
+        for position, function in enumerate(functions):
+            if not callable(function):
+                raise XlaminError(
+                    f"A {type(function).__name__} is not a function. Pass the function, then its arguments."
+                )
+            recorder.record_without_running(function, args, kwargs or {}, _OTHER if position else None)
+        return recorder.recording
+
+    return record
+
+
+def _findings(triage: Triage) -> tuple[Finding, ...]:
+    return tuple(
+        Finding(f.kind, f.function, f.summary, f.fault and f.fault.baseline, f.fault and f.fault.evidence.ratio)
+        for f in triage.findings
+    )
+
+
+def check(
+    fn: Callable[..., Any], /, *args: Any, kwargs: dict[str, Any] | None = None, budget: float = 600
+) -> CheckResult:
+    """Looks for every symptom in `fn(*args, **kwargs)` under jit. `fn` may be jitted already.
+
+    It is traced in this process and runs only in workers, so a crash does not take the caller with it.
+    """
+    triage = checking.check(_subject([fn], args, kwargs), Request(budget=budget), Progress())
+    return CheckResult("\n".join(summary.of_check(triage)), _findings(triage))
+
+
+def reduce(
+    fn: Callable[..., Any],
+    /,
+    *args: Any,
+    kwargs: dict[str, Any] | None = None,
+    output: str | PathLike[str] | None = None,
+    symptom: Literal["run", "compile", "mismatch", "crash"] | None = None,
+    baseline: str | None = None,
+    against: Callable[..., Any] | None = None,
+    test: str | None = None,
+    budget: float = 600,
+    explain: bool = True,
+    anonymize: bool = False,
+) -> Reduction:
+    """Reduces the worst fault of `fn(*args, **kwargs)` under jit to a bundle. The options are those of `xlamin reduce`."""
+    question = Question(None, symptom, baseline, against and _OTHER, test)
+    request = Request(question, Path(output) if output else None, budget=budget, explain=explain, anonymize=anonymize)
+    subject = _subject([fn, against] if against else [fn], args, kwargs)
+    outcome = reducing.reduce(subject, identifier(getattr(fn, "__name__", ""), "f"), request, _Printing())
+    text, report, folder = "\n".join(outcome.lines()), outcome.report, outcome.folder
+    if not report or not folder:
+        return Reduction(text, outcome.status)
+    repro = (folder / "repro.py").read_text(encoding="utf-8")
+    return Reduction(text, outcome.status, folder, report.symptom, report.ops.reduced, report.ratio.reduced, repro)

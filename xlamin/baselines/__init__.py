@@ -1,0 +1,26 @@
+"""Other ways to compute a Program's values."""
+
+from xlamin.baselines.against import Against
+from xlamin.baselines.base import Baseline
+from xlamin.baselines.constants import Constants
+from xlamin.baselines.eager import Eager
+from xlamin.baselines.op_by_op import OpByOp
+from xlamin.baselines.option import Option
+from xlamin.baselines.select import Select
+from xlamin.baselines.split import Split
+from xlamin.baselines.stages import Stages
+from xlamin.baselines.version import Version
+from xlamin.errors import XlaminError
+
+BASELINES = {
+    kind.name: kind for kind in (Eager, OpByOp, Split, Stages, Constants, Select, Option, Version, Against, Baseline)
+}
+
+
+def find(spec: str) -> Baseline:
+    """`spec` is a name, or `name:argument`."""
+    name, _, argument = spec.partition(":")
+    if name not in BASELINES:
+        choices = ", ".join(each for each in BASELINES if each not in (Against.name, Baseline.name))
+        raise XlaminError(f"There is no baseline {name!r}. Choose among: {choices}.")
+    return BASELINES[name](argument)

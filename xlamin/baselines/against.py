@@ -1,0 +1,19 @@
+"""The user's other spelling of the same computation."""
+
+from xlamin.baselines.base import Baseline
+from xlamin.program.comparison import Comparison
+from xlamin.program.edit import slice_for
+from xlamin.program.graph import Program
+
+
+class Against(Baseline):
+    name = "against"
+    phrase = "in an equivalent spelling"
+    advice = "Use the function that was given to --against."
+    matter = "This is a missed optimisation, not a bug: two spellings of one computation compile to different code."
+
+    def compare(self, program: Program) -> Comparison | None:
+        if not program.twins:
+            return None
+        other = slice_for(program, program.twins)
+        return Comparison(slice_for(program, program.outputs), "jit", other=other)

@@ -1,0 +1,14 @@
+"""The outer jit removed and the inner jits kept: what people mean by "without jit"."""
+
+from xlamin.baselines.base import Baseline
+from xlamin.program.comparison import Comparison
+from xlamin.program.graph import Program, stages
+
+
+class Eager(Baseline):
+    name = "eager"
+    phrase = "without the outer jit"
+    advice = "Remove the outer `jax.jit`, and keep the inner ones."
+
+    def compare(self, program: Program) -> Comparison | None:
+        return Comparison(program, "eager") if len(stages(program.ops)) > 1 else None

@@ -1,0 +1,1 @@
+"""A user's script, notebook, module or IR file → Programs."""

@@ -1,0 +1,5 @@
+"""The errors that users see."""
+
+
+class XlaminError(Exception):
+    """Something xlamin cannot do. The message names the cause and the next step."""

@@ -1,0 +1,1 @@
+"""The culprit pass, the hot kernels, a workaround, and the versions."""

@@ -1,0 +1,39 @@
+"""What the suspect's kernels do that the baseline's do not."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from xlamin.measure.profile import Kernel
+from xlamin.program.graph import BROADCAST, Program
+
+_FREE = ("broadcast_in_dim", "reshape", "slice", "concatenate", "iota", "convert", "transpose")
+_LIBRARY = re.compile(r'custom_call_target="([^"]+)"|"kind":"(__\w+)"|\s(convolution|dot)\(')
+_ELEMENTWISE = re.compile(
+    r"= \w+\[([\d,]*)\]\S* (cosine|sine|tan|tanh|exponential|log|power|sqrt|rsqrt|divide|atan2|erf)\("
+)
+
+
+def duplicated_work(program: Program, kernels: Sequence[Kernel]) -> Iterator[str]:
+    """Read from the optimised HLO. A baseline that stores its intermediates does each of these once."""
+    costly = {op.results[0].id for op in program.ops if op.kind not in _FREE and op.name != BROADCAST}
+    places = Counter(id for kernel in kernels if "fusion(" in kernel.hlo for id in kernel.ops if id in costly)
+    if repeated := [count for count in places.values() if count > 1]:
+        yield f"{len(repeated)} of its arithmetic ops are each computed in more than one fusion (up to {max(repeated)})."
+    for kernel in kernels[:1]:
+        shape = re.match(r"(?:ROOT )?\S+ = \w+\[([\d,]+)\]\S* fusion\(.*kind=kLoop", kernel.hlo.splitlines()[-1])
+        smaller = [(_elements(dims), name) for dims, name in _ELEMENTWISE.findall(kernel.hlo)]
+        if shape and smaller and (times := _elements(shape[1]) // min(smaller)[0]) > 1:
+            yield f"`{min(smaller)[1]}` is fused into a loop over {times:,} times as many elements as it has."
+
+
+def _elements(dims: str) -> int:
+    return max(1, math.prod(int(size) for size in dims.split(",") if size))
+
+
+def lost_kernels(suspect_hlo: str, baseline_hlo: str) -> Iterator[str]:
+    own, other = ({"".join(match) for match in _LIBRARY.findall(text)} for text in (suspect_hlo, baseline_hlo))
+    for name in sorted(other - own):
+        if re.fullmatch(r"[\w$.]+", name):
+            yield f"The baseline's optimised HLO has `{name}`, and the jitted program's does not."

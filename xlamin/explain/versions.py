@@ -1,0 +1,91 @@
+"""Runs a repro under other releases of jax."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+from packaging.version import Version
+
+from xlamin.lift.script import Repro
+from xlamin.measure.lab import Lab
+from xlamin.symptoms.base import Bar, Evidence, Symptom
+from xlamin.worker import environments
+
+_GONE = 1.2  # between this ratio and a confirmed one, nothing is claimed
+
+
+class Verdict(Struct, frozen=True):
+    reproduces: bool | None  # None is "untested", never "good"
+    detail: str = ""
+    latest: bool = False
+
+
+def verdict(evidence: Evidence) -> Verdict:
+    if evidence.ratio is None:
+        return Verdict(None if evidence.failed else evidence.holds, " ".join(evidence.why.split())[:200])
+    figures = f"{evidence.ratio:.2f}x, {1e3 * evidence.slow:.3g} ms against {1e3 * evidence.fast:.3g} ms"
+    if evidence.holds or (evidence.ratio < _GONE and not evidence.why):
+        return Verdict(evidence.holds, figures)
+    return Verdict(None, f"{figures}; {evidence.why or 'too close to call'}")
+
+
+def run_under(version: str, lab: Lab, repro: Repro, symptom: Symptom) -> Verdict:
+    """Raises if the package index cannot be reached, since that says nothing of this release."""
+    try:
+        with Lab(lab.setup, lab.store, lab.budget, version) as other:
+            return verdict(symptom.confirm(other, repro, Bar()))
+    except environments.Offline:
+        raise
+    except environments.Unavailable as error:
+        return Verdict(None, str(error))
+
+
+@dataclass
+class Versions:
+    run: Callable[[str], Verdict]
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+
+    def check(self, version: str, *, latest: bool = False) -> bool | None:
+        known = self.verdicts.get(version)
+        found = known if known and known.reproduces is not None else self.run(version)
+        self.verdicts[version] = Verdict(found.reproduces, found.detail, latest or bool(known and known.latest))
+        return found.reproduces
+
+    def bisect(self, releases: Sequence[str], bad: str) -> dict[str, str]:
+        """The first bad release, and the first fixed one, where there are such. `bad` is known to reproduce."""
+        older = [each for each in releases if Version(each) < Version(bad)][::-1]
+        newer = [each for each in releases if Version(each) > Version(bad)]
+        found = {}
+        if newer and self.check(newer[-1], latest=True) is False:
+            found["first_fixed"] = self._narrow([bad, *newer])[1]
+        reach = 1
+        while older and "first_bad" not in found and reach < 2 * len(older):  # most faults are recent
+            if self.check(older[min(reach, len(older)) - 1]) is False:
+                found["first_bad"] = self._narrow([bad, *older[:reach]])[0]
+            reach *= 2
+        return found
+
+    def _narrow(self, line: list[str]) -> tuple[str, str]:
+        """From a bad release to a good one: the tested neighbours between which that changes."""
+        while len(line) > 2:
+            middle = len(line) // 2
+            reproduces = self.check(line[middle])
+            line = (
+                line[:middle] + line[middle + 1 :]
+                if reproduces is None
+                else line[middle:]
+                if reproduces
+                else line[: middle + 1]
+            )
+        return line[0], line[1]
+
+
+def fixed_in(verdicts: dict[str, Verdict], installed: str) -> str | None:
+    """The oldest tested release from which every later tested one is fine, if that is newer than the installed one."""
+    tested = [name for name, each in verdicts.items() if name != "nightly" and each.reproduces is not None]
+    fixed = None
+    for name in sorted(tested, key=Version, reverse=True):
+        if verdicts[name].reproduces or Version(name) <= Version(installed):
+            break
+        fixed = name
+    return fixed

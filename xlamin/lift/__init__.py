@@ -1,0 +1,1 @@
+"""A Comparison → Python. Workers run the same text that a maintainer gets, so what is measured is what is sent."""

@@ -1,0 +1,98 @@
+"""Ops that make or rearrange arrays without arithmetic."""
+
+from xlamin.lift import code
+from xlamin.lift.writer import Rule, Writer
+from xlamin.program.graph import Literal, Op
+
+_LONGEST_JNP_CONCATENATE = 16  # jnp.concatenate splits a longer list into several ops
+
+
+def _new_axes(op: Op) -> tuple[int, ...] | None:
+    """The axes of size one that a broadcast adds, if that is all it does."""
+    dims, shape = op.ints("broadcast_dimensions"), op.type.shape
+    added = tuple(axis for axis in range(len(shape)) if axis not in dims)
+    same = tuple(shape[axis] for axis in sorted(dims)) == op.operands[0].type.shape and list(dims) == sorted(dims)
+    return added if same and all(shape[axis] == 1 for axis in added) else None
+
+
+def _broadcast(op: Op, w: Writer) -> str | None:
+    (x,), shape, dims = op.operands, op.type.shape, op.ints("broadcast_dimensions")
+    if isinstance(x, Literal):
+        return code.call("jnp.full", shape, w.weak(x), code.dtype(x.type.dtype))
+    if added := _new_axes(op):
+        return code.call("jnp.expand_dims", w.ref(x), code.packed(map(str, added)))
+    if dims == tuple(range(len(shape) - len(dims), len(shape))):
+        return code.call("jnp.broadcast_to", w.ref(x), shape)
+    return code.call("lax.broadcast_in_dim", w.ref(x), shape, dims) if list(dims) == sorted(dims) else None
+
+
+def _slice(op: Op, w: Writer) -> str:
+    x, starts, limits, strides = op.operands[0], op.ints("start_indices"), op.ints("limit_indices"), op.ints("strides")
+    if set(strides) != {1} or 0 in op.type.shape:
+        return code.call("lax.slice", w.ref(x), starts, limits, strides)
+    parts = [
+        f"{start or ''}:{limit if limit < size else ''}" for start, limit, size in zip(starts, limits, x.type.shape)
+    ]
+    while len(parts) > 1 and parts[-1] == ":":
+        parts.pop()
+    return f"{w.ref(x)}[{', '.join(parts)}]"
+
+
+def _concatenate(op: Op, w: Writer) -> str:
+    axis = op.integer("dimension")
+    rows = [w.feeder(value, "broadcast_in_dim") for value in op.operands]
+    if len(rows) > _LONGEST_JNP_CONCATENATE:
+        return code.call("lax.concatenate", f"[{', '.join(w.refs(op.operands))}]", axis)
+    stacked = [row.operands[0] for row in rows if row and _new_axes(row) == (axis,)]
+    function, parts = ("jnp.stack", stacked) if len(stacked) == len(rows) else ("jnp.concatenate", list(op.operands))
+    return _roll(op, w) or code.call(function, f"[{', '.join(w.refs(parts))}]", axis=axis or None)
+
+
+def _roll(op: Op, w: Writer) -> str | None:
+    parts = [part for value in op.operands if (part := w.feeder(value, "slice"))]
+    if not len(parts) == len(op.operands) == 2:
+        return None
+    (tail, head), axis = parts, op.integer("dimension")
+    size, cut = op.type.shape[axis], tail.ints("start_indices")[axis]
+    same = tail.operands == head.operands and tail.operands[0].type == op.type
+    unstrided = {*tail.ints("strides"), *head.ints("strides")} == {1}
+    if not (same and unstrided and head.ints("start_indices")[axis] == 0 and head.type.shape[axis] == cut):
+        return None
+    return code.call("jnp.roll", w.ref(tail.operands[0]), -cut if 2 * cut <= size else size - cut, axis)
+
+
+def _reshape(op: Op, w: Writer) -> str:
+    x = op.operands[0]
+    if not x.type.shape:
+        return code.call("jnp.reshape", w.ref(x), op.type.shape)
+    return code.call(f"{w.ref(x)}.reshape", *op.type.shape or ["()"])
+
+
+def _transpose(op: Op, w: Writer) -> str:
+    x, permutation = w.ref(op.operands[0]), op.ints("permutation")
+    return f"{x}.T" if permutation == (1, 0) else code.call("jnp.transpose", x, permutation)
+
+
+def _pad(op: Op, w: Writer) -> str:
+    widths = zip(op.ints("edge_padding_low"), op.ints("edge_padding_high"), op.ints("interior_padding"))
+    return code.call("lax.pad", *w.refs(op.operands), list(widths))
+
+
+def _iota(op: Op, w: Writer) -> str:
+    dtype, shape = code.dtype(op.type.dtype), op.type.shape
+    if len(shape) == 1:
+        return code.call("lax.iota", dtype, shape[0])
+    return code.call("lax.broadcasted_iota", dtype, shape, op.integer("iota_dimension"))
+
+
+RULES: dict[str, Rule] = {
+    "stablehlo.broadcast_in_dim": _broadcast,
+    "stablehlo.concatenate": _concatenate,
+    "stablehlo.iota": _iota,
+    "stablehlo.optimization_barrier": lambda op, w: f"lax.optimization_barrier({code.packed(w.refs(op.operands))})",
+    "stablehlo.pad": _pad,
+    "stablehlo.reshape": _reshape,
+    "stablehlo.reverse": lambda op, w: code.call("lax.rev", w.ref(op.operands[0]), op.ints("dimensions")),
+    "stablehlo.slice": _slice,
+    "stablehlo.transpose": _transpose,
+}

@@ -1,0 +1,183 @@
+"""Writes ops as statements, through the rule table."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from xlamin.lift import code, names
+from xlamin.lift.names import PLACEHOLDER, placeholder
+from xlamin.program.graph import BROADCAST, Block, Literal, Op, Value, Var, free_vars, producers, reads
+
+# A rule gives the expression for an op, or None where its Python spelling would compute something else.
+Rule = Callable[[Op, "Writer"], str | None]
+
+_INLINE_LENGTH = 72
+
+
+@dataclass
+class Statement:
+    targets: tuple[Var, ...]
+    expression: str
+    prelude: list[str] = field(default_factory=list)  # the nested functions that it calls
+    pattern: str = ""  # how its value unpacks, if not flat
+
+    def mentions(self) -> list[str]:
+        return PLACEHOLDER.findall("\n".join([*self.prelude, self.expression]))
+
+    def lines(self) -> list[str]:
+        pattern = self.pattern or code.packed(map(placeholder, self.targets))
+        return [*self.prelude, f"{code.bare(pattern)} = {code.tidy(self.expression)}"]
+
+
+class Module:
+    """What the functions of one script share: top-level helpers, and what to call each placeholder."""
+
+    def __init__(self, rules: Mapping[str, Rule], fallback: Rule, *, x64: bool, portable: bool = False) -> None:
+        self.rules, self.fallback = rules, fallback
+        self.default_int = "int64" if x64 else "int32"
+        self.portable = portable  # must run on old releases of jax too
+        self.helpers: dict[str, str] = {}
+        self.stems: dict[str, str] = {}
+        self.embedded: list[Op] = []
+        self._known: dict[str, str] = {}
+        self._functions = itertools.count()
+
+    def define(self, stem: str, key: str | None, text: Callable[[str], str]) -> str:
+        """The name of a top-level helper. Helpers with the same key are one."""
+        if key in self._known:
+            return self._known[key]
+        name = names.unique(stem, self.helpers)
+        self.helpers[name] = ""
+        self.helpers[name] = text(name)
+        if key is not None:
+            self._known[key] = name
+        return name
+
+    def function(
+        self, stem: str, params: Iterable[Var], body: list[str], decorator: str = "", share: bool = True
+    ) -> str:
+        signature, order = ", ".join(map(placeholder, params)), dict[str, int]()
+        key = PLACEHOLDER.sub(
+            lambda m: f"#{order.setdefault(m[0], len(order))}", "\n".join([decorator, signature, *body])
+        )
+
+        def text(name: str) -> str:
+            lines = names.fill([f"def {name}({signature}):", *indented(body)], self.stems, set(self.helpers))
+            return "\n".join([decorator] * bool(decorator) + [code.wrapped(line) for line in lines])
+
+        return self.define(stem, key if share else None, text)
+
+    def nested_name(self, stem: str) -> str:
+        name = f"_f{next(self._functions)}_"
+        self.stems[name] = stem
+        return name
+
+
+class Writer:
+    """Writes one run of ops. A rule may look through the ops that feed it, and those then go unwritten."""
+
+    def __init__(self, module: Module, ops: Sequence[Op], results: Sequence[Value]) -> None:
+        self.module, self.ops, self.results = module, ops, results
+        self._made = producers(ops)
+        self._uses = Counter([*(var for op in ops for var in set(reads(op))), *results])
+        self.prelude: list[str] = []
+        self.pattern = ""
+
+    def statements(self) -> list[Statement]:
+        needed = {placeholder(value) for value in self.results if isinstance(value, Var)}
+        written = []
+        for op in reversed(self.ops):
+            if needed.isdisjoint(map(placeholder, op.results)):
+                continue
+            self.prelude, self.pattern = [], ""
+            rule = None if op.attr("result_accuracy") else self.module.rules.get(op.name)
+            expression = (rule and rule(op, self)) or self.module.fallback(op, self)
+            assert expression
+            for result in op.results:
+                self.module.stems[placeholder(result)] = names.stem(op) if self.is_used(result) else "unused"
+            written.append(Statement(op.results, expression, self.prelude, self.pattern))
+            needed.update(written[-1].mentions())
+        return written[::-1]
+
+    def ref(self, value: Value) -> str:
+        return code.typed(value) if isinstance(value, Literal) else placeholder(value)
+
+    def refs(self, values: Iterable[Value]) -> list[str]:
+        return [self.ref(value) for value in values]
+
+    def weak(self, value: Value) -> str:
+        """A literal as a bare Python number, for where an array beside it fixes the dtype."""
+        fits = isinstance(value, Literal) and (value.type.kind not in ("int", "uint") or abs(value.number) < 2**31)
+        return f"({code.number(value.number)})" if isinstance(value, Literal) and fits else self.ref(value)
+
+    def is_used(self, value: Value) -> bool:
+        return self._uses[value] > 0
+
+    def feeder(self, value: Value, kind: str) -> Op | None:
+        """The op of this kind that makes `value`, if nothing else needs it."""
+        op = self._made.get(value)
+        return op if op and op.kind == kind and self._uses[value] == 1 else None
+
+    def unbroadcast(self, values: Sequence[Value], *, scalars_only: bool = False) -> list[Value]:
+        """The operands of an elementwise op, without the broadcasts that NumPy's rules imply."""
+
+        def source(value: Value) -> Value:
+            while (op := self.feeder(value, "broadcast_in_dim")) and op.name == BROADCAST:
+                rank, dims = len(op.type.shape), op.ints("broadcast_dimensions")
+                if dims != tuple(range(rank - len(dims), rank)) or (scalars_only and dims):
+                    break
+                value = op.operands[0]
+            return value
+
+        sources = [source(value) for value in values]
+        if np.broadcast_shapes(*(value.type.shape for value in sources)) != values[-1].type.shape:
+            sources[-1] = values[-1]
+        return sources
+
+    def nested(self, stem: str, params: str, unpack: Sequence[str], block: Block, result: str) -> str:
+        """A function that may close over this one's variables. `result` names the block's results."""
+        body = [*unpack, *function_body(Writer(self.module, block.ops, block.results).statements(), result)]
+        if len(body) == 1 and len(body[0]) < _INLINE_LENGTH - 20:
+            return f"(lambda {params}: ({body[0].removeprefix('return ')}))"
+        name = self.module.nested_name(stem)
+        self.prelude += [f"def {name}({params}):", *indented(body)]
+        return name
+
+    def combiner(self, block: Block) -> str:
+        """The scalar function of a variadic or unusual reduction, taking its two sides."""
+        half, result = len(block.params) // 2, code.packed(self.refs(block.results))
+        sides = [block.params[0], block.params[half]]
+        first, second = (code.packed(self.refs(side)) for side in (block.params[:half], block.params[half:]))
+        unpack = [f"{code.bare(first)} = {self.ref(sides[0])}", f"{code.bare(second)} = {self.ref(sides[1])}"]
+        unpack *= half > 1
+        if free_vars(block):
+            return self.nested("combine", ", ".join(self.refs(sides)), unpack, block, result)
+        body = function_body(Writer(self.module, block.ops, block.results).statements(), result)
+        return self.module.function("combine", sides, [*unpack, *body])  # a new closure would compile in each call
+
+
+def function_body(statements: Sequence[Statement], result: str) -> list[str]:
+    """The statements and a return, with short values that are used once written where they are used."""
+    final = Statement((), result)
+    uses = Counter(name for statement in (*statements, final) for name in statement.mentions())
+    pending: dict[str, Statement] = {}
+    inlined = set()
+    for statement in (*statements, final):
+        for name in PLACEHOLDER.findall(statement.expression) if "lambda" not in statement.expression else ():
+            if name in pending:
+                longer = statement.expression.replace(name, f"({pending[name].expression})")
+                if len(code.tidy(longer)) <= _INLINE_LENGTH or statement.expression == name:
+                    statement.expression = longer
+                    inlined.add(id(pending[name]))
+        simple = len(statement.targets) == 1 and not statement.prelude and not statement.pattern
+        if simple and uses[placeholder(statement.targets[0])] == 1:
+            pending[placeholder(statement.targets[0])] = statement
+    lines = [line for statement in statements if id(statement) not in inlined for line in statement.lines()]
+    return [*lines, f"return {code.bare(code.tidy(final.expression))}"]
+
+
+def indented(lines: Iterable[str]) -> list[str]:
+    return [f"    {line}" for line in lines]

@@ -1,0 +1,23 @@
+"""Every limit on input, in one place. docs/limits.md lists them."""
+
+from xlamin.errors import XlaminError
+
+OPS = 200_000
+NESTING = 40
+INPUT_BYTES = 8 << 30
+MODULE_BYTES = 1 << 30
+SCRIPT_BYTES = 256 << 20
+LOG_BYTES = 4 << 30
+LOG_LINE_CHARACTERS = 1 << 20
+CANDIDATE_SECONDS = 120.0
+CANDIDATE_MEMORY_SHARE = 0.5
+PROGRAMS_PER_FUNCTION = 6
+FUNCTIONS = 200
+ATTACHMENT_BYTES = 25_000_000
+ISSUE_CHARACTERS = 65_536
+URL_CHARACTERS = 8_000
+
+
+def refuse_over(amount: int, limit: int, what: str, next_step: str) -> None:
+    if amount > limit:
+        raise XlaminError(f"Over the limit of {limit:,} {what}. {next_step}")

@@ -1,0 +1,53 @@
+"""Inputs that stand in for a Program's intermediate values."""
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from xlamin.lift.names import stem
+from xlamin.measure.lab import Lab
+from xlamin.program.graph import Input, Op, Program, Var
+from xlamin.program.values import Range, default_range, rounded
+from xlamin.worker.client import WorkerFailure
+
+
+class Probe:
+    """Ranges are read once, from the first Program. Edits keep variable ids, so they serve all the later ones."""
+
+    def __init__(self, lab: Lab, program: Program) -> None:
+        self._lab, self._program = lab, program
+        self._ranges: dict[int, Range] | None = None
+        self._real: dict[Var, Input] = {}
+
+    def seeded(self, wanted: Sequence[tuple[Var, Op]]) -> list[Input]:
+        return [self._seeded(var, stem(op)) for var, op in wanted]
+
+    def _seeded(self, var: Var, name: str) -> Input:
+        if self._ranges is None:
+            self._ranges = {}
+            with suppress(WorkerFailure):  # a program that crashes op by op as well gets default ranges
+                steps = self._lab.steps(self._program, enter_regions=True)
+                found = self._lab.call(self._lab.worker(), "stepwise.ranges", program=steps)
+                self._ranges = {id: (low, high) for id, low, high in found}
+        low, high = rounded(*self._ranges.get(var.id, default_range(var.type)))
+        return Input(var, name, *(float(f"{x:.4g}") if isinstance(x, float) else x for x in (low, high)))
+
+    def real(self, program: Program, wanted: Sequence[tuple[Var, Op]]) -> list[Input]:
+        """With the values that they have in `program`, where it runs."""
+        if missing := [(var, stem(op)) for var, op in wanted if var not in self._real]:
+            with tempfile.TemporaryDirectory(dir=self._lab.store.folder) as folder, suppress(WorkerFailure):
+                steps, ids = self._lab.steps(program, enter_regions=True), [var.id for var, _ in missing]
+                self._lab.call(
+                    self._lab.worker(),
+                    "stepwise.save_values",
+                    program=steps,
+                    ids=ids,
+                    folder=str(Path(folder).resolve()),
+                )
+                for var, name in missing:
+                    array = np.fromfile(f"{folder}/{var.id}", np.uint8).view(var.type.numpy).reshape(var.type.shape)
+                    self._real[var] = self._lab.store.input(var, name, array)
+        return [self._real.get(var) or self._seeded(var, stem(op)) for var, op in wanted]

@@ -1,0 +1,71 @@
+"""Sequential tests on ratios of times. Pure: no JAX and no clock. docs/method.md states their error rates."""
+
+import math
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from scipy.special import stdtrit
+
+_LEAST_SPREAD = 0.07  # of a log ratio: a few samples that agree by luck must not look certain
+_LEAST_PROCESS_SPREAD = 0.04
+
+
+class Estimate(NamedTuple):
+    ratio: float
+    low: float
+    high: float
+
+
+def within_process(ratios: Sequence[float], error: float) -> Estimate:
+    """From the median and its deviations, which a burst of load barely moves. Each bound errs at the rate `error`."""
+    logs = [math.log(ratio) for ratio in ratios]
+    centre = statistics.median(logs)
+    deviations = sorted(abs(each - centre) for each in logs)
+    spread = max(_LEAST_SPREAD, 1.48 * deviations[min(len(logs) - 1, (len(logs) + 1) // 2)])
+    return _around(centre, statistics.NormalDist().inv_cdf(1 - error) * 1.25 * spread / math.sqrt(len(logs)))
+
+
+def across_processes(ratios: Sequence[float], error: float) -> Estimate:
+    """Student's interval. Each process counts as one sample, because noise is correlated within a process."""
+    logs = [math.log(ratio) for ratio in ratios]
+    if len(logs) < 2:
+        return Estimate(ratios[0], 0.0, math.inf)
+    spread = max(_LEAST_PROCESS_SPREAD, statistics.stdev(logs))
+    return _around(statistics.mean(logs), float(stdtrit(len(logs) - 1, 1 - error)) * spread / math.sqrt(len(logs)))
+
+
+def _around(centre: float, margin: float) -> Estimate:
+    return Estimate(math.exp(centre), math.exp(centre - margin), math.exp(min(centre + margin, 50)))
+
+
+@dataclass(frozen=True)
+class Plan:
+    estimate: Callable[[Sequence[float], float], Estimate]
+    error: float
+    least: int  # samples before a yes
+    most: int
+    hopeless: float  # a first sample this far below the threshold ends the test
+
+    def shared_by(self, tests: int) -> "Plan":
+        """Stricter, so that several tests together err no more often than one."""
+        return replace(self, error=self.error / max(tests, 1))
+
+
+SEARCH = Plan(within_process, error=0.2, least=2, most=5, hopeless=0.92)
+TRIAGE = Plan(within_process, error=0.1, least=3, most=12, hopeless=0.6)
+CONFIRMATION = Plan(across_processes, error=0.025, least=3, most=7, hopeless=0.7)
+
+
+def exceeds(sample: Callable[[], float], threshold: float, plan: Plan) -> tuple[bool, Estimate]:
+    """Whether the ratio is above the threshold, on as few samples as that takes. Doubt is a no."""
+    ratios: list[float] = []
+    while True:
+        ratios.append(sample())
+        estimate = plan.estimate(ratios, plan.error)
+        if len(ratios) >= plan.least and estimate.low >= threshold:
+            return True, estimate
+        lost = estimate.high < threshold and len(ratios) >= plan.least
+        if lost or estimate.ratio < plan.hopeless * threshold or len(ratios) == plan.most:
+            return False, estimate

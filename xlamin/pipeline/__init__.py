@@ -1,0 +1,1 @@
+"""The flows behind the commands and the public API, each in order on one page."""

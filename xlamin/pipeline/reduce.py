@@ -1,0 +1,223 @@
+"""capture → triage → search → confirm → explain → bundle."""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from xlamin import baselines, storage
+from xlamin.capture.recording import CaptureFolder
+from xlamin.capture.target import Target
+from xlamin.errors import XlaminError
+from xlamin.lift.script import Repro, Wording, lift
+from xlamin.measure.budget import Budget
+from xlamin.measure.lab import Lab
+from xlamin.measure.probe import Probe
+from xlamin.measure.profile import Kernel, profile
+from xlamin.pipeline.explain import EXPLAIN_SECONDS, find_causes
+from xlamin.pipeline.request import Progress, Request, Subject, checked_question, record
+from xlamin.program.comparison import Comparison, Setup
+from xlamin.program.edit import anonymized, slice_for
+from xlamin.program.graph import CONTROL_FLOW, Program, walk
+from xlamin.program.parse import count_ops, load_module
+from xlamin.program.size import op_count
+from xlamin.program.text import to_stablehlo
+from xlamin.report import dumps, summary
+from xlamin.report.bundle import Bundle
+from xlamin.report.folder import claimed, default_folder
+from xlamin.report.record import Ops, Ratios, Report
+from xlamin.search.checkpoint import Checkpoints, Origin
+from xlamin.search.oracle import MeasuringOracle
+from xlamin.search.passes.base import Context
+from xlamin.search.search import Search
+from xlamin.symptoms import SYMPTOMS
+from xlamin.symptoms.base import Evidence
+from xlamin.triage.findings import Fault, Triage
+from xlamin.triage.triage import triage
+
+_TRIAGE_SHARE, _EXPLAIN_SHARE = 0.6, 0.15
+_PLUMBING = ("broadcast_in_dim", "reshape", "convert", "compare", "iota")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Literal["confirmed", "unconfirmed", "nothing"]
+    triage: Triage | None = None  # None after a resume
+    folder: Path | None = None
+    report: Report | None = None
+
+    def lines(self) -> Iterator[str]:
+        if self.report and self.folder:
+            return (summary.of_bundle if self.report.confirmed else summary.of_unconfirmed)(self.report, self.folder)
+        return summary.of_nothing(self.triage or Triage(), self.folder)
+
+
+def reduce(subject: Subject, name: str, request: Request, progress: Progress) -> Outcome:
+    if isinstance(subject, Target) and subject.kind == "log":
+        raise XlaminError(f"{subject.name} is not a script, a notebook or a module of IR. For a log, use xlamin check.")
+    budget, origin = Budget(request.budget), _origin(subject, request)
+    question = replace(checked_question(request.question, request.backend), only_worst=True)
+    folder = request.output or default_folder(name, resume=request.resume)
+    with (
+        claimed(folder, resume=request.resume) as work,
+        Lab(Setup(), CaptureFolder(work.resolve()).store, budget) as lab,
+    ):
+        checkpoints, found = Checkpoints(work), None
+        if checkpoints.exists():
+            _refuse_if_changed(checkpoints.read().origin, origin)
+            if (folder / "issue.md").exists():
+                return Outcome("confirmed", None, folder, Bundle(folder).confirmed_report())
+            progress.say(f"Resuming in {folder}")
+        else:
+            captured = CaptureFolder(work.resolve())
+            recording = record(subject, captured, request, budget, progress)
+            with budget.at_most(_TRIAGE_SHARE * budget.left):
+                found = triage(lab, captured, recording, question, progress.say)
+            assert found
+            if not (worst := next((each for each in found.findings if each.fault), None)) or not worst.fault:
+                return Outcome("nothing", found, folder if _keep_sharded_dumps(work, folder) else None)
+            for line in [*found.notes, *(f"Found: {each.function} {each.summary}" for each in found.findings)]:
+                progress.say(line)
+            checkpoints.start(origin, _anonymized(worst.fault) if request.anonymize else worst.fault, budget.spent)
+        kernels = (
+            []
+            if not found or request.anonymize
+            else next(r.kernels for r in found.rows if r.function == worst.function)
+        )
+        report = _Reduction(lab, Bundle(folder), checkpoints, origin, progress).run(request.explain, kernels)
+        return Outcome("confirmed" if report.confirmed else "unconfirmed", found, folder, report)
+
+
+def _origin(subject: Subject, request: Request) -> Origin:
+    asked = vars(request.question) | {"backend": request.backend, "anonymize": request.anonymize}
+    options = {name: str(value) for name, value in asked.items() if value}
+    releases = f"jax {version('jax')}, jaxlib {version('jaxlib')}"
+    if not isinstance(subject, Target):
+        return Origin("", "", (), releases, options)
+    script = subject.name if subject.kind == "module" else str(Path(subject.name).resolve())
+    return Origin(script, subject.digest(), subject.arguments, releases, options)
+
+
+def _refuse_if_changed(then: Origin, now: Origin) -> None:
+    changes = {
+        "the script has changed": then.content != now.content,
+        f"the script's arguments were {list(then.arguments)}": then.arguments != now.arguments,
+        f"it was started with {then.jax}": then.jax != now.jax,
+        f"it was started with the options {then.options}": not now.options.items() <= then.options.items(),
+    }
+    for change, happened in changes.items():
+        if happened:
+            raise XlaminError(f"Cannot resume: {change}. Restore that, or start again in another folder with -o.")
+
+
+def _anonymized(fault: Fault) -> Fault:
+    return msgspec.structs.replace(
+        fault, function="f", original=anonymized(fault.original), start=anonymized(fault.start)
+    )
+
+
+def _keep_sharded_dumps(work: Path, folder: Path) -> bool:
+    return bool([shutil.move(path, folder) for path in work.glob("sharded-*")])
+
+
+class _Reduction:
+    def __init__(self, lab: Lab, bundle: Bundle, checkpoints: Checkpoints, origin: Origin, progress: Progress) -> None:
+        self.lab, self.bundle, self.checkpoints, self.progress = lab, bundle, checkpoints, progress
+        self.fault, self.stored = checkpoints.fault(), checkpoints.read()
+        self.origin = msgspec.structs.replace(origin, options=self.stored.origin.options)
+        self.symptom, self.baseline = SYMPTOMS[self.fault.symptom](self.fault.test), baselines.find(self.fault.baseline)
+        lab.use(self.fault.setup)
+
+    def run(self, explain: bool, kernels: list[Kernel]) -> Report:
+        lab, budget, original = self.lab, self.lab.budget, self.fault.original
+        storage.write_text(self.bundle.folder / "original.mlir", to_stablehlo(original, lab.store, locations=True))
+        search = self._search(kernels)
+        self._save(search, True)
+        evidence = Evidence(False, "the budget ran out before it was confirmed")
+        for_explaining = min(EXPLAIN_SECONDS, _EXPLAIN_SHARE * budget.total) * explain
+        with budget.at_most(
+            budget.left - for_explaining - min(search.oracle.confirmation_seconds() / 2, budget.total / 8)
+        ):
+            evidence = search.run()
+        self._save(search, True)
+        report = self._report(search, evidence)
+        if evidence.holds:
+            self.progress.say("Confirmed in fresh processes. Collecting XLA's dumps")
+            with budget.at_most(budget.left):
+                self._add_dumps(report, evidence)
+        if report.environment is None:  # the dumps are part of what a draft promises
+            report.reduced = (
+                evidence if not evidence.holds else Evidence(False, "the budget ran out before XLA's dumps were made")
+            )
+            return self.bundle.write_report(report)
+        report.confirmed = True
+        if explain:
+            find_causes(lab, self.bundle, report, search.best.program, self.fault, self.progress)
+        report.seconds = round(search.earlier_seconds + budget.spent, 1)
+        return self.bundle.publish(report, self._suspect(search.best.program))
+
+    def _search(self, kernels: list[Kernel]) -> Search:
+        lab, history = self.lab, [self.checkpoints.step(stored) for stored in self.stored.steps]
+        if self.symptom.name == "run" and len(history) == 1 and not self.fault.start.twins and not kernels:
+            with lab.budget.at_most(lab.budget.left / 5):
+                kernels = profile(lab, history[0].program)
+        oracle = MeasuringOracle(lab, self.symptom, self.baseline, self.symptom.bar(self.fault.evidence), self._render)
+        context = Context(
+            Probe(lab, history[-1].program), kernels, 1, self.symptom.depends_on_values, self.symptom.judges_text
+        )
+        earlier = self.stored.seconds if self.stored.seconds > lab.budget.spent or self.stored.trials else 0.0
+        return Search(
+            history, oracle, context, lab.budget, self._save, set(self.stored.tried), self.stored.trials, earlier
+        )
+
+    def _render(self, comparison: Comparison) -> Repro:
+        wording = Wording(self.symptom.name, self.baseline.phrase, self.fault.function)
+        return lift(comparison, self.fault.setup, self.lab.store, wording)
+
+    @staticmethod
+    def _suspect(program: Program) -> Program:
+        return slice_for(program, program.outputs)
+
+    def _save(self, search: Search, improved: bool) -> None:
+        self.checkpoints.save(self.origin, search)
+        best = search.best
+        if improved and (comparison := self.baseline.compare(best.program)):
+            mlir = to_stablehlo(comparison.program, self.lab.store)
+            self.bundle.write_best_so_far(self._render(comparison), mlir, self._report(search, best.evidence))
+        ops = op_count(self._suspect(best.program))
+        self.progress.searching(ops, best.evidence.ratio, search.trials, self.lab.budget.total - self.lab.budget.spent, improved)
+
+    def _report(self, search: Search, evidence: Evidence) -> Report:
+        fault, suspect = self.fault, self._suspect(search.best.program)
+        kinds = Counter(
+            op.kind for op in walk(suspect.ops, CONTROL_FLOW) if op.kind not in _PLUMBING and op.kind.isidentifier()
+        )
+        return Report(
+            symptom=fault.symptom,
+            baseline=fault.baseline,
+            function=fault.function,
+            ops=Ops(fault.ops, op_count(suspect)),
+            ratio=Ratios(fault.whole.ratio, evidence.ratio),
+            trials=search.trials,
+            seconds=round(search.earlier_seconds + self.lab.budget.spent, 1),
+            confirmed=False,
+            setup=fault.setup,
+            original=fault.whole,
+            reduced=evidence,
+            progress=[(round(step.seconds, 1), op_count(step.program)) for step in search.history],
+            kinds=list(kinds)[:4],
+            test=fault.test,
+        )
+
+    def _add_dumps(self, report: Report, evidence: Evidence) -> None:
+        repro, hangs = self.bundle.repro(report), evidence.why.startswith("a hang")
+        collected = dumps.collect(self.lab, repro, run_suspect=not hangs)
+        self.bundle.write_dumps(collected)
+        report.environment, report.ops.reduced = collected.environment, count_ops(load_module(collected.mlir))
+        if not hangs and not self.symptom.judges_text:
+            report.hlo_reproduces = dumps.hlo_reproduces(self.lab, repro, self.symptom, evidence, collected.hlo)

@@ -1,0 +1,1 @@
+"""The immutable Program and Comparison: parse, print, edit, size."""

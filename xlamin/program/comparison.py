@@ -1,0 +1,34 @@
+"""A Comparison: two ways of computing the same values."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from xlamin.program.graph import Program
+
+Option = bool | int | float | str
+Options = dict[str, Option]
+
+# How the baseline runs: a dispatch a stage; a jit a stage, with no compilation shared; an op at a time from the host;
+# as one jit; as one jit that takes the captured arrays as arguments; by another jaxlib; or not at all.
+Way = Literal["eager", "staged", "host", "jit", "arguments", "elsewhere", "none"]
+
+
+class Setup(Struct, frozen=True):
+    """What the user's script had set, which travels to the workers and into the repro."""
+
+    backend: str = "cpu"
+    x64: bool = False
+    xla_flags: str = ""
+    config: Options = {}
+    compiler_options: Options = {}
+
+
+class Comparison(Struct, frozen=True):
+    """The suspect is `program` under one jit. The baseline is `other`, or else the same program, run in some `way`."""
+
+    program: Program
+    way: Way
+    other: Program | None = None
+    options: Options = {}
+    version: str | None = None

@@ -1,0 +1,95 @@
+"""The edits from which passes and baselines are built. Each takes a valid Program and gives one."""
+
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from xlamin.program.graph import Input, Op, Program, Stage, Value, Var, reads
+from xlamin.program.prune import prune
+
+StandIns = Callable[[Sequence[tuple[Var, Op]]], list[Input]]  # an input for each value, given with the op that made it
+
+
+def map_ops(program: Program, rewrite: Callable[[Op], Iterable[Op]]) -> Program:
+    """Puts `rewrite(op)` in each op's place, inner ops first."""
+
+    def mapped(ops: Iterable[Op]) -> tuple[Op, ...]:
+        entered = (replace(op, regions=tuple(replace(r, ops=mapped(r.ops)) for r in op.regions)) for op in ops)
+        return tuple(new for op in entered for new in rewrite(op))
+
+    return replace(program, ops=mapped(program.ops))
+
+
+def map_values(program: Program, change: Callable[[Value], Value]) -> Program:
+    """Changes each value where it is defined and wherever it is used. A variable must stay one."""
+
+    def values(old: Iterable[Value]) -> tuple[Value, ...]:
+        return tuple(map(change, old))
+
+    def op_changed(op: Op) -> list[Op]:
+        regions = tuple(replace(r, params=values(r.params), results=values(r.results)) for r in op.regions)
+        return [replace(op, operands=values(op.operands), results=values(op.results), regions=regions)]
+
+    inputs = tuple(replace(each, var=change(each.var)) for each in program.inputs)
+    return Program(inputs, map_ops(program, op_changed).ops, values(program.outputs), values(program.twins))
+
+
+def swap_op(
+    program: Program,
+    old: Op,
+    new: Iterable[Op],
+    substitutes: Mapping[Var, Value] | None = None,
+    inputs: Iterable[Input] = (),
+) -> Program:
+    swapped = map_ops(program, lambda op: new if op.results == old.results else [op])
+    return prune(replace(swapped, inputs=(*program.inputs, *inputs)), substitutes)
+
+
+def slice_for(program: Program, outputs: Iterable[Value]) -> Program:
+    """What these values need, with all the inputs kept."""
+    outputs = tuple(outputs)
+    return Program(program.inputs, prune(replace(program, outputs=outputs, twins=())).ops, outputs)
+
+
+def restage(program: Program, cuts: Iterable[int]) -> Program:
+    """The program as a few stages: a new one starts at each of these positions among its top-level ops."""
+    starts, ops = {0, *cuts}, []
+    for position, op in enumerate(program.ops):
+        if position in starts:
+            stage = Stage(-1 - position, "part", op.stage.source)
+        ops.append(replace(op, stage=stage))
+    return replace(program, ops=tuple(ops))
+
+
+def anonymized(program: Program) -> Program:
+    """Without the user's names for files, functions and variables."""
+    bare = map_ops(program, lambda op: [replace(op, source=None, stage=Stage(op.stage.id, "stage"))])
+    return replace(bare, inputs=tuple(replace(each, name="x") for each in program.inputs))
+
+
+def keep_ops(program: Program, kept: Container[Op], stand_ins: StandIns) -> Program:
+    """Only these top-level ops: what they read becomes inputs, and what none of them reads becomes outputs."""
+    ops = tuple(op for op in program.ops if op in kept)
+    read = {var for op in ops for var in reads(op)}
+    needed_before = {*program.outputs, *(var for op in program.ops if op not in kept for var in reads(op))}
+    outputs = tuple(var for op in ops for var in op.results if var not in read and var in needed_before)
+    cut = [(var, op) for op in program.ops if op not in kept for var in op.results if var in read]
+    return prune(Program((*program.inputs, *stand_ins(cut)), ops, outputs))
+
+
+def neighbourhood(program: Program, ids: Container[int], steps: int) -> set[Op]:
+    """The top-level ops with these ids, and those within some steps of them, before or after.
+
+    Ops that lie between two of them count too: XLA drops the metadata of some that it fuses.
+    """
+    found = {op for op in program.ops if op.results[0].id in ids}
+    after, before = {var for op in found for var in op.results}, {var for op in found for var in reads(op)}
+    for op in program.ops:
+        after.update(op.results if after.intersection(reads(op)) else ())
+    for op in reversed(program.ops):
+        before.update(reads(op) if before.intersection(op.results) else ())
+    found |= {op for op in program.ops if after.intersection(op.results) and before.intersection(op.results)}
+    for _ in range(steps):
+        made, read = {var for op in found for var in op.results}, {var for op in found for var in reads(op)}
+        found |= {op for op in program.ops if made.intersection(reads(op)) or read.intersection(op.results)}
+    return found

@@ -1,0 +1,224 @@
+"""A Program: StableHLO with calls inlined, plus stages, source lines and concrete inputs.
+
+Three things differ from StableHLO, so that an edit cannot break them: scalar constants are operands, array constants
+are captured inputs, and a counted `while` is one `scan` op. Variable ids are stable across edits.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+import jax.numpy as jnp
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+SCAN, WHILE, CASE = "xlamin.scan", "stablehlo.while", "stablehlo.case"
+CONTROL_FLOW = (SCAN, WHILE, CASE)
+BROADCAST = "stablehlo.broadcast_in_dim"
+
+
+class Type(Struct, frozen=True, array_like=True):
+    shape: tuple[int, ...]
+    dtype: str  # NumPy's name
+
+    @property
+    def numpy(self) -> np.dtype:
+        return np.dtype(bool if self.dtype == "bool" else getattr(jnp, self.dtype))
+
+    @property
+    def kind(self) -> str:
+        """One of bool, int, uint, float and complex."""
+        return re.sub(r"^b(?=float)|\d.*", "", self.dtype)
+
+    @property
+    def bytes(self) -> int:
+        return math.prod(self.shape) * self.numpy.itemsize
+
+    def shaped(self, shape: Iterable[int]) -> "Type":
+        return Type(tuple(shape), self.dtype)
+
+
+class Var(Struct, frozen=True, array_like=True, tag_field="is", tag="v"):
+    id: int
+    type: Type
+
+
+class Literal(Struct, frozen=True, array_like=True, tag_field="is", tag="l"):
+    text: str
+    type: Type
+
+    @classmethod
+    def of(cls, number: object, dtype: str) -> "Literal":
+        type = Type((), dtype)
+        scalar = np.asarray(number).astype(type.numpy)[()]
+        shortest = scalar if dtype in ("float16", "float32") else scalar.item()
+        return cls(str(shortest), type)
+
+    @property
+    def number(self) -> bool | int | float | complex:
+        if self.type.kind == "bool":
+            return self.text == "True"
+        return {"float": float, "complex": complex}.get(self.type.kind, int)(self.text)
+
+
+Value = Var | Literal
+
+
+class Source(Struct, frozen=True, array_like=True):
+    file: str  # without its folder
+    line: int
+    function: str
+    text: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Stage(Struct, frozen=True, array_like=True):
+    """The unit in which eager JAX would have dispatched an op."""
+
+    id: int
+    name: str
+    source: Source | None = None
+
+
+class Block(Struct, frozen=True, array_like=True):
+    params: tuple[Var, ...]
+    ops: tuple["Op", ...]
+    results: tuple[Value, ...]
+
+
+class Op(Struct, frozen=True, array_like=True, cache_hash=True):
+    """A scan's operands are its carries, then the arrays that it steps through; its results are carries, then stacks."""
+
+    name: str
+    operands: tuple[Value, ...]
+    results: tuple[Var, ...]
+    stage: Stage
+    attrs: tuple[tuple[str, str], ...] = ()  # as MLIR prints them, so that unknown ones survive
+    regions: tuple[Block, ...] = ()
+    source: Source | None = None
+    functions: str = ""  # MLIR of the functions that a custom call refers to
+
+    @property
+    def kind(self) -> str:
+        return self.name.partition(".")[2]
+
+    @property
+    def type(self) -> Type:
+        return self.results[0].type
+
+    @property
+    def carries(self) -> int:
+        return self.integer("carries") if self.name == SCAN else len(self.operands)
+
+    def attr(self, name: str) -> str:
+        return dict(self.attrs).get(name, "")
+
+    def flag(self, name: str) -> bool:
+        return self.attr(name) == "true"
+
+    def enum(self, name: str) -> str:
+        return self.attr(name).rpartition(" ")[2].rstrip(">")
+
+    def integer(self, name: str) -> int:
+        return int(self.attr(name).partition(" ")[0])
+
+    def ints(self, name: str) -> tuple[int, ...]:
+        """An `array<i64: 1, 2>` or `dense<[[1, 2]]> : tensor<1x2xi64>` attribute, flat."""
+        text = self.attr(name)
+        if not text.startswith("dense"):
+            return _integers(text.partition(":")[2])
+        values, _, type = text.partition(" : ")
+        count = math.prod(int(size) for size in re.findall(r"(\d+)x", type))
+        numbers = _integers(values)
+        return numbers * count if len(numbers) == 1 else numbers
+
+    def fields(self, name: str) -> dict[str, tuple[int, ...]]:
+        """An attribute such as `#stablehlo.dot<lhs_contracting_dimensions = [1]>`."""
+        return {key: _integers(value) for key, value in re.findall(r"(\w+) = (\[.*?\]|\d+)", self.attr(name))}
+
+    def with_attrs(self, **changes: int | Iterable[int] | str) -> "Op":
+        spelled = {name: _spell(value) for name, value in changes.items()}
+        return replace(self, attrs=tuple(sorted((dict(self.attrs) | spelled).items())))
+
+
+def _integers(text: str) -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"-?\d+", text))
+
+
+def _spell(value: int | Iterable[int] | str) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int):
+        return f"{value} : i64"
+    numbers = ", ".join(map(str, value))
+    return f"array<i64: {numbers}>" if numbers else "array<i64>"
+
+
+class Input(Struct, frozen=True):
+    """An array: the user's own data under `key`, or else seeded random values from `low` to `high`."""
+
+    var: Var
+    name: str
+    low: int | float
+    high: int | float
+    key: str | None = None
+    captured: bool = False  # closed over, where the others are arguments
+
+
+class Program(Struct, frozen=True):
+    inputs: tuple[Input, ...]
+    ops: tuple[Op, ...]
+    outputs: tuple[Value, ...]
+    twins: tuple[Value, ...] = ()  # with --against: each output as the other function computes it
+
+    @property
+    def body(self) -> Block:
+        return Block(tuple(each.var for each in self.inputs), self.ops, self.outputs + self.twins)
+
+
+def walk(ops: Iterable[Op], within: tuple[str, ...] | None = None) -> Iterator[Op]:
+    """Every op, each after the ops of its regions. `within` names the only ops to enter."""
+    for op in ops:
+        if within is None or op.name in within:
+            for region in op.regions:
+                yield from walk(region.ops, within)
+        yield op
+
+
+def stages(ops: Iterable[Op]) -> list[tuple[Op, ...]]:
+    return [tuple(run) for _, run in groupby(ops, key=lambda op: op.stage.id)]
+
+
+def reads(op: Op) -> list[Var]:
+    """The variables that an op takes from outside itself, those that its regions close over too."""
+    found = [value for value in op.operands if isinstance(value, Var)]
+    return found + [var for region in op.regions for var in free_vars(region)]
+
+
+def free_vars(block: Block) -> list[Var]:
+    defined = {*block.params, *(result for op in block.ops for result in op.results)}
+    used = [var for op in block.ops for var in reads(op)] + [v for v in block.results if isinstance(v, Var)]
+    return [var for var in dict.fromkeys(used) if var not in defined]
+
+
+def producers(ops: Iterable[Op]) -> dict[Value, Op]:
+    return {result: op for op in ops for result in op.results}
+
+
+def variables(program: Program) -> Iterator[Var]:
+    yield from program.body.params
+    for op in walk(program.ops):
+        yield from op.results
+        yield from (param for region in op.regions for param in region.params)
+
+
+def needs_x64(program: Program) -> bool:
+    return any(var.type.dtype in ("float64", "int64", "uint64", "complex128") for var in variables(program))
+
+
+def next_id(program: Program) -> int:
+    return 1 + max((var.id for var in variables(program)), default=0)

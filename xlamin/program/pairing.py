@@ -1,0 +1,38 @@
+"""Two spellings of one computation as one Program, so that a cut in what they share reaches both."""
+
+from msgspec.structs import replace
+
+from xlamin.errors import XlaminError
+from xlamin.program.edit import map_ops, map_values
+from xlamin.program.graph import CONTROL_FLOW, Op, Program, Value, Var, next_id
+from xlamin.program.prune import prune
+from xlamin.program.size import fingerprint
+
+
+def pair(suspect: Program, other: Program) -> Program:
+    if [value.type for value in suspect.outputs] != [value.type for value in other.outputs]:
+        raise XlaminError("The two functions return different shapes or types. --against needs the same results.")
+    shift = next_id(suspect) + max(op.stage.id for op in suspect.ops)
+    other = map_values(other, lambda value: Var(value.id + shift, value.type) if isinstance(value, Var) else value)
+    other = map_ops(other, lambda op: [replace(op, stage=replace(op.stage, id=op.stage.id + shift))])
+    same: dict[Var, Value] = {}
+    unmatched = list(suspect.inputs)
+    for each in other.inputs:
+        alike = [own for own in unmatched if (own.var.type, own.captured) == (each.var.type, each.captured)]
+        equal = [own for own in alike if (own.key, own.low, own.high) == (each.key, each.low, each.high)]
+        if match := equal if each.captured else [own for own in alike if own.name == each.name] or equal or alike:
+            same[each.var] = match[0].var
+            unmatched.remove(match[0])
+    known = {(op.operands, form(op)): op for op in suspect.ops}
+    for op in other.ops:
+        operands = tuple(same.get(value, value) if isinstance(value, Var) else value for value in op.operands)
+        if op.name not in CONTROL_FLOW and (operands, form(op)) in known:
+            same.update(zip(op.results, known[operands, form(op)].results))
+    joined = Program(suspect.inputs + other.inputs, suspect.ops + other.ops, suspect.outputs, other.outputs)
+    return prune(joined, same)
+
+
+def form(op: Op) -> str:
+    """Equal for ops that compute the same from the same operands, if their regions close over nothing."""
+    apart = tuple(Var(-1 - k, value.type) if isinstance(value, Var) else value for k, value in enumerate(op.operands))
+    return fingerprint(Program((), (replace(op, operands=apart),), ()), structure_only=True)

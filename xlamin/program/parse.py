@@ -1,0 +1,219 @@
+"""An MLIR module → a Program."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from xlamin import limits
+from xlamin.compat import ir, mlir_context
+from xlamin.errors import XlaminError
+from xlamin.program.graph import BROADCAST, CASE, Block, Input, Literal, Op, Program, Source, Stage, Type, Value, Var
+from xlamin.program.locations import read_location
+from xlamin.program.loops import raise_scans
+from xlamin.program.prune import prune
+from xlamin.program.spelling import TOKEN, parse_dense, parse_string, parse_type
+from xlamin.program.values import ValueStore, default_range
+
+_IDENTITIES = ("sdy.sharding_constraint", "sdy.reshard", "mhlo.copy")
+_IDENTITY_TARGETS = ('"Sharding"', '"LayoutConstraint"', '"annotate_device_placement"')
+_TOKEN_MAKERS = ("stablehlo.create_token", "stablehlo.after_all")
+_COLLECTIVES = re.compile(r"manual_computation|\.(all_(reduce|gather|to_all)|collective_\w+|reduce_scatter)$")
+_RENAMED = {"mhlo.topk": "chlo.top_k", "mhlo.erf": "chlo.erf", "mhlo.tan": "stablehlo.tan"}
+_LOOP_BODY = re.compile(r"closed_call|checkpoint|region_|None")  # calls that eager JAX does not dispatch as one
+
+
+class NeedsSharding(XlaminError):
+    """The program's devices talk to each other, so it has no one-device form."""
+
+
+def load_module(text: str | bytes) -> Any:
+    with mlir_context():
+        try:
+            return ir.Module.parse(text)
+        except ir.MLIRError as error:
+            reason = " ".join(str(error).split())[:300]
+            raise XlaminError(f"This is not valid StableHLO ({reason}). Give a module as JAX prints it.") from None
+
+
+def _functions(module: Any) -> dict[str, Any]:
+    found = {f.name.value: f.operation for f in module.body.operations if f.operation.name == "func.func"}
+    if "main" not in found or not len(found["main"].regions[0].blocks):
+        raise XlaminError("The module has no function named main. Give a whole module as JAX prints it.")
+    return found
+
+
+def count_ops(module: Any) -> int:
+    """StableHLO operations under main: calls inlined, each region once, returns left out."""
+    functions = _functions(module)
+
+    @cache
+    def called(name: str, depth: int) -> int:
+        return inside(functions[name], depth)
+
+    def inside(parent: Any, depth: int) -> int:
+        limits.refuse_over(depth, limits.NESTING, "nested calls and regions", "Reduce an inner function instead.")
+        children = (op.operation for region in parent.regions for block in region.blocks for op in block.operations)
+        return sum(
+            called(op.attributes["callee"].value, depth + 1) if op.name == "func.call" else 1 + inside(op, depth + 1)
+            for op in children
+            if not op.name.endswith(".return")
+        )
+
+    return called("main", 0)
+
+
+def parse(module: Any, store: ValueStore, arguments: Sequence[Any] | None = None) -> Program:
+    """`arguments` are main's, tokens aside. Without them the inputs are seeded."""
+    limits.refuse_over(count_ops(module), limits.OPS, "ops", "Reduce a part of the program, such as one layer.")
+    return prune(raise_scans(prune(_Parser(module, store, read_lines=arguments is not None).program(arguments))))
+
+
+class _Parser:
+    def __init__(self, module: Any, store: ValueStore, read_lines: bool) -> None:
+        self.functions = _functions(module)
+        self.store = store
+        self.ids = itertools.count()
+        self.constants: dict[str, Input] = {}
+        self.locate = cache(partial(read_location, read_lines=read_lines))
+
+    def var(self, value: Any) -> Var:
+        return Var(next(self.ids), parse_type(str(value.type)))
+
+    def program(self, arguments: Sequence[Any] | None) -> Program:
+        main = self.functions["main"]
+        block = main.regions[0].blocks[0]
+        params = [(param, self.var(param)) for param in block.arguments if str(param.type) != TOKEN]
+        size = sum(var.type.bytes for _, var in params)
+        limits.refuse_over(size, limits.INPUT_BYTES, "bytes of input", "Call the function with a smaller batch.")
+        attrs = main.attributes["arg_attrs"] if "arg_attrs" in main.attributes else [""] * len(block.arguments)  # noqa: SIM401
+        inputs = []
+        for position, (param, var) in enumerate(params):
+            captured = "jax.const" in str(attrs[param.arg_number])
+            named = re.match(r'loc\("([^"]*)"', str(param.location))
+            name = parse_string(named[1]) if named else "table" if captured else "x"
+            if arguments is None:
+                inputs.append(Input(var, name, *default_range(var.type), captured=captured))
+            else:
+                array = np.asarray(arguments[position]).astype(var.type.numpy, copy=False)
+                inputs.append(self.store.input(var, name, array, captured=captured))
+        scope: dict[Any, Any] = dict.fromkeys(block.arguments, Literal.of(False, "bool")) | dict(params)
+        ops, outputs = self.block(block, scope, None, None)
+        returned = list(block.operations)[-1].operands
+        arrays = [value for value, original in zip(outputs, returned) if str(original.type) != TOKEN]
+        return Program((*self.constants.values(), *inputs), tuple(ops), tuple(_flat(arrays)))
+
+    def block(
+        self, block: Any, scope: dict[Any, Any], within: Stage | None, outer: Source | None
+    ) -> tuple[list[Op], list[Any]]:
+        """The block's ops and results. `within` is the stage of the call that it is inlined from."""
+        ops: list[Op] = []
+        stage, last_key, last_name = within, None, ""
+        for view in block.operations:
+            op = view.operation
+            operands = [scope[operand] for operand in op.operands]
+            if op.name.endswith(".return"):
+                return ops, operands
+            if (folded := self.folded(op, operands)) is not None:
+                scope.update(zip(op.results, folded))
+                continue
+            key, primitive, source = self.locate(str(op.location))
+            source = source or outer
+            callee = _callee(op)
+            same = key == last_key if key else last_name == BROADCAST
+            if stage is None or not (within or same):
+                name = re.sub(r"[_.]\d+$", "", callee) if callee else primitive or op.name.partition(".")[2]
+                stage = Stage(next(self.ids), name, source)
+            last_key, last_name = key, op.name
+            if callee:
+                body = self.functions[callee].regions[0].blocks[0]
+                inherited = within or (None if _LOOP_BODY.match(callee) else stage)
+                inlined, results = self.block(body, dict(zip(body.arguments, operands)), inherited, source)
+                ops += inlined
+            else:
+                if op.name == CASE and ops and ops[-1].kind in ("convert", "clamp") and [*ops[-1].results] == operands:
+                    ops[-1] = replace(ops[-1], stage=stage)  # lax.cond and lax.switch make this op themselves
+                ops += self.operation(op, operands, scope, stage, source)
+                results = list(ops[-1].results)
+            scope.update(zip(op.results, results))
+        raise XlaminError("A block of the module has no return. Give a whole module as JAX prints it.")
+
+    def folded(self, op: Any, operands: list[Any]) -> list[Any] | None:
+        """The results of an op that does not become an Op."""
+        if _COLLECTIVES.search(op.name):
+            raise NeedsSharding(f"It uses {op.name}, so it cannot run on one device.")
+        target = str(op.attributes["call_target_name"]) if op.name == "stablehlo.custom_call" else ""
+        if op.name in _IDENTITIES or target in _IDENTITY_TARGETS:
+            return operands
+        if op.name in _TOKEN_MAKERS:
+            return [Literal.of(False, "bool")]
+        if op.name == "stablehlo.tuple":
+            return [operands]
+        if op.name == "stablehlo.get_tuple_element":
+            return [operands[0][op.attributes["index"].value]]
+        if op.name != "stablehlo.constant":
+            return None
+        # From the op's text, because the bindings cannot hand over a complex attribute.
+        value = re.sub(r"^.*?stablehlo.constant (\{.*?\} )?", "", op.get_asm(use_local_scope=True), count=1)
+        if value in self.constants:
+            return [self.constants[value].var]
+        var = self.var(op.result)
+        limits.refuse_over(var.type.bytes, limits.INPUT_BYTES, "bytes of input", "Use smaller constants.")
+        array = parse_dense(value, var.type)
+        if not var.type.shape:
+            return [Literal.of(array, var.type.dtype)]
+        self.constants[value] = self.store.input(var, "table", array, captured=True)
+        return [var]
+
+    def operation(
+        self, op: Any, operands: list[Value], scope: dict[Any, Any], stage: Stage, source: Source | None
+    ) -> list[Op]:
+        name, attributes = op.name, op.attributes
+        if name == "stablehlo.composite":
+            name, attributes = attributes["name"].value, _composite_attributes(op)
+        names = (each if isinstance(each, str) else each.name for each in attributes)
+        attrs = {key: str(attributes[key]) for key in sorted(names) if "sharding" not in key}
+        called = re.findall(r"@([\w.$]+)", attrs.get("called_computations", ""))
+        functions = "\n".join(self.functions[each].get_asm(use_local_scope=True) for each in called)
+        regions = []
+        for region in op.regions:
+            params = tuple(self.var(param) for param in region.blocks[0].arguments)
+            scope.update(zip(region.blocks[0].arguments, params))
+            inner, results = self.block(region.blocks[0], scope, None, source)
+            regions.append(Block(params, tuple(inner), tuple(results)))
+        before = []
+        if name == "stablehlo.if":
+            index = Var(next(self.ids), Type((), "int32"))
+            before = [Op("stablehlo.convert", tuple(operands), (index,), stage, source=source)]
+            name, operands, regions = CASE, [index], regions[::-1]
+        if not all(isinstance(operand, Value) for operand in operands):
+            raise XlaminError(f"{name} takes a tuple, which is not supported. Give a module as JAX prints it.")
+        made = tuple(self.var(result) for result in op.results)
+        name = _RENAMED.get(name, name)
+        if name == "chlo.top_k" and attrs.pop("largest", "true") == "false":
+            name, attrs["largest"] = "mhlo.topk", "false"
+        return [
+            *before,
+            Op(name, tuple(operands), made, stage, tuple(attrs.items()), tuple(regions), source, functions),
+        ]
+
+
+def _composite_attributes(op: Any) -> dict[str, Any]:
+    if "composite_attributes" not in op.attributes:
+        return {}
+    return {each.name: each.attr for each in op.attributes["composite_attributes"]}
+
+
+def _callee(op: Any) -> str:
+    """The function to inline in the op's place. XLA treats a composite that names a CHLO op as that op."""
+    if op.name == "stablehlo.composite" and not op.attributes["name"].value.startswith("chlo."):
+        return op.attributes["decomposition"].value
+    return op.attributes["callee"].value if op.name == "func.call" else ""
+
+
+def _flat(values: list[Any]) -> list[Value]:
+    return [leaf for value in values for leaf in (_flat(value) if isinstance(value, list) else [value])]

@@ -1,0 +1,1 @@
+"""The draft, the page, and the bundle's other files."""

@@ -1,0 +1,105 @@
+"""Reads and writes a bundle's files. The draft goes last, so a bundle that has one is whole."""
+
+import zipfile
+import zlib
+from pathlib import Path
+
+import msgspec
+
+from xlamin import limits, storage
+from xlamin.errors import XlaminError
+from xlamin.lift.script import Repro
+from xlamin.program.graph import Program
+from xlamin.report import draft, page
+from xlamin.report.dumps import Dumps
+from xlamin.report.privacy import scrubbed
+from xlamin.report.record import Report
+
+_USERS_TEXT = ("function", "why", "test", "sources", "places", "detail")
+_ZIP_OVERHEAD = 100_000
+
+
+class Bundle:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def text(self, name: str) -> str:
+        try:
+            return (self.folder / name).read_text(encoding="utf-8-sig")
+        except (FileNotFoundError, UnicodeDecodeError):
+            raise XlaminError(
+                f"{self.folder / name} is missing or damaged. Restore it, or run reduce with --resume."
+            ) from None
+
+    def report(self) -> Report:
+        return Report.read(self.folder / "report.json")
+
+    def confirmed_report(self) -> Report:
+        report = self.report()
+        if not report.confirmed or report.environment is None:
+            raise XlaminError(f"{self.folder} holds no confirmed result. Finish it with xlamin reduce --resume.")
+        return report
+
+    def repro(self, report: Report) -> Repro:
+        return Repro(self.text("repro.py"), version=report.other_version, folder=self.folder)
+
+    @property
+    def has_data(self) -> bool:
+        return (self.folder / "inputs.npz").exists()
+
+    def write_report(self, report: Report) -> Report:
+        """Gives the report as it was written, without paths and names."""
+        clean = msgspec.convert(scrubbed(report, _USERS_TEXT), Report)
+        storage.write_json(self.folder / "report.json", clean, readable=True)
+        return clean
+
+    def write_best_so_far(self, repro: Repro, mlir: str, report: Report) -> None:
+        for stale in ("issue.md", "attachments.zip", "report.html", "reduced.hlo", "reduced.optimized.hlo"):
+            (self.folder / stale).unlink(missing_ok=True)
+        repro.write(self.folder)
+        storage.write_text(self.folder / "reduced.mlir", mlir)
+        self.write_report(report)
+
+    def write_dumps(self, dumps: Dumps) -> None:
+        for name, text in {
+            "reduced.mlir": dumps.mlir,
+            "reduced.hlo": dumps.hlo,
+            "reduced.optimized.hlo": dumps.optimized,
+        }.items():
+            storage.write_text(self.folder / name, text)
+        own = ["repro.py", *["inputs.npz"] * self.has_data, "reduced.mlir", "reduced.hlo", "reduced.optimized.hlo"]
+        members = {name: (self.folder / name).read_bytes() for name in own}
+        members |= {name: text.encode() for name, text in dumps.files.items()}
+        room = limits.ATTACHMENT_BYTES - _ZIP_OVERHEAD
+        with (
+            storage.replacing(self.folder / "attachments.zip") as file,
+            zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive,
+        ):
+            for name, data in members.items():
+                if file.tell() + len(zlib.compress(data)) + 2 * len(name) + 100 < room:
+                    archive.writestr(name, data)
+
+    def attached(self) -> list[str]:
+        try:
+            with zipfile.ZipFile(self.folder / "attachments.zip") as archive:
+                return archive.namelist()
+        except (FileNotFoundError, zipfile.BadZipFile):
+            raise XlaminError(
+                f"{self.folder / 'attachments.zip'} is missing or damaged. Run reduce with --resume."
+            ) from None
+
+    def baseline_hlo(self) -> str:
+        names = [
+            name for name in self.attached() if name.startswith("fast/") and name.endswith("after_optimizations.txt")
+        ]
+        with zipfile.ZipFile(self.folder / "attachments.zip") as archive:
+            return "\n".join(archive.read(name).decode() for name in names)
+
+    def publish(self, report: Report, program: Program) -> Report:
+        report = self.write_report(report)
+        storage.write_text(self.folder / "report.html", page.render(report, program, self.text("repro.py")))
+        texts = {name: self.text(name) for name in ("repro.py", "reduced.hlo")}
+        storage.write_text(
+            self.folder / "issue.md", draft.render(report, texts, self.attached(), has_data=self.has_data)
+        )
+        return report

@@ -1,0 +1,79 @@
+"""issue.md, and the links and command with which the user files it."""
+
+import re
+import shlex
+from pathlib import Path
+from urllib.parse import quote, urlencode
+
+from xlamin import baselines, limits, storage
+from xlamin.report import words
+from xlamin.report.record import Report
+
+REPOSITORY = "openxla/xla"
+_ISSUES = f"https://github.com/{REPOSITORY}/issues"
+_LONGEST_BLOCKS = (20_000, 8_000, 2_000, 0)
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max(least, 1 + max(map(len, re.findall(r"`+", text)), default=0))
+
+
+def inline_code(text: object) -> str:
+    """Within a code span, GitHub acts on no @name, #number, link or tag."""
+    line = " ".join(str(text).split()) or " "
+    padding = " " * ("`" in line)
+    return f"{_fence(line, 1)}{padding}{line}{padding}{_fence(line, 1)}"
+
+
+def render(report: Report, texts: dict[str, str], attached: list[str], *, has_data: bool) -> str:
+    def rendered(longest: int) -> str:
+        def block(text: str, language: str = "") -> str:
+            if len(text) > longest:
+                return "It is too long to show here; see `attachments.zip`."
+            return f"{_fence(text, 3)}{language}\n{text.strip()}\n{_fence(text, 3)}"
+
+        return storage.render(
+            "issue.md.j2",
+            report=report,
+            baseline=baselines.find(report.baseline),
+            texts=texts,
+            attached=attached,
+            has_data=has_data,
+            words=words,
+            code=inline_code,
+            block=block,
+        )
+
+    return next(text for text in map(rendered, _LONGEST_BLOCKS) if len(text) <= limits.ISSUE_CHARACTERS)
+
+
+def new_issue_link(report: Report, draft: str) -> str:
+    """With the whole draft if it fits."""
+    summary = (
+        draft.partition("\n## ")[0] + "\n<!-- Too long for a link: replace this text with the whole of issue.md. -->"
+    )
+    links = (
+        f"{_ISSUES}/new?{urlencode({'title': words.title(report), 'body': body})}" for body in (draft, summary, "")
+    )
+    return next(link for link in links if len(link) <= limits.URL_CHARACTERS)
+
+
+def search_link(report: Report) -> str:
+    word = {"run": "slow", "compile": "compile", "mismatch": "wrong", "crash": "crash"}.get(report.symptom, "")
+    return f"{_ISSUES}?q={quote(' '.join(['is:issue', report.setup.backend, *report.kinds[:2], word]).strip())}"
+
+
+def gh_command(report: Report, folder: Path) -> str:
+    return shlex.join(
+        [
+            "gh",
+            "issue",
+            "create",
+            "--repo",
+            REPOSITORY,
+            "--title",
+            words.title(report),
+            "--body-file",
+            str(folder / "issue.md"),
+        ]
+    )

@@ -1,0 +1,65 @@
+"""The compiler's own files for a repro, from a fresh process."""
+
+import re
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from xlamin.lift.script import Repro
+from xlamin.measure.lab import Lab
+from xlamin.measure.profile import without_metadata
+from xlamin.report.machine import describe
+from xlamin.report.record import Environment
+from xlamin.symptoms.base import Evidence, Symptom
+from xlamin.worker.client import WorkerFailure
+
+_WANTED = re.compile(r"(before_optimizations|after_optimizations(-buffer-assignment)?)\.txt$")
+_STILL_THERE = 0.5
+
+
+@dataclass
+class Dumps:
+    environment: Environment
+    mlir: str
+    hlo: str
+    files: dict[str, str]  # by their name in the archive
+
+    @property
+    def optimized(self) -> str:
+        found = [text for name, text in self.files.items() if re.match(r"slow/.*after_optimizations\.txt", name)]
+        return found[-1] if found else "// There is none: XLA did not finish compiling this module.\n"
+
+
+def collect(lab: Lab, repro: Repro, *, run_suspect: bool = True) -> Dumps:
+    with tempfile.TemporaryDirectory() as folder:
+
+        def take(side: str) -> dict[str, str]:
+            paths = sorted(path for path in Path(folder).iterdir() if _WANTED.search(path.name))
+            taken = {f"{side}/{path.name}": without_metadata(path.read_text(errors="replace")) for path in paths}
+            for path in paths:
+                path.unlink()
+            return taken
+
+        flags = {"XLA_FLAGS": f"--xla_dump_to={folder} --xla_dump_hlo_as_text", "JAX_TRACEBACK_IN_LOCATIONS_LIMIT": "0"}
+        with lab.trial(repro, fresh=True, environment=flags) as trial:
+            environment, texts = describe(trial.ask("compiler.environment")), trial.ask("compiler.texts")
+            take("inputs")
+            files = {}
+            for side in ["fast"] * trial.has_fast + ["slow"] * run_suspect:
+                with suppress(WorkerFailure):
+                    trial.first_call(side)
+                files |= take(side)
+    return Dumps(environment, texts["mlir"], without_metadata(texts["hlo"]), files)
+
+
+def hlo_reproduces(lab: Lab, repro: Repro, symptom: Symptom, evidence: Evidence, hlo: str) -> bool | None:
+    """Whether the HLO text shows the symptom when it is imported again. None if that could not be tried."""
+    with suppress(WorkerFailure), lab.trial(repro, fresh=True) as trial:
+        trial.warm_compiler()
+        if trial.has_fast:
+            trial.first_call("fast")
+        trial.ask("compiler.import_hlo", "imported", text=hlo)
+        share = symptom.remaining(trial, "imported", evidence)
+        return None if share is None else share > _STILL_THERE
+    return None

@@ -1,0 +1,37 @@
+"""The environment that a draft states."""
+
+import os
+import platform
+import re
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from xlamin.report.record import Environment
+
+
+def _processor() -> str:
+    with suppress(OSError):
+        fields = dict(re.findall(r"(?m)^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text()))
+        extensions = [name for name in ("avx2", "avx512f", "amx_tile") if name in fields.get("flags", "").split()]
+        return ", ".join([fields.get("model name", platform.machine()), *extensions])
+    return platform.processor() or platform.machine()
+
+
+def _driver() -> str:
+    with suppress(OSError, subprocess.SubprocessError):
+        query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
+        return (
+            "driver " + subprocess.run(query, capture_output=True, text=True, timeout=10, check=True).stdout.split()[0]
+        )
+    return ""
+
+
+def describe(seen_by_worker: dict[str, str]) -> Environment:
+    device = (
+        [] if seen_by_worker["backend"] == "cpu" else [seen_by_worker["device"], _driver(), seen_by_worker["platform"]]
+    )
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    system = f"{platform.system()} {platform.machine()}"
+    versions = seen_by_worker["jax"], seen_by_worker["jaxlib"], platform.python_version()
+    return Environment(*versions, system, _processor(), cores, ", ".join(filter(None, device)))

@@ -1,0 +1,94 @@
+"""report.html: one file that works offline. It is for the user, and is not attached."""
+
+import math
+from collections import Counter
+from typing import Any
+
+from xlamin import baselines, storage
+from xlamin.program.graph import Program, Value, reads, walk
+from xlamin.report import words
+from xlamin.report.privacy import scrub
+from xlamin.report.record import Report
+
+_WIDTH, _HEIGHT = 420, 150
+_COLUMN, _ROW = 170, 62
+_MOST_NODES, _MOST_KERNELS = 150, 4
+
+
+def render(report: Report, program: Program, script: str) -> str:
+    lines = Counter(op.source for op in walk(program.ops) if op.source)
+    return storage.render(
+        "report.html.j2",
+        report=report,
+        baseline=baselines.find(report.baseline),
+        words=words,
+        timings=_timings(report),
+        progress=_progress(report),
+        graph=_graph(report, program),
+        lines=[
+            (str(source), scrub(source.text), lines[source]) for source in sorted(lines, key=lambda s: (s.file, s.line))
+        ],
+        script=script,
+    )
+
+
+def _timings(report: Report) -> list[dict[str, Any]]:
+    """A bar for each median, and a dot for each sample. Each program has its own scale."""
+    rows = []
+    for program, evidence in (("original", report.original), ("reduced", report.reduced)):
+        scale = (_WIDTH - 200) / max((max(pair) for pair in evidence.samples), default=1)
+        for k, (side, median) in enumerate(
+            (("jit", evidence.slow), ("baseline", evidence.fast)) if evidence.samples else ()
+        ):
+            dots = [pair[k] * scale for pair in evidence.samples]
+            rows.append(
+                {"label": f"{program}, {side}", "side": side, "seconds": median, "length": median * scale, "dots": dots}
+            )
+    return rows
+
+
+def _progress(report: Report) -> list[tuple[float, float]]:
+    """The corners of a step line, with ops on a log scale."""
+    top = math.log(max(2, report.ops.original, *(ops for _, ops in report.progress)))
+    points, level = [(0.0, 0.0)], 0.0
+    for seconds, ops in report.progress:
+        x, below = (
+            (_WIDTH - 60) * seconds / max(report.seconds, seconds, 1),
+            (_HEIGHT - 40) * (1 - math.log(max(ops, 1)) / top),
+        )
+        points += [(x, level), (x, below)]
+        level = below
+    return [*points, (_WIDTH - 60, level)]
+
+
+def _graph(report: Report, program: Program) -> dict[str, Any] | None:
+    """Each op one row below the last of its operands, and each input just above its first reader."""
+    if len(program.ops) + len(program.inputs) > _MOST_NODES:
+        return None
+    rows: dict[Value, int] = {}
+    for op in program.ops:
+        rows |= dict.fromkeys(op.results, 1 + max((rows.get(var, 0) for var in reads(op)), default=0))
+    filled, places, nodes = Counter[int](), dict[Value, tuple[int, int]](), []
+
+    def place(values: tuple[Value, ...], row: int, label: str, kernels: list[int] | None) -> None:
+        at = 85 + _COLUMN * filled[row], 30 + _ROW * row
+        filled[row] += 1
+        places.update(dict.fromkeys(values, at))
+        type = values[0].type
+        nodes.append(
+            {"x": at[0], "y": at[1], "label": label, "type": f"{type.dtype}{list(type.shape)}", "kernels": kernels}
+        )
+
+    for op in program.ops:
+        within = [k for k, kernel in enumerate(report.kernels[:_MOST_KERNELS]) if op.results[0].id in kernel.ops]
+        place(op.results, rows[op.results[0]], op.kind, within)
+    for each in program.inputs:
+        first = min((rows[op.results[0]] for op in program.ops if each.var in reads(op)), default=1)
+        place((each.var,), first - 1, "constant" if each.captured else "input", None)
+    edges = [(*places[var], *places[op.results[0]]) for op in program.ops for var in dict.fromkeys(reads(op))]
+    return {
+        "nodes": nodes,
+        "edges": edges,
+        "width": _COLUMN * max(filled.values()) + 5,
+        "height": _ROW * (max(filled) + 1),
+    }

@@ -1,0 +1,1 @@
+"""The one search, its oracle, its checkpoint, and its passes."""

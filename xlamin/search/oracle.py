@@ -1,0 +1,90 @@
+"""Answers the search by measuring."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from xlamin import limits
+from xlamin.baselines.base import Baseline
+from xlamin.lift.script import Repro
+from xlamin.measure.lab import Lab
+from xlamin.program.comparison import Comparison
+from xlamin.program.graph import Program
+from xlamin.program.size import op_count
+from xlamin.search.search import Step
+from xlamin.symptoms.base import Bar, Evidence, Symptom
+from xlamin.symptoms.timed import HIGHEST_BAR
+
+_CLEAR_RATIO = 3.0  # a worker's heap and noise do not fake this much
+_POLISH_KEEPS = 0.85  # of the ratio: a move that saves no op is not worth more
+_STRICTER = 1.06
+_PROCESSES, _STARTUP_SECONDS = 4, 2.5
+
+
+@dataclass
+class MeasuringOracle:
+    lab: Lab
+    symptom: Symptom
+    baseline: Baseline
+    bar: Bar
+    render: Callable[[Comparison], Repro]
+    _wary: bool = False
+    _anchor: float | None = None  # the ratio when ops were last saved
+    _longest_seconds: float = 0.0
+    _accepted_seconds: float = 3.0
+
+    def judge(self, candidate: Program, best: Step) -> Evidence | None:
+        if (comparison := self.baseline.compare(candidate)) is None:
+            return None
+        bar, saves_ops = self.bar, op_count(candidate) < op_count(best.program)
+        if best.evidence.ratio and best.evidence.low:
+            self._anchor = self._anchor or best.evidence.ratio
+            kept = best.evidence.low / 3 if saves_ops else _POLISH_KEEPS * self._anchor
+            bar = replace(bar, ratio=max(bar.ratio, min(HIGHEST_BAR, kept)))
+        start = self.lab.budget.spent
+        # A candidate is smaller than programs that ran, so one that takes far longer is stuck.
+        patience = 20 + 5 * self._longest_seconds if self._longest_seconds else limits.CANDIDATE_SECONDS
+        with self.lab.waiting(min(patience, limits.CANDIDATE_SECONDS)):
+            evidence = self.symptom.observe(self.lab, comparison, bar)
+        if evidence.holds:
+            self._accepted_seconds = self.lab.budget.spent - start
+            self._longest_seconds = max(self._longest_seconds, self._accepted_seconds)
+            if self._wary:
+                evidence = self.symptom.observe(self.lab, comparison, bar, fresh=True)
+        if evidence.holds and saves_ops:
+            self._anchor = None
+        if os.environ.get("XLAMIN_DEBUG"):
+            print(
+                f"{self.lab.budget.spent:6.1f} {self.lab.budget.spent - start:.2f}s ops {op_count(candidate)} bar {bar.ratio:.2f} {evidence.holds} {evidence.ratio} n={len(evidence.samples)} {1e3 * evidence.slow:.1f}ms {evidence.why[:200]}",
+                flush=True,
+            )
+        return evidence
+
+    def recheck(self, step: Step) -> bool:
+        comparison = self.baseline.compare(step.program)
+        if comparison is None or (step.evidence.low or 0) > max(_CLEAR_RATIO, 1.5 * self.bar.ratio):
+            return comparison is not None
+        lenient = replace(self.bar, ratio=max(Bar().ratio, self.bar.ratio**0.8), gap=self.bar.gap / 2)
+        return self.symptom.observe(self.lab, comparison, lenient, fresh=True).holds
+
+    def confirm(self, program: Program) -> Evidence:
+        comparison = self.baseline.compare(program)
+        assert comparison
+        self.lab.close()  # so that it holds no memory and no accelerator
+        with tempfile.TemporaryDirectory() as folder:
+            self.render(comparison).write(Path(folder))
+            return self.symptom.confirm(self.lab, Repro.read(Path(folder), comparison.version), self.bar, comparison)
+
+    def distrust(self) -> None:
+        """From here on, a fresh process must agree with each acceptance."""
+        self.bar = replace(self.bar, ratio=self.bar.ratio * _STRICTER)
+        self._wary, self._anchor = True, None
+
+    def confirmation_seconds(self) -> float:
+        if self.bar.signature.startswith("a hang"):
+            return limits.CANDIDATE_SECONDS
+        return _PROCESSES * (_STARTUP_SECONDS + self._accepted_seconds)

@@ -1,0 +1,68 @@
+"""The contract of a pass.
+
+A pass is a plain function from a Program and a Context to moves. A move builds one candidate when it is called, or
+gives None. Every candidate is valid, and the search takes only those that are smaller by `size`. Moves come in a stable
+order: after a success, the search asks for the moves of the new Program and goes on from the same position.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from xlamin.measure.profile import Kernel
+from xlamin.program.edit import StandIns
+from xlamin.program.graph import BROADCAST, CONTROL_FLOW, Input, Op, Program, Var, walk
+from xlamin.program.size import op_weight
+
+T = TypeVar("T")
+
+
+class Values(Protocol):
+    def seeded(self, wanted: Sequence[tuple[Var, Op]]) -> list[Input]: ...
+    def real(self, program: Program, wanted: Sequence[tuple[Var, Op]]) -> list[Input]: ...
+
+
+@dataclass(frozen=True)
+class Context:
+    values: Values
+    kernels: Sequence[Kernel] = ()  # of the first Program, hottest first
+    grain: int = 1  # about how many ops a move should remove
+    depends_on_values: bool = False
+    judges_text: bool = False
+
+    def stand_ins(self, program: Program) -> StandIns:
+        """Seeded values, unless the program has shown that it needs real ones."""
+        if any(each.key for each in program.inputs) and not self.judges_text:
+            return lambda wanted: self.values.real(program, wanted)
+        return self.values.seeded
+
+
+Move = Callable[[], Program | None]
+Pass = Callable[[Program, Context], Iterable[Move]]
+
+
+def editable_ops(program: Program) -> list[Op]:
+    """Those of loops and branches too, but not those within a reduction or a sort."""
+    return list(walk(program.ops, CONTROL_FLOW))
+
+
+def runs(ops: Sequence[Op], grain: int) -> list[list[Op]]:
+    """Consecutive runs of about `grain` ops. None but a single op parts a broadcast from the op that it feeds."""
+    found: list[list[Op]] = [[]]
+    weight = 0
+    for op in ops:
+        found[-1].append(op)
+        weight += op_weight(op)
+        if weight >= grain and (grain == 1 or op.name != BROADCAST):
+            found.append([])
+            weight = 0
+    return [run for run in found if run]
+
+
+def halves(items: Sequence[T]) -> list[Sequence[T]]:
+    """All the items, their halves, their quarters, and so on down to each alone."""
+    found, length = [], len(items)
+    while length:
+        found += [items[start : start + length] for start in range(0, len(items), length)]
+        length = (length + 1) // 2 if length > 1 else 0
+    return found

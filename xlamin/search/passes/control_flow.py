@@ -1,0 +1,74 @@
+"""Moves on loops and conditionals."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from msgspec.structs import replace
+
+from xlamin.program.edit import swap_op
+from xlamin.program.graph import BROADCAST, CASE, SCAN, WHILE, Op, Program, Value, Var
+from xlamin.search.passes.base import Context, Move, editable_ops
+
+
+def _named(program: Program, *names: str) -> list[Op]:
+    return [op for op in editable_ops(program) if op.name in names]
+
+
+def take_body(program: Program, context: Context) -> Iterator[Move]:
+    """Replaces a loop by one trip."""
+
+    def once(loop: Op) -> Program:
+        body, n = loop.regions[-1], loop.carries
+        substitutes: dict[Var, Value] = dict(
+            [*zip(body.params[:n], loop.operands), *zip(loop.results[:n], body.results)]
+        )
+        stacks = [
+            Op(BROADCAST, (row,), (stack,), loop.stage).with_attrs(broadcast_dimensions=range(1, len(stack.type.shape)))
+            for stack, row in zip(loop.results[n:], body.results[n:])
+        ]
+        rows = context.stand_ins(program)([(param, loop) for param in body.params[n:]])
+        return swap_op(program, loop, [*body.ops, *stacks], substitutes, rows)
+
+    return (partial(once, loop) for loop in _named(program, SCAN, WHILE))
+
+
+def take_branch(program: Program, context: Context) -> Iterator[Move]:
+    for case in _named(program, CASE):
+        for branch in case.regions:
+            yield partial(swap_op, program, case, branch.ops, dict(zip(case.results, branch.results)))
+
+
+def count_trips(program: Program, context: Context) -> Iterator[Move]:
+    """Replaces a loop's condition by a fixed number of trips."""
+    for loop in _named(program, WHILE):
+        for length in (2, 100):
+            scan = replace(loop, name=SCAN, regions=loop.regions[1:], attrs=())
+            yield partial(swap_op, program, loop, [scan.with_attrs(length=length, carries=loop.carries)])
+
+
+def fewer_loop_values(program: Program, context: Context) -> Iterator[Move]:
+    """Holds a carried value at its start, or gives every trip the same row."""
+
+    def same_row(scan: Op, k: int) -> Program:
+        (body,) = scan.regions
+        body, row = replace(body, params=body.params[:k] + body.params[k + 1 :]), body.params[k]
+        fewer = replace(scan, operands=scan.operands[:k] + scan.operands[k + 1 :], regions=(body,))
+        return swap_op(program, scan, [fewer], inputs=context.stand_ins(program)([(row, scan)]))
+
+    for loop in _named(program, SCAN, WHILE):
+        body = loop.regions[-1]
+        for k in range(loop.carries):
+            held = replace(body, results=(*body.results[:k], body.params[k], *body.results[k + 1 :]))
+            yield partial(swap_op, program, loop, [replace(loop, regions=(*loop.regions[:-1], held))])
+        for k in range(loop.carries, len(loop.operands)):
+            yield partial(same_row, loop, k)
+
+
+def fewer_trips(program: Program, context: Context) -> Iterator[Move]:
+    """For loops without arrays to step through or stack. The others shrink with those arrays."""
+    for scan in _named(program, SCAN):
+        if len(scan.operands) == len(scan.results) == scan.carries:
+            for factor in (100, 10, 2):
+                yield partial(
+                    swap_op, program, scan, [scan.with_attrs(length=max(2, scan.integer("length") // factor))]
+                )

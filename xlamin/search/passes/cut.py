@@ -1,0 +1,39 @@
+"""Replaces ops by inputs, which drops all that only they needed."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from xlamin.program.edit import StandIns, map_ops
+from xlamin.program.graph import Input, Op, Program, Value, Var
+from xlamin.program.prune import prune
+from xlamin.search.passes.base import Context, Move, editable_ops, runs
+
+_MOST_REAL_BYTES = 8 << 20  # so that the data still fits an attachment
+
+
+def remove_ops(
+    program: Program, ops: Sequence[Op], stand_ins: StandIns, substitutes: Mapping[Var, Value] = {}
+) -> Program:
+    """Each result of these ops gives way to its substitute, or else to an input."""
+    made = {var: op for op in ops for var in op.results}
+    unknown = tuple(Input(var, "", 0, 0) for var in made if var not in substitutes)
+    rest = map_ops(program, lambda op: [] if op.results[0] in made else [op])
+    rest = prune(replace(rest, inputs=program.inputs + unknown), substitutes)
+    kept = tuple(each for each in rest.inputs if each.var not in made)
+    return replace(
+        rest, inputs=kept + tuple(stand_ins([(each.var, made[each.var]) for each in rest.inputs[len(kept) :]]))
+    )
+
+
+def cut_runs(program: Program, context: Context) -> Iterator[Move]:
+    for run in runs(editable_ops(program), context.grain):
+        yield partial(remove_ops, program, run, context.stand_ins(program))
+
+
+def cut_at_real_values(program: Program, context: Context) -> Iterator[Move]:
+    """For a fault that needs the very values, where seeded ones of the same range have lost it."""
+    for op in reversed(program.ops) if context.depends_on_values else ():
+        if sum(var.type.bytes for var in op.results) <= _MOST_REAL_BYTES:
+            yield partial(remove_ops, program, [op], partial(context.values.real, program))

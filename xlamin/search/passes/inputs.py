@@ -1,0 +1,58 @@
+"""Fewer inputs, and fewer of them the user's own."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from xlamin.program.graph import Input, Program
+from xlamin.program.prune import prune
+from xlamin.program.values import rounded
+from xlamin.search.passes.base import Context, Move, halves
+
+
+def change_inputs(program: Program, chosen: Sequence[Input], change: Callable[[Input], Input]) -> Program:
+    return replace(program, inputs=tuple(change(each) if each in chosen else each for each in program.inputs))
+
+
+def _seeded(each: Input) -> Input:
+    low, high = rounded(each.low, each.high)
+    return replace(each, key=None, low=low, high=high)
+
+
+def _released(each: Input) -> Input:
+    return replace(each, captured=False)
+
+
+def seed_all(program: Program, context: Context) -> Iterator[Move]:
+    """Replaces the user's data by seeded random values of the same range."""
+    yield partial(change_inputs, program, [each for each in program.inputs if each.key], _seeded)
+
+
+def seed_each(program: Program, context: Context) -> Iterator[Move]:
+    for part in halves([each for each in program.inputs if each.key]):
+        yield partial(change_inputs, program, part, _seeded)
+
+
+def release_all(program: Program, context: Context) -> Iterator[Move]:
+    """Makes captured arrays arguments."""
+    yield partial(change_inputs, program, program.inputs, _released)
+
+
+def release_each(program: Program, context: Context) -> Iterator[Move]:
+    for part in halves([each for each in program.inputs if each.captured]):
+        yield partial(change_inputs, program, part, _released)
+
+
+def merge_inputs(program: Program, context: Context) -> Iterator[Move]:
+    def merge(part: Sequence[Input]) -> Program:
+        kept = max(part, key=lambda each: (each.low != each.high, each.low))  # the safest as a divisor
+        return prune(program, {each.var: kept.var for each in part if each != kept})
+
+    alike = defaultdict(list)
+    for each in program.inputs:
+        alike[each.var.type, each.captured].append(each)
+    for group in alike.values():
+        parts = [part for part in halves(group) if len(part) > 2] + [list(pair) for pair in zip(group, group[1:])]
+        yield from (partial(merge, part) for part in parts)

@@ -1,0 +1,67 @@
+"""Shrinks tied dimensions together. A shape can cross one of the compiler's thresholds, so each is a move to test."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from msgspec.structs import replace
+
+from xlamin.program.edit import map_ops, map_values
+from xlamin.program.graph import SCAN, Input, Op, Program, Value, Var
+from xlamin.program.text import is_valid
+from xlamin.search.passes.base import Context, Move
+from xlamin.search.passes.ties import Axis, size_of, tied_axes
+
+_FACTORS = (1 << 40, 16, 4, 2)
+
+
+def shrink_dimensions(program: Program, context: Context) -> Iterator[Move]:
+    for axes in tied_axes(program):
+        for factor in _FACTORS:
+            yield partial(_shrink, program, axes, factor)
+
+
+def _shrink(program: Program, axes: set[Axis], factor: int) -> Program | None:
+    longest = max(map(size_of, axes))
+    target = max(1, longest // factor)
+
+    def shift(size: int) -> int:  # right for n beside n - 1, as in a difference or a roll
+        return size - (longest - target) if 2 * size > longest else size
+
+    def scale(size: int) -> int:  # right for n beside n / 2, as in a split or a reshape
+        return size // factor if size % factor == 0 else size
+
+    for resize in (shift, scale) if target < longest else ():
+        if min(resize(size_of(axis)) for axis in axes) > 0 and is_valid(resized := _resized(program, axes, resize)):
+            return resized
+    return None
+
+
+def _resized(program: Program, axes: set[Axis], resize: Callable[[int], int]) -> Program:
+    def value_resized(value: Value) -> Value:
+        shape = (resize(size) if (value, k) in axes else size for k, size in enumerate(value.type.shape))
+        return Var(value.id, value.type.shaped(shape)) if isinstance(value, Var) else value
+
+    def attrs_resized(op: Op) -> list[Op]:
+        if op.name == SCAN and (stacked := op.operands[op.carries :] + op.results[op.carries :]):
+            return [op.with_attrs(length=value_resized(stacked[0]).type.shape[0])]
+        lists = (name for name in ("start_indices", "limit_indices", "slice_sizes") if op.attr(name))
+        along = lambda name: (
+            resize(n) if (op.operands[0], k) in axes and n > 1 else n for k, n in enumerate(op.ints(name))
+        )  # noqa: E731
+        return [op.with_attrs(**{name: tuple(along(name)) for name in lists})]
+
+    def in_bounds(each: Input) -> Input:
+        """Integers that look like indices along the axis stay within it."""
+        longest = max(map(size_of, axes))
+        indexes = (
+            isinstance(each.high, int)
+            and not each.key
+            and 0 <= each.low < each.high
+            and longest // 2 <= each.high < longest
+        )
+        return (
+            replace(each, low=0, high=max(0, resize(longest) - 1 - (longest - 1 - each.high) // 2)) if indexes else each
+        )
+
+    resized = map_values(map_ops(program, attrs_resized), value_resized)
+    return replace(resized, inputs=tuple(map(in_bounds, resized.inputs)))

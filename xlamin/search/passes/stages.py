@@ -1,0 +1,23 @@
+"""Joins neighbouring stages, so that the baseline differs from the suspect only where it has to."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from xlamin.program.graph import Op, Program, stages
+from xlamin.search.passes.base import Context, Move, halves
+
+_FEW_STAGES = 6  # these read better as plain jnp calls than as jitted helpers
+
+
+def merge_stages(program: Program, context: Context) -> Iterator[Move]:
+    def merge(part: Sequence[tuple[Op, ...]]) -> Program:
+        ids, stage = {run[0].stage.id for run in part}, replace(part[0][0].stage, name="part")
+        return replace(program, ops=tuple(replace(op, stage=stage) if op.stage.id in ids else op for op in program.ops))
+
+    runs = stages(program.ops)
+    if len(runs) > _FEW_STAGES and not program.twins:
+        yield partial(merge, runs[:-1])
+        yield partial(merge, runs[1:])
+        yield from (partial(merge, part) for part in halves(runs)[1:15] if len(part) > 1)

@@ -1,0 +1,168 @@
+"""The one search. It knows neither the symptom nor the baseline: only passes, sizes and an oracle."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from msgspec import Struct
+
+from xlamin.measure.budget import Budget
+from xlamin.program.graph import Program
+from xlamin.program.size import fingerprint, op_count, size
+from xlamin.search import passes
+from xlamin.search.passes.base import Context, Pass
+from xlamin.symptoms.base import Evidence
+
+# The ops have stalled when this many trials, and this share of the budget, have not cut them by this share.
+_STALL_TRIALS, _STALL_BUDGET_SHARE, _PROGRESS = 15, 1 / 15, 0.07
+_POLISH_BUDGET_SHARE = 1 / 15
+_RETRIES = 2
+
+
+class Step(Struct):
+    """A program that the search accepted."""
+
+    program: Program
+    evidence: Evidence
+    seconds: float = 0.0
+    move: str = "start"
+
+
+class Oracle(Protocol):
+    def judge(self, candidate: Program, best: Step) -> Evidence | None:
+        """None if it cannot show the symptom, which takes no trial to see."""
+
+    def recheck(self, step: Step) -> bool:
+        """A quick second opinion."""
+
+    def confirm(self, program: Program) -> Evidence: ...
+
+    def distrust(self) -> None:
+        """It has accepted a program wrongly, and should be stricter from here on."""
+
+    def confirmation_seconds(self) -> float: ...
+
+
+class _Stalled(Exception):
+    pass
+
+
+@dataclass
+class Search:
+    history: list[Step]
+    oracle: Oracle
+    context: Context
+    budget: Budget
+    on_change: Callable[["Search", bool], None] = lambda search, improved: None
+    tried: set[str] = field(default_factory=set)
+    trials: int = 0
+    earlier_seconds: float = 0.0  # spent before a resume
+    _checked: int = 0  # the last position in the history that had a second opinion
+    _mark: tuple[int, int, float] | None = None  # ops, trials and seconds at the last real progress
+
+    @property
+    def best(self) -> Step:
+        return self.history[-1]
+
+    def run(self) -> Evidence:
+        """Reduces and confirms. If the evidence holds, it is that of `best`."""
+        for _ in range(1 + _RETRIES):
+            self._reduce()
+            confirmed = self._confirm()
+            if confirmed.holds or len(self.history) == 1:
+                return confirmed
+            self.oracle.distrust()
+            self._back_up()
+        steps_back = 1
+        while not (confirmed := self._confirm()).holds and len(self.history) > 1 and self.budget.left:
+            del self.history[max(1, len(self.history) - steps_back) :]
+            self.on_change(self, True)
+            steps_back *= 2
+        return confirmed
+
+    def _confirm(self) -> Evidence:
+        with self.budget.at_most(self.budget.left):
+            return self.oracle.confirm(self.best.program)
+        return Evidence(False, "the budget ran out before it was confirmed")
+
+    def _spare_seconds(self) -> float:
+        return self.budget.left - min(2 * self.oracle.confirmation_seconds(), 0.45 * self.budget.total)
+
+    def _reduce(self) -> None:
+        polish_seconds = _POLISH_BUDGET_SHARE * self.budget.total
+        with self.budget.at_most(self._spare_seconds() - polish_seconds), suppress(_Stalled):
+            self._mark = op_count(self.best.program), self.trials, self.budget.spent
+            self._sweep_all(passes.OPENING)
+            while self._round():
+                pass
+        self._mark = None
+        with self.budget.at_most(min(polish_seconds, self._spare_seconds())):
+            ops = op_count(self.best.program)
+            self._sweep_all(passes.POLISH)
+            if op_count(self.best.program) < ops:  # a dropped axis can leave ops that do nothing
+                self._sweep_all(passes.GRAINED)
+
+    def _round(self) -> bool:
+        before = grain = op_count(self.best.program)
+        while grain > 1:
+            grain = max(1, min(grain, op_count(self.best.program)) // 2)
+            self._sweep_all(passes.GRAINED, grain)
+            if grain * 4 >= op_count(self.best.program) or grain == 1:
+                self._sweep_all(passes.STRUCTURAL)
+        return op_count(self.best.program) < before
+
+    def _sweep_all(self, table: Iterable[Pass], grain: int = 1) -> None:
+        for each in table:
+            self._sweep(each, replace(self.context, grain=grain))
+
+    def _sweep(self, moves_of: Pass, context: Context) -> None:
+        moves, position = list(moves_of(self.best.program, context)), 0
+        while position < len(moves):
+            self.budget.check()
+            if self._accepts(moves[position](), context.grain, moves_of.__name__):
+                moves = list(moves_of(self.best.program, context))
+            else:
+                position += 1
+
+    def _accepts(self, candidate: Program | None, grain: int, move: str) -> bool:
+        if candidate is None or not candidate.outputs:
+            return False
+        new, old = size(candidate), size(self.best.program)
+        if new >= old or old.ops - new.ops < grain // 2 or (key := fingerprint(candidate)) in self.tried:
+            return False
+        self._stop_if_stalled(old.ops)
+        evidence = self.oracle.judge(candidate, self.best)
+        self.tried.add(key)
+        if evidence is None:
+            return False
+        self.trials += 1
+        if evidence.holds:
+            self.history.append(Step(candidate, evidence, self.earlier_seconds + self.budget.spent, move))
+        self.on_change(self, evidence.holds)
+        if evidence.holds and 2 * new.ops <= op_count(self.history[self._checked].program):
+            if not self.oracle.recheck(self.best):
+                self.oracle.distrust()
+                self._back_up()
+            self._checked = len(self.history) - 1
+        return evidence.holds
+
+    def _stop_if_stalled(self, ops: int) -> None:
+        if self._mark is None:
+            return
+        if ops <= (1 - _PROGRESS) * self._mark[0] or ops > self._mark[0]:
+            self._mark = ops, self.trials, self.budget.spent
+        elif self.trials - self._mark[1] >= _STALL_TRIALS:  # noqa: SIM102
+            if self.budget.spent - self._mark[2] >= _STALL_BUDGET_SHARE * self.budget.total:
+                raise _Stalled
+
+    def _back_up(self) -> None:
+        """To a larger program that passes a second opinion, going back twice as far after each that fails."""
+        self.history.pop()
+        steps_back = 1
+        with self.budget.at_most(self._spare_seconds()):
+            while len(self.history) > 1 and not self.oracle.recheck(self.best):
+                del self.history[max(1, len(self.history) - steps_back) :]
+                steps_back *= 2
+        self._checked = len(self.history) - 1
+        self.on_change(self, True)

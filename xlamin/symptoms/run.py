@@ -1,0 +1,51 @@
+"""The suspect runs slower than the baseline."""
+
+import statistics
+
+from xlamin.measure.lab import Lab, Trial
+from xlamin.measure.statistics import SEARCH, Plan
+from xlamin.program.comparison import Comparison
+from xlamin.symptoms.base import Bar, Evidence
+from xlamin.symptoms.timed import Timed
+
+_QUICK = {"seconds": 0.02, "least": 2}
+_STEADY = {"seconds": 0.1, "least": 3}
+_ROUNDS = 3
+
+
+class Run(Timed):
+    name = "run"
+    baselines = ("eager", "op-by-op", "select", "constants")
+    least_gap = 3e-4
+    ample_gap = 1e-3
+
+    def time(self, trial: Trial, side: str) -> float:
+        trial.first_call(side)
+        return statistics.median(trial.ask("script.block", side, **_QUICK)[0] for _ in range(_ROUNDS))
+
+    def _observe(self, lab: Lab, comparison: Comparison, bar: Bar, plan: Plan, fresh: bool) -> Evidence:
+        with lab.trial(lab.lift(comparison), fresh=fresh) as trial:
+            trial.first_call("fast")
+            trial.first_call("slow")
+            return self.in_trial(trial, bar, plan)
+
+    def in_trial(self, trial: Trial, bar: Bar, plan: Plan) -> Evidence:
+        """Both sides have had their first call, so nothing compiles while they are timed."""
+        if (
+            plan is SEARCH
+            and not (fair := self._unless_unfair(trial, Evidence(True), bar, on_other_inputs=False)).holds
+        ):
+            return fair
+
+        def sample() -> tuple[float, float]:
+            return trial.ask("script.block", "slow", **_QUICK)[0], trial.ask("script.block", "fast", **_QUICK)[0]
+
+        evidence = self._test(sample, bar, plan)
+        return self._unless_unfair(trial, evidence, bar) if evidence.holds else evidence
+
+    def _in_fresh_process(self, trial: Trial) -> tuple[float, float, dict[str, float]]:
+        trial.first_call("fast")
+        trial.first_call("slow")
+        rounds = [[trial.ask("script.block", side, **_STEADY) for side in ("slow", "fast")] for _ in range(_ROUNDS)]
+        (slow, slow_faults), (fast, fast_faults) = (map(statistics.median, zip(*side)) for side in zip(*rounds))
+        return slow, fast, {"slow_page_faults": slow_faults, "fast_page_faults": fast_faults}

@@ -1,0 +1,1 @@
+"""Which function, and which symptom; recompiles, and compile logs."""

@@ -1,0 +1,1 @@
+"""Child processes with limits, and environments for other jax versions."""

@@ -1,0 +1,1 @@
+"""What runs inside a worker. It is started by path and needs only jax and numpy, so any jax version can host it."""

@@ -1,0 +1,62 @@
+"""Whether two sides give the same values."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from xlamin.worker.runner import script
+
+_RELATIVE = 1e-2
+
+
+def widened(tree: Any) -> list[np.ndarray]:
+    """The leaves in dtypes that NumPy can compute with."""
+    leaves = map(np.asarray, jax.tree.leaves(tree))
+    narrow_float = lambda x: x.itemsize < 4 and jnp.issubdtype(x.dtype, jnp.floating)  # noqa: E731
+    return [
+        x.astype(np.float32) if narrow_float(x) else x.astype(np.int8) if x.dtype.kind == "V" else x for x in leaves
+    ]
+
+
+def differs(got: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """By element. Integers must be equal, and floats close, in themselves or beside the largest."""
+    if got.dtype.kind in "biu" or np.array_equal(got, expected):
+        return np.asarray(got != expected)
+    scale = np.abs(expected[np.isfinite(expected)]).max(initial=0.0)
+    return np.asarray(~np.isclose(got, expected, rtol=_RELATIVE, atol=_RELATIVE / 10 * scale, equal_nan=True))
+
+
+def _differing_share(got: list[np.ndarray], expected: list[np.ndarray]) -> float:
+    if [x.shape for x in got] != [x.shape for x in expected]:
+        return 1.0
+    return max((float(differs(a, b).mean()) for a, b in zip(got, expected) if a.size), default=0.0)
+
+
+def _degenerate_share(x: np.ndarray) -> float:
+    if x.dtype.kind != "f" or not x.size:
+        return 0.0
+    sample = np.abs(x.ravel()[:: 1 + x.size // 50_000 | 1])
+    return float(np.mean(~np.isfinite(sample) | ((sample > 0) & (sample < np.finfo(x.dtype).tiny))))
+
+
+def save(side: str, path: str) -> None:
+    np.savez(path, *widened(script.outputs[side]))
+
+
+def adopt(side: str, path: str) -> None:
+    """Takes another worker's outputs as this side's."""
+    with np.load(path) as stored:
+        script.outputs[side] = [stored[name] for name in stored.files]
+
+
+def agreement(side: str, other: str, on_other_inputs: bool) -> tuple[float, float]:
+    """The largest share of elements that differ in an output, and of those that are NaN, infinite or subnormal."""
+    expected = widened(script.outputs[other])
+    share = _differing_share(widened(script.outputs[side]), expected)
+    if on_other_inputs:
+        inputs = script.namespace["inputs"]
+        scaled = [x * 0.75 if jnp.issubdtype(x.dtype, jnp.inexact) else x for x in inputs]
+        share = max(share, _differing_share(*(widened(script.namespace[name](*scaled)) for name in (side, other))))
+    return share, max(map(_degenerate_share, expected), default=0.0)
