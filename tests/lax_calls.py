@@ -37,7 +37,10 @@ CALLS = {
         lambda f: (f, X, Y),
     ),
     **each("bitwise_not clz population_count", lambda f: (f, N)),
-    **each("bitwise_and bitwise_or bitwise_xor shift_left shift_right_arithmetic shift_right_logical mulhi", lambda f: (f, N, M)),
+    **each(
+        "bitwise_and bitwise_or bitwise_xor shift_left shift_right_arithmetic shift_right_logical mulhi",
+        lambda f: (f, N, M),
+    ),
     **each("conj imag real", lambda f: (f, Z)),
     **each("reduce_sum reduce_prod reduce_max reduce_min", lambda f: (lambda x: f(x, (1,)), X)),
     **each("reduce_and reduce_or reduce_xor", lambda f: (lambda x: (f(x, (0,)), f(x > 2, (1,))), N)),
@@ -54,7 +57,11 @@ CALLS = {
     **each("stack", lambda f: (lambda x, y: f([x, y], 1), X, Y)),
     **each("unstack", lambda f: (f, X)),
     **each("broadcast_like", lambda f: (lambda x: f(x[0], x), X)),
-    "ragged_dot_general": (lambda x, y: lax.ragged_dot_general(x, jnp.stack([y.T, y.T]), jnp.array([2, 4]), RAGGED), X, Y),
+    "ragged_dot_general": (
+        lambda x, y: lax.ragged_dot_general(x, jnp.stack([y.T, y.T]), jnp.array([2, 4]), RAGGED),
+        X,
+        Y,
+    ),
     **each("scaled_dot", lambda f: (lambda x, y: f(x, y.T), X, Y)),
     "acosh": (lax.acosh, X + 1),
     "associative_scan": (lambda x: lax.associative_scan(jnp.add, x), X),
@@ -81,13 +88,20 @@ CALLS = {
         IMAGE,
     ),
     "conv_general_dilated_patches": (lambda x: lax.conv_general_dilated_patches(x, (2, 2), (1, 1), "VALID"), IMAGE),
-    "conv_transpose": (lambda x, w: lax.conv_transpose(x.T, w.T, (2, 2), "SAME"), IMAGE.transpose(1, 0, 2, 3).T.reshape(4, 6, 6, 2), FILTER),
+    "conv_transpose": (
+        lambda x, w: lax.conv_transpose(x.T, w.T, (2, 2), "SAME"),
+        IMAGE.transpose(1, 0, 2, 3).T.reshape(4, 6, 6, 2),
+        FILTER,
+    ),
     "conv_with_general_padding": (
         lambda x, w: lax.conv_with_general_padding(x, w, (1, 1), [(1, 0), (2, 1)], (2, 1), (1, 1)),
         IMAGE,
         FILTER,
     ),
-    "convert_element_type": (lambda x: [(x * 9).astype(t) for t in (jnp.bfloat16, jnp.int8, bool, jnp.float8_e4m3fn)], X),
+    "convert_element_type": (
+        lambda x: [(x * 9).astype(t) for t in (jnp.bfloat16, jnp.int8, bool, jnp.float8_e4m3fn)],
+        X,
+    ),
     "custom_linear_solve": (lambda a, b: lax.custom_linear_solve(lambda v: a @ v, b, lambda f, v: f(v)), SQUARE, X),
     "custom_root": (lambda x: lax.custom_root(lambda v: v - x, x, lambda f, v: v - f(v) + 1, lambda g, v: v), X),
     "dot": (lambda x, y: (lax.dot(x, y.T), lax.dot(x, y[0], precision="highest")), X, Y),
@@ -133,17 +147,26 @@ CALLS = {
     "transpose": (lambda x: lax.transpose(x, (2, 0, 3, 1)), IMAGE),
     "while_loop": (lambda x: lax.while_loop(lambda c: c[0].sum() < 200, lambda c: (c[0] * 2, c[1] + 1), (x, 0)), X),
     "zeta": (lambda x, y: lax.zeta(x + 2, y), X, Y),
-    **{f"linalg.{name}": (getattr(lax.linalg, name), SQUARE) for name in ("cholesky", "eigh", "lu", "qr", "svd", "hessenberg")},
+    **{
+        f"linalg.{name}": (getattr(lax.linalg, name), SQUARE)
+        for name in ("cholesky", "eigh", "lu", "qr", "svd", "hessenberg")
+    },
     "linalg.eig": (lambda a: jnp.sort(jnp.linalg.eigvals(a).real), SQUARE),
     "linalg.triangular_solve": (lambda a, b: lax.linalg.triangular_solve(a, b, left_side=True, lower=True), SQUARE, X),
     "linalg.tridiagonal_solve": (lambda x, y: lax.linalg.tridiagonal_solve(x[:, 0], x[:, 1] + 3, x[:, 2], y), X, Y),
     # What transformations and jax.numpy make of them.
-    "grad of max pooling": (jax.grad(lambda x: lax.reduce_window(x, -jnp.inf, lax.max, (2, 2), (2, 2), "VALID").sum()), X),
+    "grad of max pooling": (
+        jax.grad(lambda x: lax.reduce_window(x, -jnp.inf, lax.max, (2, 2), (2, 2), "VALID").sum()),
+        X,
+    ),
     "grad of conv": (jax.grad(lambda x, w: (lax.conv(x, w, (2, 1), "SAME") ** 2).sum(), (0, 1)), IMAGE, FILTER),
     "grad of scan": (jax.grad(lambda x: lax.scan(lambda c, r: (jnp.tanh(c * r), c), x[0], x)[1].sum()), X),
     "integer division": (lambda n, m: (n // m, n % m, lax.div(-n, m), n**m), N, M),
     "booleans": (lambda x: (~(x > 0.5) ^ (x < 0.7), jnp.any(x > 0.8, 0), jnp.sum(x > 0.5)), X),
-    "bfloat16": (lambda x: (jax.nn.softmax(x * 0.1), jnp.dot(x, x.T, preferred_element_type=jnp.float32)), X.astype(jnp.bfloat16)),
+    "bfloat16": (
+        lambda x: (jax.nn.softmax(x * 0.1), jnp.dot(x, x.T, preferred_element_type=jnp.float32)),
+        X.astype(jnp.bfloat16),
+    ),
     "complex numbers": (lambda z: (jnp.abs(z * (1 + 2j)), jnp.exp(z).sum(), jnp.sort(z)), Z),
     "random": (lambda key: jax.random.normal(jax.random.split(key)[1], (5,)), jax.random.key(0)),
     "roll": (lambda x: (jnp.roll(x, 1, 0), jnp.roll(x, -3, 1)), X),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+from hypothesis import strategies as st
 from jax._src.lib import xla_client
 from jax.extend.backend import get_backend, get_compile_options
 
@@ -35,15 +36,11 @@ def load(store, comparison):
     return scope
 
 
-def evaluate(store, program):
-    """The Program's values from its StableHLO, with no lifting involved. Its inputs must be stored or constant."""
-    arrays = [
-        store.load(each) if each.key else np.full(each.var.type.shape, each.low, each.var.type.numpy)
-        for each in program.inputs
-    ]
+def evaluate(program, arrays):
+    """The Program's values from its StableHLO, with no lifting involved. `arrays` are by input variable."""
     devices = xla_client.DeviceList((jax.devices()[0],))
     executable = get_backend().compile_and_load(to_stablehlo(program), devices, get_compile_options(1, 1))
-    return executable.execute([jax.device_put(np.array(array)) for array in arrays])
+    return executable.execute([jax.device_put(arrays[each.var]) for each in program.inputs])
 
 
 def assert_same(got, expected, tolerance=1e-4):
@@ -71,3 +68,17 @@ def write_script(path, body):
     header = "import jax\nimport jax.numpy as jnp\nimport numpy as np\nfrom jax import lax\n"
     path.write_text(header + textwrap.dedent(body), encoding="utf-8")
     return path
+
+
+@st.composite
+def damaged(draw, text):
+    """The text with a stretch cut out, repeated or overwritten."""
+    start = draw(st.integers(0, len(text)))
+    end = min(len(text), start + draw(st.sampled_from([0, 1, 2, 5, 40, len(text)])))
+    middle = draw(st.sampled_from(["", text[start:end] * 2, "0", "-1", "null", "?"]) | st.text(max_size=4))
+    return text[:start] + middle + text[end:]
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")

@@ -52,7 +52,11 @@ def test_lifted_code_lowers_to_as_many_ops_as_the_program_has(store, name):
     assert abs(lowered - op_count(program)) <= 2
 
 
-@pytest.mark.parametrize(("name", "spelling"), [(n, f"lax.{n}(") for n in ("scan", "fori_loop", "cond", "switch", "while_loop")] + [("roll", "jnp.roll(x, -3, 1)")])
+@pytest.mark.parametrize(
+    ("name", "spelling"),
+    [(n, f"lax.{n}(") for n in ("scan", "fori_loop", "cond", "switch", "while_loop")]
+    + [("roll", "jnp.roll(x, -3, 1)")],
+)
 def test_control_flow_and_idioms_read_as_a_person_writes_them(store, name, spelling):
     assert spelling in load(store, Comparison(program_of(store, *CALLS[name]), "host"))["source"]
 

@@ -11,7 +11,7 @@ import msgspec
 from xlamin.capture.recording import CaptureFolder, Function, Recording
 from xlamin.capture.target import Target
 from xlamin.errors import XlaminError
-from xlamin.worker.client import backend_environment
+from xlamin.worker.client import child_environment
 from xlamin.worker.process import Child, tail
 
 
@@ -21,7 +21,7 @@ def capture(
     """Lets it run until it ends, or for `more_seconds` after its first jitted call, but `most_seconds` in all."""
     folder.index.unlink(missing_ok=True)
     command = [sys.executable, "-P", "-m", "xlamin.capture.child", msgspec.json.encode(target).decode()]
-    environment = os.environ | backend_environment(backend) | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+    environment = os.environ | child_environment(backend)
     environment.setdefault("MPLBACKEND", "agg")  # a plot window would wait for a click
     last, stop = time.monotonic() + most_seconds, None
     with tempfile.TemporaryFile() as log:

@@ -72,7 +72,8 @@ def fill(lines: list[str], stems: Mapping[str, str], taken: set[str]) -> list[st
     for number, line in enumerate(lines):
         outermost = re.match(r"    (?!def )\S", line) and "lambda" not in line
         new = [found for found in dict.fromkeys(PLACEHOLDER.findall(line)) if found not in names]
-        for found in new:
+        names |= {found: "_" for found in new if stems.get(found) == "_" and last_use[found] == number}
+        for found in (found for found in new if found not in names):
             alike = holders[stems.get(found, "x")]
             dead = next((old for old in alike if outermost and last_use[old] <= number and old not in new), None)
             if dead:

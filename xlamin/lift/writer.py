@@ -97,7 +97,7 @@ class Writer:
             expression = (rule and rule(op, self)) or self.module.fallback(op, self)
             assert expression
             for result in op.results:
-                self.module.stems[placeholder(result)] = names.stem(op) if self.is_used(result) else "unused"
+                self.module.stems[placeholder(result)] = names.stem(op) if self.is_used(result) else "_"
             written.append(Statement(op.results, expression, self.prelude, self.pattern))
             needed.update(written[-1].mentions())
         return written[::-1]

@@ -190,7 +190,9 @@ class _Reduction:
             mlir = to_stablehlo(comparison.program, self.lab.store)
             self.bundle.write_best_so_far(self._render(comparison), mlir, self._report(search, best.evidence))
         ops = op_count(self._suspect(best.program))
-        self.progress.searching(ops, best.evidence.ratio, search.trials, self.lab.budget.total - self.lab.budget.spent, improved)
+        self.progress.searching(
+            ops, best.evidence.ratio, search.trials, self.lab.budget.total - self.lab.budget.spent, improved
+        )
 
     def _report(self, search: Search, evidence: Evidence) -> Report:
         fault, suspect = self.fault, self._suspect(search.best.program)

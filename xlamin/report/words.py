@@ -6,8 +6,7 @@ from xlamin import baselines
 from xlamin.explain.versions import Verdict, fixed_in
 from xlamin.report.record import Report
 from xlamin.symptoms.base import Evidence
-
-_SECONDS_PER_PAGE_FAULT = 1e-6  # a low estimate, with the zeroing of the page
+from xlamin.symptoms.run import is_page_faults
 
 
 def duration(seconds: float) -> str:
@@ -43,7 +42,7 @@ def matter(report: Report) -> str:
 
 def page_faults(report: Report) -> str | None:
     slow, fast = (report.reduced.figures.get(f"{side}_page_faults", 0) for side in ("slow", "fast"))
-    if report.symptom != "run" or (slow - fast) * _SECONDS_PER_PAGE_FAULT < report.reduced.gap / 5:
+    if not is_page_faults(report.reduced):
         return None
     return (
         f"A jitted call takes {slow:,.0f} page faults ({slow * mmap.PAGESIZE / 1e6:.0f} MB) and the baseline {fast:,.0f}, so "

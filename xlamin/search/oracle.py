@@ -14,15 +14,16 @@ from xlamin.lift.script import Repro
 from xlamin.measure.lab import Lab
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import Program
-from xlamin.program.size import op_count
+from xlamin.program.size import op_count, size
 from xlamin.search.search import Step
 from xlamin.symptoms.base import Bar, Evidence, Symptom
+from xlamin.symptoms.run import is_page_faults
 from xlamin.symptoms.timed import HIGHEST_BAR
 
 _CLEAR_RATIO = 3.0  # a worker's heap and noise do not fake this much
-_POLISH_KEEPS = 0.85  # of the ratio: a move that saves no op is not worth more
+_POLISH_KEEPS = 0.9  # of the ratio's lower bound: a move that saves no op is not worth more
 _STRICTER = 1.06
-_PROCESSES, _STARTUP_SECONDS = 4, 2.5
+_PROCESSES, _STARTUP_SECONDS = 4, 2.0
 
 
 @dataclass
@@ -40,9 +41,11 @@ class MeasuringOracle:
     def judge(self, candidate: Program, best: Step) -> Evidence | None:
         if (comparison := self.baseline.compare(candidate)) is None:
             return None
-        bar, saves_ops = self.bar, op_count(candidate) < op_count(best.program)
+        # Fewer ops, or less of the user's data, is worth some of the ratio. A smaller shape is worth little.
+        new, old = size(candidate), size(best.program)
+        bar, saves_ops = self.bar, new[:2] < old[:2] or new > old
         if best.evidence.ratio and best.evidence.low:
-            self._anchor = self._anchor or best.evidence.ratio
+            self._anchor = self._anchor or best.evidence.low
             kept = best.evidence.low / 3 if saves_ops else _POLISH_KEEPS * self._anchor
             bar = replace(bar, ratio=max(bar.ratio, min(HIGHEST_BAR, kept)))
         start = self.lab.budget.spent
@@ -59,7 +62,7 @@ class MeasuringOracle:
             self._anchor = None
         if os.environ.get("XLAMIN_DEBUG"):
             print(
-                f"{self.lab.budget.spent:6.1f} {self.lab.budget.spent - start:.2f}s ops {op_count(candidate)} bar {bar.ratio:.2f} {evidence.holds} {evidence.ratio} n={len(evidence.samples)} {1e3 * evidence.slow:.1f}ms {evidence.why[:200]}",
+                f"{self.lab.budget.spent:6.1f} {self.lab.budget.spent - start:.2f}s ops {op_count(candidate)} bar {bar.ratio:.2f} {evidence.holds} {evidence.ratio or 0:.2f} pf={evidence.figures.get('slow_page_faults')}/{evidence.figures.get('fast_page_faults')} n={len(evidence.samples)} {1e3 * evidence.slow:.1f}ms {evidence.why[:200]}",
                 flush=True,
             )
         return evidence
@@ -78,6 +81,9 @@ class MeasuringOracle:
         with tempfile.TemporaryDirectory() as folder:
             self.render(comparison).write(Path(folder))
             return self.symptom.confirm(self.lab, Repro.read(Path(folder), comparison.version), self.bar, comparison)
+
+    def needs_room(self, step: Step) -> bool:
+        return is_page_faults(step.evidence)
 
     def distrust(self) -> None:
         """From here on, a fresh process must agree with each acceptance."""

@@ -2,6 +2,8 @@
 
 import statistics
 
+from msgspec.structs import replace
+
 from xlamin.measure.lab import Lab, Trial
 from xlamin.measure.statistics import SEARCH, Plan
 from xlamin.program.comparison import Comparison
@@ -11,6 +13,13 @@ from xlamin.symptoms.timed import Timed
 _QUICK = {"seconds": 0.02, "least": 2}
 _STEADY = {"seconds": 0.1, "least": 3}
 _ROUNDS = 3
+_SECONDS_PER_PAGE_FAULT = 1e-6  # a low estimate, with the zeroing of the page
+
+
+def is_page_faults(evidence: Evidence) -> bool:
+    """Whether the suspect's extra page faults could explain a good part of the gap."""
+    extra = evidence.figures.get("slow_page_faults", 0) - evidence.figures.get("fast_page_faults", 0)
+    return extra > 0 and extra * _SECONDS_PER_PAGE_FAULT > evidence.gap / 6
 
 
 class Run(Timed):
@@ -38,9 +47,13 @@ class Run(Timed):
             return fair
 
         def sample() -> tuple[float, float]:
-            return trial.ask("script.block", "slow", **_QUICK)[0], trial.ask("script.block", "fast", **_QUICK)[0]
+            (slow, faults["slow_page_faults"]), (fast, faults["fast_page_faults"]) = (
+                trial.ask("script.block", side, **_QUICK) for side in ("slow", "fast")
+            )
+            return slow, fast
 
-        evidence = self._test(sample, bar, plan)
+        faults: dict[str, float] = {}
+        evidence = replace(self._test(sample, bar, plan), figures=faults)
         return self._unless_unfair(trial, evidence, bar) if evidence.holds else evidence
 
     def _in_fresh_process(self, trial: Trial) -> tuple[float, float, dict[str, float]]:

@@ -14,6 +14,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+import jax
+
+from xlamin import storage
 from xlamin.worker.process import Child, tail
 
 _RUNNER = Path(__file__).with_name("runner")
@@ -31,12 +34,17 @@ class WorkerFailure(Exception):
 
 def default_environment(backend: str | None) -> dict[str, str]:
     environment = {name: value for name, value in os.environ.items() if not name.startswith(_TUNING)}
-    return environment | backend_environment(backend) | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+    return environment | child_environment(backend)
 
 
-def backend_environment(backend: str | None) -> dict[str, str]:
-    """Several of our processes share an accelerator, so none may claim its memory up front."""
-    return {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} | ({"JAX_PLATFORMS": "cpu"} if backend == "cpu" else {})
+def child_environment(backend: str | None) -> dict[str, str]:
+    # Several of our processes share an accelerator, so none may claim its memory up front.
+    variables = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "JAX_ENABLE_COMPILATION_CACHE": "false"}
+    if backend == "cpu":
+        variables["JAX_PLATFORMS"] = "cpu"
+    if not Path(jax.__cached__).exists():  # then each of our many processes would take seconds to import it
+        variables |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(storage.cache_folder() / "bytecode")}
+    return variables
 
 
 class Worker:
@@ -50,7 +58,7 @@ class Worker:
             passed = fcntl.fcntl(theirs, fcntl.F_DUPFD_CLOEXEC, 10)  # clear of the descriptors that the guard uses
         try:
             self._child = Child(
-                [python, "-B", str(_RUNNER), str(passed)],
+                [python, str(_RUNNER), str(passed)],
                 self._log,
                 environment=default_environment(backend) | dict(extra or {}),
                 pass_fds=[passed],

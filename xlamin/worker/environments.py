@@ -15,6 +15,7 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 from uv import find_uv_bin
 
+from xlamin import storage
 from xlamin.errors import XlaminError
 from xlamin.worker.process import Child, tail
 
@@ -117,7 +118,7 @@ def python_for(version: str, backend: str) -> str:
         wanted += ["--prerelease=allow", "--index", index]
     else:
         raise Unavailable(f"set {NIGHTLY_INDEX} to the index that JAX's installation guide gives for nightly builds")
-    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "xlamin")
+    root = storage.cache_folder()
     root.mkdir(parents=True, exist_ok=True)
     folder = root / f"jax-{version if version != 'nightly' else f'nightly-{date.today()}'}-{backend}"
     python, ready = folder / "bin" / "python", folder / "ready"
@@ -127,7 +128,15 @@ def python_for(version: str, backend: str) -> str:
             shutil.rmtree(folder, ignore_errors=True)
             try:
                 _uv("venv", "--no-project", "--python", base, str(folder))
-                _uv("pip", "install", "--python", str(python), "--only-binary=jaxlib,numpy,scipy", *wanted)
+                _uv(
+                    "pip",
+                    "install",
+                    "--compile-bytecode",
+                    "--python",
+                    str(python),
+                    "--only-binary=jaxlib,numpy,scipy",
+                    *wanted,
+                )
             except Offline:
                 raise
             except Unavailable:

@@ -23,12 +23,13 @@ GRAINED: tuple[Pass, ...] = (
     outputs.drop_outputs,
     outputs.drop_tail,
     outputs.return_intermediate,
-    cut.cut_runs,
     bypass.bypass_runs,
+    cut.cut_runs,
 )
 
 # After each round of those.
 STRUCTURAL: tuple[Pass, ...] = (
+    bypass.bypass_alike,
     control_flow.take_body,
     control_flow.take_branch,
     control_flow.count_trips,

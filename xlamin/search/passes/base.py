@@ -11,7 +11,7 @@ from typing import Protocol, TypeVar
 
 from xlamin.measure.profile import Kernel
 from xlamin.program.edit import StandIns
-from xlamin.program.graph import BROADCAST, CONTROL_FLOW, Input, Op, Program, Var, walk
+from xlamin.program.graph import BROADCAST, CONTROL_FLOW, Input, Literal, Op, Program, Var, walk
 from xlamin.program.size import op_weight
 
 T = TypeVar("T")
@@ -44,6 +44,10 @@ Pass = Callable[[Program, Context], Iterable[Move]]
 def editable_ops(program: Program) -> list[Op]:
     """Those of loops and branches too, but not those within a reduction or a sort."""
     return list(walk(program.ops, CONTROL_FLOW))
+
+
+def is_splat(op: Op) -> bool:
+    return op.name == BROADCAST and isinstance(op.operands[0], Literal)
 
 
 def runs(ops: Sequence[Op], grain: int) -> list[list[Op]]:

@@ -1,14 +1,38 @@
 """Replaces ops by one of their own operands, so that what came before stays joined to what comes after."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from xlamin.program.graph import BROADCAST, Op, Program, Value, Var, producers, reads
-from xlamin.search.passes.base import Context, Move, editable_ops, runs
+from xlamin.search.passes.base import Context, Move, editable_ops, is_splat, runs
 from xlamin.search.passes.cut import remove_ops
+
+_ARITHMETIC = ("add", "subtract", "multiply", "divide", "maximum", "minimum")
+_MOST_GROUPS = 6
 
 
 def bypass_runs(program: Program, context: Context) -> Iterator[Move]:
+    return _bypasses(program, context, runs(editable_ops(program), context.grain), 3 if context.grain == 1 else 1)
+
+
+def bypass_alike(program: Program, context: Context) -> Iterator[Move]:
+    """All arithmetic with a constant at once, then each op of the source wherever it is repeated.
+
+    That thins a program evenly, and keeps the outline on which a diffuse fault depends.
+    """
+    ops = editable_ops(program)
+    constants = {op.results[0] for op in ops if is_splat(op)}
+    scaled = [op for op in ops if op.kind in _ARITHMETIC and constants.intersection(op.operands)]
+    alike = defaultdict(list)
+    for op in ops:
+        if op.kind in _ARITHMETIC:
+            alike[op.kind, op.source].append(op)
+    repeated = sorted((group for group in alike.values() if len(group) > 2), key=len, reverse=True)
+    return _bypasses(program, context, [scaled, *repeated[:_MOST_GROUPS]], 1)
+
+
+def _bypasses(program: Program, context: Context, groups: list[list[Op]], choices_each: int) -> Iterator[Move]:
     ops = editable_ops(program)
     made, depth = producers(ops), dict[Value, int]()
     for op in ops:
@@ -30,6 +54,4 @@ def bypass_runs(program: Program, context: Context) -> Iterator[Move]:
         substitutes = {var: found[choice] for var, found in options.items() if len(found) > choice}
         return remove_ops(program, run, context.stand_ins(program), substitutes) if substitutes else None
 
-    for run in runs(ops, context.grain):
-        for choice in range(3 if context.grain == 1 else 1):
-            yield partial(bypass, run, choice)
+    return (partial(bypass, group, choice) for group in groups for choice in range(choices_each))

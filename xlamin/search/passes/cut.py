@@ -8,8 +8,10 @@ from msgspec.structs import replace
 from xlamin.program.edit import StandIns, map_ops
 from xlamin.program.graph import Input, Op, Program, Value, Var
 from xlamin.program.prune import prune
-from xlamin.search.passes.base import Context, Move, editable_ops, runs
+from xlamin.program.size import op_count
+from xlamin.search.passes.base import Context, Move, editable_ops, is_splat, runs
 
+_FEW_OPS = 12
 _MOST_REAL_BYTES = 8 << 20  # so that the data still fits an attachment
 
 
@@ -28,7 +30,10 @@ def remove_ops(
 
 
 def cut_runs(program: Program, context: Context) -> Iterator[Move]:
-    for run in runs(editable_ops(program), context.grain):
+    # An array input in place of `x * 0.5` saves two ops, but reads worse and costs memory. It is left for last.
+    spares_constants = op_count(program) > _FEW_OPS and not context.judges_text
+    ops = [op for op in editable_ops(program) if not (spares_constants and is_splat(op))]
+    for run in runs(ops, context.grain):
         yield partial(remove_ops, program, run, context.stand_ins(program))
 
 

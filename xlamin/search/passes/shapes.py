@@ -6,18 +6,31 @@ from functools import partial
 from msgspec.structs import replace
 
 from xlamin.program.edit import map_ops, map_values
-from xlamin.program.graph import SCAN, Input, Op, Program, Value, Var
+from xlamin.program.graph import SCAN, Input, Op, Program, Value, Var, variables
 from xlamin.program.text import is_valid
 from xlamin.search.passes.base import Context, Move
 from xlamin.search.passes.ties import Axis, size_of, tied_axes
 
 _FACTORS = (1 << 40, 16, 4, 2)
+_MOST_BYTES = 32 << 20  # glibc maps every array of this size afresh, for the baseline too
 
 
 def shrink_dimensions(program: Program, context: Context) -> Iterator[Move]:
     for axes in tied_axes(program):
         for factor in _FACTORS:
             yield partial(_shrink, program, axes, factor)
+
+
+def enlarged(program: Program) -> Iterator[Program]:
+    """With one dimension doubled, the longest first. This is no pass, since the result is larger."""
+    if (
+        not any(each.key for each in program.inputs)
+        and max(var.type.bytes for var in variables(program)) < _MOST_BYTES / 2
+    ):
+        for axes in sorted(tied_axes(program), key=lambda axes: -len(axes) * max(map(size_of, axes)))[:2]:
+            longest = max(map(size_of, axes))
+            resized = _resized(program, axes, lambda size, longest=longest: size + longest * (2 * size > longest))  # type: ignore[misc]
+            yield from [resized] * is_valid(resized)
 
 
 def _shrink(program: Program, axes: set[Axis], factor: int) -> Program | None:

@@ -4,8 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from scipy.cluster.hierarchy import DisjointSet
-
 from xlamin.program.graph import CASE, SCAN, WHILE, Op, Program, Value, Var, variables, walk
 
 Axis = tuple[Value, int]
@@ -15,6 +13,8 @@ _BY_SIZE = ("gather", "scatter", "custom_call", "triangular_solve", "cholesky", 
 
 def tied_axes(program: Program) -> list[set[Axis]]:
     """In the order of their first values. It is a good guess, so MLIR's verifier has the last word."""
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import, and most commands never get here
+
     axes = [axis for var in variables(program) for axis in _axes(var)]
     sets = DisjointSet(axes)
     pairs = [tie for pair in zip(program.outputs, program.twins) for tie in _by_position(*pair)]

@@ -1,0 +1,57 @@
+PYTHON ?= python3
+VENV ?= .venv
+# A release such as 0.10.2. Empty takes the newest that this Python supports.
+JAX ?=
+EXTRAS ?= test,ecosystem
+TESTS ?=
+
+BIN = $(VENV)/bin
+UV = $(BIN)/uv pip install --quiet --python $(BIN)/python
+WANTED = $(if $(JAX),jax==$(JAX))
+
+.PHONY: demo test lint bench robustness gpu-check
+
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+# $(call install,extras)
+install = $(UV) --editable '.$(if $(1),[$(1)])' --constraints constraints.txt $(WANTED)
+
+demo: $(BIN)/uv
+	$(call install,)
+	$(BIN)/xlamin reduce samples/scripts/carrier_demodulation.py --budget 150
+
+test: $(BIN)/uv
+	$(call install,$(EXTRAS))
+	$(BIN)/python -m pytest -q $(TESTS)
+
+lint: $(BIN)/uv
+	$(call install,lint)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check --quiet
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+# Shrink Ray needs Python 3.12, so it gets an environment of its own.
+PEER_PYTHON ?= 3.12
+bench: $(BIN)/uv
+	$(call install,bench$(comma)ecosystem) --compile-bytecode
+	$(BIN)/uv venv --quiet --allow-existing --python $(PEER_PYTHON) .venv-shrinkray
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-shrinkray/bin/python --constraints constraints.txt shrinkray
+	PATH="$$PATH:$(CURDIR)/.venv-shrinkray/bin" $(BIN)/python benchmarks/run.py $(CASES)
+comma = ,
+
+robustness: $(BIN)/uv
+	$(call install,bench) --compile-bytecode
+	$(BIN)/python benchmarks/robustness.py
+	$(BIN)/python benchmarks/eager_fidelity.py
+
+# Exit status 3 is "nothing to report", which is a good answer.
+CUDA ?= cuda12
+gpu-check: $(BIN)/uv
+	$(call install,) 'jax[$(CUDA)]'
+	for script in samples/scripts/*.py; do $(BIN)/xlamin check --backend gpu $$script || [ $$? = 3 ] || exit 1; done
+	rm -rf build/gpu-check
+	$(BIN)/xlamin reduce --backend gpu samples/scripts/branch_in_scan.py -o build/gpu-check
+	$(BIN)/python build/gpu-check/repro.py

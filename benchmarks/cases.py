@@ -1,0 +1,41 @@
+"""The benchmark's programs, each with the bounds that its bundle must meet."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+SCRIPTS = Path(__file__).parents[1] / "samples" / "scripts"
+
+
+@dataclass(frozen=True)
+class Case:
+    script: str
+    most_ops: int
+    least_ratio: float = 1.3
+    symptom: str = "run"
+    options: tuple[str, ...] = ()
+    peer_seconds: int | None = None  # if set, the peers run too, and this is the limit for all three
+
+    @property
+    def path(self) -> Path:
+        return SCRIPTS / f"{self.script}.py"
+
+
+CASES = {
+    "gas_dynamics": Case("gas_dynamics", 40, peer_seconds=240),
+    "carrier_demodulation": Case("carrier_demodulation", 8, 2, peer_seconds=60),
+    "topk_sampling": Case("topk_sampling", 4, 5, peer_seconds=60),
+    "conv_in_loop": Case("conv_in_loop", 15, 3),
+    "legendre_table": Case("legendre_table", 250, 1.4),
+    "volume_smoothness": Case("volume_smoothness", 30),
+    "deep_decoder": Case("deep_decoder", 6, 5),
+    "deep_decoder_40": Case("deep_decoder", 6, 5, options=("--", "--layers", "40")),
+    "flax_transformer": Case("ecosystem/flax_transformer", 10),
+    "branch_in_scan": Case("branch_in_scan", 40),
+    "order_queue_scan": Case(
+        "order_queue_scan", 60, 10, options=("--function", "replay", "--against", "replay_prefetched")
+    ),
+    "captured_jacobian": Case("captured_jacobian", 8, 3, "compile"),
+    "automaton_gather_compile": Case("automaton_gather_compile", 99, 1.5, "compile", ("--symptom", "compile")),
+    "wrong_bond_lengths": Case("wrong_bond_lengths", 12, symptom="mismatch"),
+    "crash_high_rank_reduce": Case("crash_high_rank_reduce", 15, symptom="crash"),
+}

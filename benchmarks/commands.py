@@ -1,0 +1,39 @@
+"""Runs xlamin and the judge, with the time and memory that they take."""
+
+import contextlib
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+from cases import Case
+
+
+class Usage(NamedTuple):
+    status: int
+    seconds: float
+    peak_bytes: int  # resident, summed over the process and all its children
+
+
+def reduce_command(script: Path, bundle: Path, *options: str) -> list[str]:
+    return [sys.executable, "-P", "-m", "xlamin", "reduce", str(script), "-o", str(bundle), "--no-explain", *options]
+
+
+def measured(command: list[str], log: Path) -> Usage:
+    start, peak = time.monotonic(), 0
+    with log.open("w") as file, psutil.Popen(command, stdout=file, stderr=subprocess.STDOUT) as process:
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+            time.sleep(0.5)
+    return Usage(process.returncode, time.monotonic() - start, peak)
+
+
+def judge(bundle: Path, case: Case) -> tuple[bool, str]:
+    """By check_bundle.py, which shares no code with xlamin."""
+    bounds = ["--symptom", case.symptom, "--max-ops", str(case.most_ops), "--min-ratio", str(case.least_ratio)]
+    script = Path(__file__).with_name("check_bundle.py")
+    verdict = subprocess.run([sys.executable, str(script), str(bundle), *bounds], capture_output=True, text=True)
+    return verdict.returncode == 0, (verdict.stdout or verdict.stderr).strip().splitlines()[-1]

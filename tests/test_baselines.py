@@ -1,0 +1,77 @@
+import jax
+import jax.numpy as jnp
+import pytest
+from hypothesis import example, given, settings
+from programs import EVERYTHING, arguments, build, function_of, recipes
+from support import assert_same, load, program_of
+
+from xlamin import baselines
+from xlamin.errors import XlaminError
+from xlamin.program.graph import stages
+from xlamin.program.pairing import pair
+
+SPECS = ["eager", "op-by-op", "split", "stages", "constants", "select", "option:xla_disable_hlo_passes=fusion"]
+
+
+@settings(max_examples=4)
+@given(recipes)
+@example([EVERYTHING[k] for k in (3, 13, 14, 15, 17)])
+def test_every_baseline_computes_the_programs_values(store, recipe):
+    program, expected = build(store, recipe), function_of(recipe)(*arguments())
+    for spec in SPECS:
+        for baseline, start in baselines.find(spec).starts(program, list):
+            if comparison := baseline.compare(start):
+                script = load(store, comparison)
+                assert_same(script["fast"](*script["make_inputs"]()), expected, 1e-3)
+
+
+def test_stages_are_what_eager_jax_dispatches(store):
+    inner = jax.jit(lambda x: jnp.sin(x) * 2 + 1)
+
+    def function(x, y):
+        total = sum(x * k for k in (2, 3))  # one source position, several dispatches
+        return inner(total) * y.mean()
+
+    found = [
+        [op.kind for op in run if op.kind != "broadcast_in_dim"]
+        for run in stages(program_of(store, function, *arguments()).ops)
+    ]
+    assert found == [
+        ["multiply"],
+        ["add"],
+        ["multiply"],
+        ["add"],
+        ["sine", "multiply", "add"],
+        ["reduce", "divide"],
+        ["multiply"],
+    ]
+
+
+def test_a_repeated_stage_is_shared_in_eager_and_charged_each_time_for_compiling(store):
+    inner = jax.jit(lambda x: jnp.sin(x) * 2)
+    program = program_of(store, lambda x: inner(inner(inner(x))), arguments()[0])
+    sources = [load(store, baselines.find(name).compare(program))["source"] for name in ("eager", "stages")]
+    assert [source.count("@jax.jit") for source in sources] == [1, 3]
+
+
+def test_one_matrix_product_has_no_baseline_that_could_differ(store):
+    program = program_of(store, lambda x, y: jnp.dot(x, y), arguments()[0], arguments()[1].T)
+    assert [baselines.find(name).compare(program) for name in ("eager", "op-by-op", "select", "constants")] == [
+        None
+    ] * 4
+
+
+def test_against_shares_the_common_start_and_gives_each_side_its_own_ops(store):
+    x = arguments()[0]
+    joined = pair(program_of(store, lambda x: jnp.cos(x) * 2, x), program_of(store, lambda x: (c := jnp.cos(x)) + c, x))
+    comparison = baselines.Against().compare(joined)
+    assert [op.kind for op in joined.ops].count("cosine") == 1
+    assert [[op.kind for op in side.ops][-1] for side in (comparison.program, comparison.other)] == ["multiply", "add"]
+    script = load(store, comparison)
+    assert_same(script["fast"](x), script["slow"](x))
+
+
+@pytest.mark.parametrize("spec", ["fastest", "version:new", "option:x=\"'); import os", "version:"])
+def test_a_bad_baseline_is_refused(spec):
+    with pytest.raises(XlaminError, match="Choose among|Give one"):
+        baselines.find(spec)

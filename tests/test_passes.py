@@ -1,0 +1,75 @@
+import itertools
+
+import jax.numpy as jnp
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+from programs import EVERYTHING, DefaultValues, arguments, build, recipes
+from support import assert_same, evaluate, load, program_of
+
+from xlamin.measure.profile import Kernel
+from xlamin.program.comparison import Comparison
+from xlamin.program.pairing import pair
+from xlamin.program.size import size
+from xlamin.program.text import to_stablehlo
+from xlamin.search import passes
+from xlamin.search.passes.base import Context
+
+
+def candidates(each, program, grain=1, most=12):
+    hot = Kernel("hot", 1.0, 1.0, (program.ops[len(program.ops) // 2].results[0].id,), (), "")
+    context = Context(DefaultValues(), [hot], grain, depends_on_values=True, judges_text=True)
+    moves = list(each(program, context))
+    built = (move() for move in moves[:: 1 + len(moves) // most])
+    return [candidate for candidate in built if candidate and candidate.outputs]
+
+
+def seeded(program):
+    return replace(program, inputs=tuple(replace(each, key=None) for each in program.inputs))
+
+
+@settings(max_examples=20)
+@given(recipes, st.sampled_from([1, 2, 8]))
+def test_every_candidate_is_valid_and_no_larger(store, recipe, grain):
+    program = seeded(build(store, recipe))
+    for each in passes.ALL:
+        for candidate in candidates(each, program, grain):
+            to_stablehlo(candidate)
+            assert size(candidate) <= size(program), each.__name__
+
+
+@pytest.fixture(scope="module")
+def corpus(store):
+    x, y = arguments()
+    twins = (program_of(store, lambda x, f=f: jnp.sin(f(x)), x) for f in (lambda x: x * 2, lambda x: x + x))
+    return build(store, EVERYTHING), pair(*twins), seeded(program_of(store, lambda x, y: (x * y).sum(1), x[:1], y[:1]))
+
+
+@pytest.mark.parametrize("each", passes.ALL, ids=lambda each: each.__name__)
+def test_every_pass_makes_some_program_strictly_smaller(corpus, each):
+    programs = (*corpus, *map(seeded, corpus))
+    assert any(size(candidate) < size(program) for program in programs for candidate in candidates(each, program))
+
+
+@settings(max_examples=25)
+@given(recipes, st.randoms(use_true_random=False))
+def test_a_lifted_repro_computes_the_values_of_any_edited_program(store, recipe, random):
+    program = build(store, recipe)
+    meaningful = [each for each in passes.ALL if each.__name__ != "trivial_combiners"]
+    for each in itertools.islice(itertools.cycle(random.sample(meaningful, len(meaningful))), 8):
+        program = random.choice(candidates(each, program, most=4) or [program])
+    if "stablehlo.while" in {op.name for op in program.ops}:
+        return  # an edited condition may never turn false
+    script = load(store, Comparison(program, "eager"))
+    inputs = script["make_inputs"]()
+    captured = [value for name, value in script.items() if name.isupper() and hasattr(value, "dtype")]
+    ordered = sorted(program.inputs, key=lambda each: not each.captured)
+    expected = evaluate(program, dict(zip((each.var for each in ordered), [*captured, *inputs])))
+    assert_same(script["slow"](*inputs), expected, 1e-3)
+
+
+def test_tied_dimensions_shrink_together_through_a_roll(store):
+    program = program_of(store, lambda x, y: jnp.roll(x, 1, 1) * y[0], *arguments())
+    shapes = {c.outputs[0].type.shape for c in candidates(passes.shapes.shrink_dimensions, program, most=99)}
+    assert {(8, 6), (8, 3), (4, 12), (1, 12)} <= shapes

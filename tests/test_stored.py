@@ -1,0 +1,107 @@
+"""What a release stored opens in every later one. data/format-1 must never be regenerated."""
+
+import json
+import shutil
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import DATA, ROOT, damaged
+
+from xlamin import archive
+from xlamin.cli import main
+from xlamin.errors import XlaminError
+from xlamin.program.text import to_stablehlo
+from xlamin.report.bundle import Bundle
+from xlamin.search.checkpoint import Checkpoints
+
+STORED = DATA / "format-1"
+
+
+@pytest.fixture
+def bundle(tmp_path):
+    return shutil.copytree(STORED / "bundle", tmp_path / "bundle")
+
+
+def run(*arguments, **options):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)
+
+
+def test_a_stored_bundle_and_its_checkpoint_open_whole(bundle):
+    report, checkpoints = Bundle(bundle).confirmed_report(), Checkpoints(bundle / ".work")
+    steps = [checkpoints.step(stored) for stored in checkpoints.read().steps]
+    assert (report.function, report.culprits[0].name, checkpoints.fault().baseline) == ("demodulate", "fusion", "eager")
+    assert all("stablehlo.cosine" in to_stablehlo(step.program) for step in steps)
+    Bundle(bundle).publish(report, steps[-1].program)
+    assert (
+        json.loads((bundle / "report.json").read_text()).items()
+        >= json.loads((STORED / "bundle" / "report.json").read_text()).items()
+    )
+
+
+def test_a_stored_archive_opens_and_runs():
+    assert archive.samples(STORED / "archive")["sort"].report.symptom == "test"
+    result = json.loads(run("archive", "check", "--json", "--dir", STORED / "archive").stdout)
+    assert [(each["name"], each["status"]) for each in result["samples"]] == [("sort", "still there")]
+
+
+def test_archive_check_tells_fixed_from_cannot_run(tmp_path):
+    for name, old, new in [("a", "stablehlo.sort", "stablehlo.fft"), ("b", "import jax\n", "import no_such_jax\n")]:
+        for path in shutil.copytree(STORED / "archive" / "sort", tmp_path / name).iterdir():
+            path.write_text(
+                path.read_text().replace(old, new)
+                if path.suffix == (".json" if name == "a" else ".py")
+                else path.read_text()
+            )
+    assert [status for _, status, _ in archive.check(tmp_path)] == ["fixed", "cannot run"]
+
+
+def test_the_same_program_under_other_names_is_a_duplicate(bundle, tmp_path):
+    name, is_new = archive.add(bundle, tmp_path / "samples", upstream="https://example.org/1")
+    for file in ("repro.py", "reduced.mlir", "report.json"):
+        (bundle / file).write_text((bundle / file).read_text().replace("demodulate", "other").replace("%arg", "%input"))
+    assert is_new and archive.add(bundle, tmp_path / "samples") == (name, False)
+    assert "https://example.org/1" in run("archive", "list", "--dir", tmp_path / "samples").stdout
+
+
+def test_the_shipped_samples_cover_every_symptom():
+    samples = archive.samples(ROOT / "samples")
+    assert len(samples) >= 8
+    assert {each.report.symptom for each in samples.values()} == {"run", "compile", "mismatch", "crash", "test"}
+
+
+def test_a_newer_format_is_refused(bundle):
+    (bundle / "report.json").write_text('{"format": 2, "other": "fields"}')
+    result = run("explain", bundle)
+    assert result.exit_code == 1 and "has format 2" in result.stderr and "Upgrade xlamin" in result.stderr
+
+
+def test_offline_the_message_is_clear_and_the_bundle_stays_whole(bundle, tmp_path):
+    before = {path: path.read_bytes() for path in bundle.iterdir() if path.is_file()}
+    offline = {"UV_OFFLINE": "1", "UV_CACHE_DIR": str(tmp_path / "uv"), "XDG_CACHE_HOME": str(tmp_path)}
+    result = run("explain", bundle, "--versions", "0.9.0", env=offline)
+    assert result.exit_code == 1 and "cannot be reached" in result.stderr
+    assert before == {path: path.read_bytes() for path in bundle.iterdir() if path.is_file()}
+
+
+def damage_to(*names):
+    return st.one_of(st.tuples(st.just(name), damaged((STORED / "bundle" / name).read_text())) for name in names)
+
+
+@settings(max_examples=200)
+@given(damage_to("report.json", "reduced.mlir", ".work/checkpoint.json", ".work/fault.json"))
+def test_a_damaged_bundle_gives_a_clear_error_or_a_draft(tmp_path_factory, damage):
+    folder = shutil.copytree(STORED / "bundle", tmp_path_factory.mktemp("damaged") / "b")
+    (folder / damage[0]).write_text(damage[1])
+    try:
+        checkpoints = Checkpoints(folder / ".work")
+        checkpoints.fault()
+        Bundle(folder).publish(
+            Bundle(folder).confirmed_report(), checkpoints.step(checkpoints.read().steps[-1]).program
+        )
+        archive.add(folder, folder.parent / "samples")
+    except XlaminError as error:
+        assert str(error).endswith(".") and len(str(error)) < 800
+    else:
+        assert "## Script" in (folder / "issue.md").read_text()
