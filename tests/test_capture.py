@@ -84,6 +84,9 @@ RECOMPILES = """
     for k, dtype in enumerate(["float32", "int32", "float16", "int8"]):
         @jax.jit
         def anew(x): return x + k
+        @jax.jit
+        def under_vmap(x): return x + k
+        jax.vmap(under_vmap)(np.ones(2))
         anew(1.0), identity(Settings(), 1.0), by_value(k, 1.0), by_shape(np.ones(k + 1)), by_dtype(np.ones(2, dtype))
         by_weak_type(state), jax.jit(rewrapped)(1.0)
         state = np.float32(1)
@@ -129,8 +132,9 @@ def test_arguments_closures_and_settings_travel(habits):
 
 
 def test_a_transformed_call_is_recorded_as_xla_gets_it(habits):
-    assert "cosine" in kinds(habits, "under_grad")
     folder, recording, _ = habits
+    forward, backward = (folder.program(f.variants[0]) for f in recording.functions if f.name == "under_grad")
+    assert "cosine" in [op.kind for op in forward.ops] and backward.outputs[0].type.shape == (6,)
     batched = next(function for function in recording.functions if function.name == "under_vmap")
     assert folder.program(batched.variants[0]).outputs[0].type.shape == (6,)
 
@@ -152,6 +156,7 @@ def test_each_cause_of_recompiling_is_told_apart(tmp_path):
     found = {name: (f.count, f.cause) for name, function in functions.items() if (f := recompile_finding(function))}
     assert found == {
         "anew": (4, "a new function object each time"),
+        "under_vmap": (4, "a new function object each time"),
         "<lambda>": (4, "the static argument `settings` is a new object each time, and never compares equal"),
         "by_value": (4, "the static argument `n` keeps changing"),
         "by_shape": (4, "the shape of `x` keeps changing"),

@@ -35,7 +35,7 @@ def test_a_changed_signature_is_told_from_the_same_one(tmp_path):
 
 def test_memory_does_not_grow_with_the_log(tmp_path):
     def peak(copies):
-        (tmp_path / "a.log").write_text(LOGS[1] * copies + "x" * 3000 * copies)
+        (tmp_path / "a.log").write_text(LOGS[1] * copies + "x" * 10_000 * copies)
         tracemalloc.start()
         read_log(tmp_path / "a.log")
         try:
@@ -43,7 +43,7 @@ def test_memory_does_not_grow_with_the_log(tmp_path):
         finally:
             tracemalloc.stop()
 
-    assert peak(2000) < 1.5 * peak(700)
+    assert peak(750) < 1.5 * peak(250)
 
 
 def test_a_log_past_the_limit_is_refused(tmp_path, monkeypatch):

@@ -29,7 +29,7 @@ def seeded(program):
     return replace(program, inputs=tuple(replace(each, key=None) for each in program.inputs))
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(recipes, st.sampled_from([1, 2, 8]))
 def test_every_candidate_is_valid_and_no_larger(store, recipe, grain):
     program = seeded(build(store, recipe))

@@ -62,7 +62,7 @@ ROUNDING = {
     "reassociation": (lambda x: (x + 1e6) - 1e6, "slow = lambda x: x", X),
     "fused multiply-add": (
         lambda x: x * x - x * x,
-        "slow = lambda x: np.float32(np.float64(x) ** 2 - x * np.array(x))",
+        "slow = lambda x: np.float32(np.array(x, float) ** 2 - np.array(x) ** 2)",
         X,
     ),
     "ill-conditioning": (chaotic, "slow = lambda x: f(x * np.float32(1 + 2e-7))", X),

@@ -2,12 +2,13 @@
 
 import functools
 import inspect
+import itertools
 import linecache
 import re
 import sys
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePath
 from types import MethodType
 from typing import Any
@@ -37,10 +38,11 @@ class Jitted:
         self.__wrapped__ = function
         self._recorder, self._jitted, self._options = recorder, jitted, options
         self._name, self._source, self._key = _identify(function)
+        self._identity: object = function
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if compat.is_tracing():
-            self._recorder.transformed[getattr(self._jitted, "__name__", self._name)] = self
+            self._recorder.transformed[getattr(self._jitted, "__name__", self._name)] = self, itertools.count()
             return self._jitted(*args, **kwargs)
         return self._recorder.call(self, args, kwargs, lambda: self._jitted(*args, **kwargs))
 
@@ -83,7 +85,7 @@ def _identify(function: Any) -> tuple[str, Source | None, object]:
 class Recorder:
     def __init__(self, folder: CaptureFolder, recording: Recording) -> None:
         self.folder, self.recording = folder, recording
-        self.transformed: dict[str, Jitted] = {}
+        self.transformed: dict[str, tuple[Jitted, Iterator[int]]] = {}
         self._jit = jax.jit
         self._functions: dict[object, Function] = {}
         self._latest: dict[object, Any] = {}
@@ -120,10 +122,12 @@ class Recorder:
         """Under grad or vmap, XLA gets a rewritten function, so that is the one to record."""
         if self._running or name not in self.transformed:
             return run()
+        original, parts = self.transformed[name]
+        part = next(parts)  # grad makes two: forward and backward
         if jaxpr not in self._retraced:
-            original, rewritten = self.transformed[name], self.jit(compat.jaxpr_function(jaxpr), {})
-            rewritten._name, rewritten._source = original._name, original._source
-            rewritten._key = original._key, id(jaxpr)
+            rewritten = self.jit(compat.jaxpr_function(jaxpr), {})
+            rewritten._name, rewritten._source, rewritten._identity = original._name, original._source, original._identity
+            rewritten._key = original._key, part
             self._retraced[jaxpr] = rewritten
         return self.call(self._retraced[jaxpr], args, {}, run)
 
@@ -166,11 +170,11 @@ class Recorder:
         self, function: Function, jitted: Jitted, traced: Any, args: Sequence[Any], kwargs: dict[str, Any]
     ) -> Variant | None:
         positional, keywords, static = split_static(jitted.__wrapped__, jitted._options, args, kwargs)
-        previous, self._latest[jitted._key] = self._latest.get(jitted._key), jitted.__wrapped__
+        previous, self._latest[jitted._key] = self._latest.get(jitted._key), jitted._identity
         function.compilations += 1
         known = None
         if function.compilations <= _MOST_SIGNATURES:
-            is_other = previous is not None and previous != jitted.__wrapped__
+            is_other = previous is not None and previous != jitted._identity
             function.signatures.append(signature := describe(positional | keywords, static, new_function=is_other))
             known = signature.arrays, signature.statics
         repeated = [(each.arrays, each.statics) for each in function.signatures].count(known) > 2 if known else True

@@ -54,13 +54,14 @@ class Crash(Symptom):
         return None if trial.has_fast and trial.agreement(side).differing > Bar().differing else 0.0
 
     def _observe(self, lab: Lab, comparison: Comparison, bar: Bar, plan: Plan, fresh: bool) -> Evidence:
+        repro, hangs = lab.lift(comparison), plan is SEARCH and bar.signature.startswith("a hang")
         # Always a fresh process: a fault in memory can hide in a used heap, or strike the next candidate.
-        with lab.trial(lab.lift(comparison), fresh=True) as trial:
-            if trial.has_fast:
+        with lab.trial(repro, fresh=True) as trial, lab.waiting(_SEARCH_HANG_SECONDS if hangs else lab.patience):
+            evidence = self.in_trial(trial, bar)
+        if evidence.holds and trial.has_fast:
+            with lab.trial(repro) as trial:
                 trial.first_call("fast")
-            hangs = plan is SEARCH and bar.signature.startswith("a hang")
-            with lab.waiting(_SEARCH_HANG_SECONDS if hangs else lab.patience):
-                return self.in_trial(trial, bar)
+        return evidence
 
     def _confirm(self, lab: Lab, repro: Repro, bar: Bar, comparison: Comparison | None) -> Evidence:
         for processes in range(1, _PROCESSES + 1):

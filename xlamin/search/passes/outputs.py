@@ -43,9 +43,10 @@ def return_intermediate(program: Program, context: Context) -> Iterator[Move]:
     for run in runs(program.ops, context.grain)[-2:-5:-1]:
         for var in run[-1].results if run[-1].name != BROADCAST else ():
             yield partial(_returning, program, [var])
-    for output in program.outputs if context.grain <= 4 else ():
-        others = [value for value in program.outputs if value != output]
-        feeding = [var for var in dict.fromkeys(reads(made[output])) if var in made]
+    read = {var for op in program.ops for var in reads(op)}
+    for last in (op for op in program.ops if context.grain <= 4 and read.isdisjoint(op.results)):
+        others = [value for value in program.outputs if value not in last.results]
+        feeding = [var for var in dict.fromkeys(reads(last)) if var in made]
         for values in [[var] for var in feeding] + [feeding] * (len(feeding) > 1):
             yield partial(_returning, program, [*others, *values])
 
