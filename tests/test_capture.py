@@ -58,6 +58,13 @@ def sharded(x):
     return jnp.sqrt(x).sum()
 
 assert donated({"a": jnp.asarray(x)}, 0.0, 2, shift=1.0)[2] == 5 + TABLE.sum()
+with jax.disable_jit():
+    jax.jit(lambda x: 1 if x else 2)(1.0)
+traces = []
+def traced_once(x):
+    traces.append(1)
+    return x + 1
+assert jax.jit(traced_once)(1.0) == 2 and traces == [1]
 Model().method(x), jax.jit(without_arguments)(), jax.grad(under_grad)(x), jax.vmap(under_vmap)(x), calls_home(x)
 jax.jit(ahead_of_time).lower(x).compile()(x)
 mesh = Mesh(np.array(jax.devices()), ("d",))
@@ -115,7 +122,9 @@ def kinds(habits, name):
 
 def test_an_endless_script_is_stopped_and_inner_jits_are_not_functions_of_their_own(habits):
     _, recording, functions = habits
-    names = "donated method without_arguments under_grad under_vmap calls_home ahead_of_time sharded collective"
+    names = (
+        "donated method without_arguments under_grad under_vmap calls_home ahead_of_time sharded collective traced_once"
+    )
     assert set(functions) == set(names.split())
     assert "--capture-seconds" in recording.notes[0]
 

@@ -24,7 +24,8 @@ def run(*arguments):
 
 
 def test_help_does_not_import_jax():
-    code = "import sys, xlamin.cli\nxlamin.cli.main(['reduce', '--help'], standalone_mode=False)\nassert 'jax' not in sys.modules"
+    code = "import sys, xlamin.cli\nxlamin.cli.main(['reduce', '--help'], standalone_mode=False)\n"
+    code += "assert 'jax' not in sys.modules"
     assert (
         "--no-explain"
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout

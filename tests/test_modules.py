@@ -60,7 +60,8 @@ def test_input_past_a_limit_is_refused_by_name(tmp_path, monkeypatch, limit, wor
 
 
 def test_endless_recursion_meets_the_nesting_limit(tmp_path):
-    text = "func.func @main(%x: tensor<f32>) -> tensor<f32> {\n%y = call @main(%x) : (tensor<f32>) -> tensor<f32>\nreturn %y : tensor<f32>\n}"
+    text = "func.func @main(%x: tensor<f32>) -> tensor<f32> {\n"
+    text += "%y = call @main(%x) : (tensor<f32>) -> tensor<f32>\nreturn %y : tensor<f32>\n}"
     with pytest.raises(XlaminError, match="nested"):
         read(tmp_path, "a.mlir", text)
 

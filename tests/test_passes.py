@@ -1,5 +1,6 @@
 import itertools
 
+import jax
 import jax.numpy as jnp
 import pytest
 from hypothesis import given, settings
@@ -67,6 +68,28 @@ def test_a_lifted_repro_computes_the_values_of_any_edited_program(store, recipe,
     ordered = sorted(program.inputs, key=lambda each: not each.captured)
     expected = evaluate(program, dict(zip((each.var for each in ordered), [*captured, *inputs])))
     assert_same(script["slow"](*inputs), expected, 1e-3)
+
+
+def test_against_edits_both_functions_in_step_and_never_one_alone(store):
+    def shared(x):
+        return jnp.tanh(x)
+
+    x = arguments()[0]
+    joined = seeded(pair(*(program_of(store, f, x) for f in (lambda x: shared(x * 2), lambda x: shared(x + x)))))
+    found = {
+        tuple(op.kind for op in c.ops if op.kind != "broadcast_in_dim")
+        for each in passes.ALL
+        for c in candidates(each, joined)
+    }
+    assert found == {("multiply", "tanh", "add", "tanh"), ("multiply", "add")}
+
+
+def test_no_cut_makes_a_loop_copy_an_input_in_every_trip(store):
+    def function(x):
+        return jax.lax.scan(lambda state, _: (jnp.sin(state), state[0, 0]), x, length=5)[1]
+
+    program = seeded(program_of(store, function, arguments()[0]))
+    assert passes.cut.remove_ops(program, program.ops[0].regions[0].ops[:1], DefaultValues().seeded) is None
 
 
 def test_tied_dimensions_shrink_together_through_a_roll(store):

@@ -6,7 +6,7 @@ from jax import lax
 from programs import DefaultValues, arguments
 from support import program_of
 
-from xlamin.measure.budget import Budget
+from xlamin.measure.budget import Budget, OutOfTime
 from xlamin.program.graph import SCAN, producers, walk
 from xlamin.program.size import fingerprint, op_count
 from xlamin.search.passes.base import Context
@@ -116,6 +116,19 @@ def test_larger_arrays_let_a_fault_that_needs_much_memory_keep_fewer_ops(store):
 
 def test_nothing_is_confirmed_if_not_even_the_original_passes(store):
     assert not searched(layered(store, 2), Planted(really_shows=lambda program: False))[1].holds
+
+
+def test_the_best_program_stays_when_time_runs_out_in_confirmation(store):
+    class Slow(Planted):
+        def confirm(self, program):
+            self.seconds += 6000
+            raise OutOfTime
+
+        def recheck(self, step):
+            return True
+
+    search, evidence = searched(layered(store, 4), Slow())
+    assert not evidence.holds and [op.kind for op in search.best.program.ops] == ["cbrt", "tan"]
 
 
 def test_a_small_budget_still_leaves_time_to_confirm(store):

@@ -59,7 +59,7 @@ def test_a_clear_loser_costs_about_one_sample_and_a_close_call_more():
 
 
 def test_more_baselines_make_the_test_stricter():
-    assert simulate(TRIAGE.shared_by(10), 1.3, 1.3)[0] < simulate(TRIAGE, 1.3, 1.3)[0] / 2
+    assert simulate(TRIAGE.shared_by(10), 1.15, 1.3)[0] < simulate(TRIAGE, 1.15, 1.3)[0] / 2
 
 
 def test_a_block_within_a_budget_ends_early_and_the_rest_goes_on():

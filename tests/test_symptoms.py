@@ -128,7 +128,8 @@ def test_an_unfair_slowdown_does_not_count(lab, planted, why):
 
 
 def test_no_child_outlives_a_killed_parent():
-    code = "import time; from xlamin.worker.process import Child\nchild = Child(['sleep', '600'], 2)\nprint(child.process.pid, flush=True); time.sleep(600)"
+    code = "import time; from xlamin.worker.process import Child\nchild = Child(['sleep', '600'], 2)\n"
+    code += "print(child.process.pid, flush=True); time.sleep(600)"
     with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as parent:
         child = int(parent.stdout.readline())
         assert is_running(child)

@@ -86,7 +86,9 @@ def _subject(functions: Sequence[Callable[..., Any]], args: Sequence[Any], kwarg
 
 def _findings(triage: Triage) -> tuple[Finding, ...]:
     return tuple(
-        Finding(f.kind, f.function, f.summary, f.fault and f.fault.baseline, f.fault and f.fault.evidence.ratio)
+        Finding(
+            f.kind, f.function, f.summary, *((f.fault.baseline, f.fault.evidence.ratio) if f.fault else (None, None))
+        )
         for f in triage.findings
     )
 
@@ -116,7 +118,7 @@ def reduce(
     explain: bool = True,
     anonymize: bool = False,
 ) -> Reduction:
-    """Reduces the worst fault of `fn(*args, **kwargs)` under jit to a bundle. The options are those of `xlamin reduce`."""
+    """Reduces the worst fault of `fn(*args, **kwargs)` under jit. The options are those of `xlamin reduce`."""
     question = Question(None, symptom, baseline, against and _OTHER, test)
     request = Request(question, Path(output) if output else None, budget=budget, explain=explain, anonymize=anonymize)
     subject = _subject([fn, against] if against else [fn], args, kwargs)

@@ -44,7 +44,7 @@ def main_arguments(lowered: Any, args: Sequence[Any], kwargs: dict[str, Any]) ->
 def _plain(leaf: Any) -> Any:
     if isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
         return jax.random.key_data(leaf)
-    return leaf[...] if isinstance(leaf, getattr(jax, "Ref", ())) else leaf
+    return leaf[...] if isinstance(leaf, jax.Ref) else leaf
 
 
 def jit_options(function: Any) -> dict[str, Any] | None:

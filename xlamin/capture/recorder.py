@@ -108,10 +108,9 @@ class Recorder:
     ) -> None:
         """For a function that may have been jitted before any recorder was there."""
         static = compat.jit_options(function)
-        if static is None:
-            jitted = self.jit(function, {})
-        else:
-            jitted = Jitted(self, function, function.__wrapped__, static)  # type: ignore[attr-defined]
+        jitted = (
+            self.jit(function, {}) if static is None else Jitted(self, function, vars(function)["__wrapped__"], static)
+        )
         jitted._name, jitted._key = name or jitted._name, name
         self.call(jitted, args, kwargs, None)
 
@@ -126,14 +125,19 @@ class Recorder:
         part = next(parts)  # grad makes two: forward and backward
         if jaxpr not in self._retraced:
             rewritten = self.jit(compat.jaxpr_function(jaxpr), {})
-            rewritten._name, rewritten._source, rewritten._identity = original._name, original._source, original._identity
+            rewritten._name, rewritten._source, rewritten._identity = (
+                original._name,
+                original._source,
+                original._identity,
+            )
             rewritten._key = original._key, part
             self._retraced[jaxpr] = rewritten
         return self.call(self._retraced[jaxpr], args, {}, run)
 
     def call(self, jitted: Jitted, args: Sequence[Any], kwargs: dict[str, Any], run: Callable[[], Any] | None) -> Any:
         """Records the call, and makes it with `run`. Without `run`, the function is only being lowered."""
-        if self._running or (jitted._key not in self._functions and len(self._functions) >= limits.FUNCTIONS):
+        too_many = jitted._key not in self._functions and len(self._functions) >= limits.FUNCTIONS
+        if self._running or too_many or jax.config.jax_disable_jit:
             return run and run()
         self._running = True
         try:
@@ -158,7 +162,8 @@ class Recorder:
         running = 0.0 if compiling or not run else time.perf_counter() - start
         if is_new and function.compilations <= len(function.signatures):
             function.signatures[-1].seconds = tracing + compiling
-        for counted in filter(None, (function, variant)):
+        tallies: list[Function | Variant] = [function, variant] if variant else [function]
+        for counted in tallies:
             counted.calls += 1
             counted.compile_seconds += compiling
             counted.run_seconds += running
@@ -189,15 +194,21 @@ class Recorder:
         return variant
 
     def _variant(self, jitted: Jitted, traced: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Variant:
-        compat.mark_stages(traced)
-        lowered = traced.lower()  # an error here is the script's own: its call would raise the same
         try:
+            compat.mark_stages(traced)
+            lowered = traced.lower()
             abstract = any(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in jax.tree.leaves((args, kwargs)))
             arguments = None if abstract else compat.main_arguments(lowered, args, kwargs)
             options = jitted._options.get("compiler_options") or {}
             variant = store_variant(self.folder, lowered.compiler_ir(), arguments, options)
         except XlaminError as error:
             return Variant("", Setup(), 0, problem=str(error))
+        except OSError as error:
+            raise XlaminError(
+                f"Cannot store the inputs of {jitted._name}: {error.strerror}. Free some space."
+            ) from None
+        except Exception as error:  # the script must go on; if the fault is its own, its call raises the same
+            return Variant("", Setup(), 0, problem=f"It could not be lowered and read ({error!r:.200}).")
         if variant.devices > 1:
             stem = f"sharded-{re.sub(r'[^A-Za-z0-9_]', '', jitted._name)}"
             storage.write_text(self.folder.path / f"{stem}.mlir", lowered.as_text())

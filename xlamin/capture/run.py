@@ -36,7 +36,8 @@ def capture(
     ending = f"died of {signal.Signals(-status).name}" if status and status < 0 else f"exited with status {status}"
     if recording.error:
         raise XlaminError(recording.error)
-    if not any(function.variants for function in recording.functions):
+    variants = [variant for function in recording.functions for variant in function.variants]
+    if not variants or (recording.traceback and all(variant.problem for variant in variants)):
         raise XlaminError(_why_nothing(target, recording, ending if status else None, output, timed_out=status is None))
     if recording.traceback:
         recording.notes.append(f"{target.name} ended with {recording.traceback.splitlines()[-1][:200]}")

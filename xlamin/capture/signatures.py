@@ -22,9 +22,9 @@ def split_static(
 ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
     """The positional and keyword arguments that jit traces, and the static ones, each by name."""
     try:
-        parameters = inspect.signature(function).parameters.values()
+        parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
-        parameters = {}.values()  # type: ignore[assignment]
+        parameters = []
     named = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     named += [f"argument {k}" for k in range(len(named), len(args))]
     numbers = [n % len(args) if n < 0 and args else n for n in _as_tuple(options.get("static_argnums"))]
@@ -52,6 +52,8 @@ def describe(traced: dict[str, Any], static: dict[str, Any], *, new_function: bo
         for path, leaf in jax.tree_util.tree_leaves_with_path(tree)[:_MOST_LEAVES]:
             aval = jax.typeof(leaf) if not isinstance(leaf, jax.ShapeDtypeStruct) else leaf
             shape = ",".join(map(str, aval.shape))
-            arrays[name + jax.tree_util.keystr(path)] = f"{'~' * aval.weak_type}{aval.dtype}[{shape}]"
+            arrays[name + jax.tree_util.keystr(path)] = (
+                f"{'~' * getattr(aval, 'weak_type', False)}{aval.dtype}[{shape}]"
+            )
     reprs = {name: re.sub(r" at 0x[0-9a-f]+", "", repr(value))[:200] for name, value in static.items()}
     return Signature(0.0, arrays, reprs, [name for name, value in static.items() if _by_identity(value)], new_function)

@@ -20,7 +20,7 @@ def duplicated_work(program: Program, kernels: Sequence[Kernel]) -> Iterator[str
     costly = {op.results[0].id for op in program.ops if op.kind not in _FREE and op.name != BROADCAST}
     places = Counter(id for kernel in kernels if "fusion(" in kernel.hlo for id in kernel.ops if id in costly)
     if repeated := [count for count in places.values() if count > 1]:
-        yield f"{len(repeated)} of its arithmetic ops are each computed in more than one fusion (up to {max(repeated)})."
+        yield f"{len(repeated)} of its ops are each computed in several fusions (up to {max(repeated)})."
     for kernel in kernels[:1]:
         shape = re.match(r"(?:ROOT )?\S+ = \w+\[([\d,]+)\]\S* fusion\(.*kind=kLoop", kernel.hlo.splitlines()[-1])
         smaller = [(_elements(dims), name) for dims, name in _ELEMENTWISE.findall(kernel.hlo)]

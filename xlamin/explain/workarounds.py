@@ -122,14 +122,14 @@ class Workarounds:
 
 
 def _boundaries(program: Program, kernels: Sequence[Kernel]) -> Iterator[int]:
-    """Positions between stages, those that part or end the hottest kernels first, and among them the ends of lines."""
+    """Positions between stages, first those that part or end hot kernels, then ends of lines and the middle."""
     position = {op.results[0].id: k for k, op in enumerate(program.ops)}
     spans = [(min(at), max(at) + 1, kernel.share) for kernel in kernels if (at := [position[id] for id in kernel.ops])]
 
     def promise(cut: int) -> float:
         ends_line = program.ops[cut - 1].stage.source != program.ops[cut].stage.source
         heat = sum(share * (1 + (cut - first) / (last - first)) for first, last, share in spans if first < cut <= last)
-        return heat * (1 + ends_line) + ends_line / 100
+        return heat * (1 + ends_line) + (ends_line - 4 * abs(cut / len(program.ops) - 0.5)) / 100
 
     return iter(sorted(list(itertools.accumulate(map(len, stages(program.ops))))[:-1], key=lambda cut: -promise(cut)))
 

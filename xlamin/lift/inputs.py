@@ -12,7 +12,7 @@ from xlamin.program.values import INLINE_ELEMENTS, ValueStore
 
 
 class InputWriter:
-    """With `in_place`, the user's data is read from the store. Otherwise it is collected in `arrays`, for inputs.npz."""
+    """With `in_place`, the user's data is read from the store. Otherwise it goes to `arrays`, for inputs.npz."""
 
     def __init__(self, inputs: Sequence[Input], store: ValueStore, *, in_place: bool = False) -> None:
         self.store, self.in_place = store, in_place

@@ -33,7 +33,8 @@ class Probe:
                 found = self._lab.call(self._lab.worker(), "stepwise.ranges", program=steps)
                 self._ranges = {id: (low, high) for id, low, high in found}
         low, high = rounded(*self._ranges.get(var.id, default_range(var.type)))
-        return Input(var, name, *(float(f"{x:.4g}") if isinstance(x, float) else x for x in (low, high)))
+        low, high = (float(f"{x:.4g}") if isinstance(x, float) else x for x in (low, high))
+        return Input(var, name, low, high)
 
     def real(self, program: Program, wanted: Sequence[tuple[Var, Op]]) -> list[Input]:
         """With the values that they have in `program`, where it runs."""

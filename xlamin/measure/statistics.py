@@ -47,6 +47,7 @@ class Plan:
     least: int  # samples before a yes
     most: int
     hopeless: float  # a first sample this far below the threshold ends the test
+    slack: float = 1.0  # the lower bound may fall to this share of the threshold, if the estimate itself does not
 
     def shared_by(self, tests: int) -> "Plan":
         """Stricter, so that several tests together err no more often than one."""
@@ -54,7 +55,7 @@ class Plan:
 
 
 SEARCH = Plan(within_process, error=0.2, least=2, most=5, hopeless=0.92)
-TRIAGE = Plan(within_process, error=0.1, least=3, most=12, hopeless=0.6)
+TRIAGE = Plan(within_process, error=0.1, least=3, most=12, hopeless=0.6, slack=0.88)
 CONFIRMATION = Plan(across_processes, error=0.025, least=3, most=7, hopeless=0.7)
 
 
@@ -64,7 +65,7 @@ def exceeds(sample: Callable[[], float], threshold: float, plan: Plan) -> tuple[
     while True:
         ratios.append(sample())
         estimate = plan.estimate(ratios, plan.error)
-        if len(ratios) >= plan.least and estimate.low >= threshold:
+        if len(ratios) >= plan.least and estimate.low >= plan.slack * threshold and estimate.ratio >= threshold:
             return True, estimate
         lost = estimate.high < threshold and len(ratios) >= plan.least
         if lost or estimate.ratio < plan.hopeless * threshold or len(ratios) == plan.most:

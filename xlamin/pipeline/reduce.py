@@ -1,7 +1,6 @@
 """capture → triage → search → confirm → explain → bundle."""
 
 import shutil
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -41,7 +40,9 @@ from xlamin.triage.findings import Fault, Triage
 from xlamin.triage.triage import triage
 
 _TRIAGE_SHARE, _EXPLAIN_SHARE = 0.6, 0.15
-_PLUMBING = ("broadcast_in_dim", "reshape", "convert", "compare", "iota")
+# A title names the telling ops first, then arithmetic, then plumbing.
+_ORDINARY = dict.fromkeys(("add", "subtract", "multiply", "select"), 1)
+_ORDINARY |= dict.fromkeys(("broadcast_in_dim", "reshape", "convert", "compare", "iota"), 2)
 
 
 @dataclass(frozen=True)
@@ -84,12 +85,7 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
             for line in [*found.notes, *(f"Found: {each.function} {each.summary}" for each in found.findings)]:
                 progress.say(line)
             checkpoints.start(origin, _anonymized(worst.fault) if request.anonymize else worst.fault, budget.spent)
-        kernels = (
-            []
-            if not found or request.anonymize
-            else next(r.kernels for r in found.rows if r.function == worst.function)
-        )
-        report = _Reduction(lab, Bundle(folder), checkpoints, origin, progress).run(request.explain, kernels)
+        report = _Reduction(lab, Bundle(folder), checkpoints, origin, progress, resumed=not found).run(request.explain)
         return Outcome("confirmed" if report.confirmed else "unconfirmed", found, folder, report)
 
 
@@ -126,17 +122,20 @@ def _keep_sharded_dumps(work: Path, folder: Path) -> bool:
 
 
 class _Reduction:
-    def __init__(self, lab: Lab, bundle: Bundle, checkpoints: Checkpoints, origin: Origin, progress: Progress) -> None:
+    def __init__(
+        self, lab: Lab, bundle: Bundle, checkpoints: Checkpoints, origin: Origin, progress: Progress, *, resumed: bool
+    ) -> None:
         self.lab, self.bundle, self.checkpoints, self.progress = lab, bundle, checkpoints, progress
         self.fault, self.stored = checkpoints.fault(), checkpoints.read()
         self.origin = msgspec.structs.replace(origin, options=self.stored.origin.options)
         self.symptom, self.baseline = SYMPTOMS[self.fault.symptom](self.fault.test), baselines.find(self.fault.baseline)
+        self.earlier_seconds = self.stored.seconds * resumed
         lab.use(self.fault.setup)
 
-    def run(self, explain: bool, kernels: list[Kernel]) -> Report:
+    def run(self, explain: bool) -> Report:
         lab, budget, original = self.lab, self.lab.budget, self.fault.original
         storage.write_text(self.bundle.folder / "original.mlir", to_stablehlo(original, lab.store, locations=True))
-        search = self._search(kernels)
+        search = self._search()
         self._save(search, True)
         evidence = Evidence(False, "the budget ran out before it was confirmed")
         for_explaining = min(EXPLAIN_SECONDS, _EXPLAIN_SHARE * budget.total) * explain
@@ -161,18 +160,25 @@ class _Reduction:
         report.seconds = round(search.earlier_seconds + budget.spent, 1)
         return self.bundle.publish(report, self._suspect(search.best.program))
 
-    def _search(self, kernels: list[Kernel]) -> Search:
+    def _search(self) -> Search:
         lab, history = self.lab, [self.checkpoints.step(stored) for stored in self.stored.steps]
-        if self.symptom.name == "run" and len(history) == 1 and not self.fault.start.twins and not kernels:
+        kernels: list[Kernel] = []
+        if self.symptom.name == "run" and len(history) == 1 and not self.fault.start.twins:
             with lab.budget.at_most(lab.budget.left / 5):
                 kernels = profile(lab, history[0].program)
         oracle = MeasuringOracle(lab, self.symptom, self.baseline, self.symptom.bar(self.fault.evidence), self._render)
         context = Context(
             Probe(lab, history[-1].program), kernels, 1, self.symptom.depends_on_values, self.symptom.judges_text
         )
-        earlier = self.stored.seconds if self.stored.seconds > lab.budget.spent or self.stored.trials else 0.0
         return Search(
-            history, oracle, context, lab.budget, self._save, set(self.stored.tried), self.stored.trials, earlier
+            history,
+            oracle,
+            context,
+            lab.budget,
+            self._save,
+            set(self.stored.tried),
+            self.stored.trials,
+            self.earlier_seconds,
         )
 
     def _render(self, comparison: Comparison) -> Repro:
@@ -196,9 +202,7 @@ class _Reduction:
 
     def _report(self, search: Search, evidence: Evidence) -> Report:
         fault, suspect = self.fault, self._suspect(search.best.program)
-        kinds = Counter(
-            op.kind for op in walk(suspect.ops, CONTROL_FLOW) if op.kind not in _PLUMBING and op.kind.isidentifier()
-        )
+        kinds = dict.fromkeys(op.kind for op in walk(suspect.ops, CONTROL_FLOW) if op.kind.isidentifier())
         return Report(
             symptom=fault.symptom,
             baseline=fault.baseline,
@@ -212,7 +216,7 @@ class _Reduction:
             original=fault.whole,
             reduced=evidence,
             progress=[(round(step.seconds, 1), op_count(step.program)) for step in search.history],
-            kinds=list(kinds)[:4],
+            kinds=sorted(kinds, key=lambda kind: _ORDINARY.get(kind, 0))[:3],
             test=fault.test,
         )
 

@@ -1,7 +1,7 @@
 """What a caller asks for, and how it hears of progress."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from xlamin import baselines
@@ -60,7 +60,7 @@ def checked_question(question: Question, backend: str | None) -> Question:
         raise
     except environments.Unavailable as error:
         raise XlaminError(f"Cannot compare with jax {version}: {error}. Name another release.") from None
-    return Question(**vars(question) | {"baseline": f"version:{version}"})
+    return replace(question, baseline=f"version:{version}")
 
 
 def record(subject: Subject, folder: CaptureFolder, request: Request, budget: Budget, progress: Progress) -> Recording:

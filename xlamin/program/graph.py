@@ -91,7 +91,7 @@ class Block(Struct, frozen=True, array_like=True):
 
 
 class Op(Struct, frozen=True, array_like=True, cache_hash=True):
-    """A scan's operands are its carries, then the arrays that it steps through; its results are carries, then stacks."""
+    """A scan's operands are its carries, then the arrays it steps through. Its results are carries, then stacks."""
 
     name: str
     operands: tuple[Value, ...]

@@ -1,10 +1,12 @@
 """Two spellings of one computation as one Program, so that a cut in what they share reaches both."""
 
+from collections import Counter
+
 from msgspec.structs import replace
 
 from xlamin.errors import XlaminError
-from xlamin.program.edit import map_ops, map_values
-from xlamin.program.graph import CONTROL_FLOW, Op, Program, Value, Var, next_id
+from xlamin.program.edit import map_ops, map_values, slice_for
+from xlamin.program.graph import CONTROL_FLOW, Op, Program, Value, Var, next_id, walk
 from xlamin.program.prune import prune
 from xlamin.program.size import fingerprint
 
@@ -30,6 +32,22 @@ def pair(suspect: Program, other: Program) -> Program:
             same.update(zip(op.results, known[operands, form(op)].results))
     joined = Program(suspect.inputs + other.inputs, suspect.ops + other.ops, suspect.outputs, other.outputs)
     return prune(joined, same)
+
+
+def in_step(program: Program) -> list[list[Op]]:
+    """The ops that both functions share, each alone, and those that each has a copy of, the suspect's first.
+
+    An edit to any other op would change one function only, and their results could then agree by mere chance.
+    """
+    sides = []
+    for outputs in (program.outputs, program.twins):
+        seen, ops = Counter[object](), {}
+        for op in walk(slice_for(program, outputs).ops, CONTROL_FLOW):
+            if op.name not in CONTROL_FLOW:
+                seen[key := (op.source, form(op))] += 1
+                ops[key, seen[key]] = op
+        sides.append(ops)
+    return [list(dict.fromkeys([op, sides[1][key]])) for key, op in sides[0].items() if key in sides[1]]
 
 
 def form(op: Op) -> str:

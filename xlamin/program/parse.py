@@ -131,7 +131,9 @@ class _Parser:
             last_key, last_name = key, op.name
             if callee:
                 body = self.functions[callee].regions[0].blocks[0]
-                inherited = within or (None if _LOOP_BODY.match(callee) else stage)
+                # A jit that only calls another is no stage: the inner one is what the user wrote.
+                is_all = block == self.functions["main"].regions[0].blocks[0] and len(block.operations) == 2
+                inherited = within or (None if is_all or _LOOP_BODY.match(callee) else stage)
                 inlined, results = self.block(body, dict(zip(body.arguments, operands)), inherited, source)
                 ops += inlined
             else:

@@ -21,7 +21,7 @@ _FOLDS: dict[str, Callable[..., Any]] = {
 
 
 def prune(program: Program, substitutes: Mapping[Var, Value] | None = None) -> Program:
-    scope: dict[Value, Value] = dict((substitutes or {}).items())  # type: ignore[arg-type]
+    scope: dict[Value, Value] = dict((substitutes or {}).items())
     ops = _forward(program.ops, scope)
     outputs, twins = _resolve(program.outputs, scope), _resolve(program.twins, scope)
     # Jit copies an output that is an input or a repeat, and eager does not. That would pass for a slowdown.

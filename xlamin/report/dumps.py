@@ -45,7 +45,7 @@ def collect(lab: Lab, repro: Repro, *, run_suspect: bool = True) -> Dumps:
         with lab.trial(repro, fresh=True, environment=flags) as trial:
             environment, texts = describe(trial.ask("compiler.environment")), trial.ask("compiler.texts")
             take("inputs")
-            files = {}
+            files: dict[str, str] = {}
             for side in ["fast"] * trial.has_fast + ["slow"] * run_suspect:
                 with suppress(WorkerFailure):
                     trial.first_call(side)

@@ -95,7 +95,8 @@ def of_nothing(triage: Triage, sharded_dumps: Path | None) -> Iterator[str]:
             yield f"Where the time of {row.function} goes:"
             yield from _kernels(row.kernels)
     if sharded_dumps:
-        yield f"If you see a fault, it needs the sharding. The unreduced dumps, which are your whole model, are in {sharded_dumps}."
+        yield "If you see a fault, it needs the sharding."
+        yield f"The unreduced dumps, which are your whole model, are in {sharded_dumps}."
 
 
 def of_unconfirmed(report: Report, folder: Path) -> Iterator[str]:
@@ -108,10 +109,12 @@ def of_unconfirmed(report: Report, folder: Path) -> Iterator[str]:
 def of_bundle(report: Report, folder: Path) -> Iterator[str]:
     bundle, phrase = Bundle(folder), baselines.find(report.baseline).phrase
     yield from filter(None, [words.upgrade(report)])
-    yield f"Reduced {report.function} from {report.ops.original:,} ops to {report.ops.reduced}, in {report.trials} trials and {report.seconds:.0f} s:"
+    effort = f"in {report.trials} trials and {report.seconds:.0f} s"
+    yield f"Reduced {report.function} from {report.ops.original:,} ops to {report.ops.reduced}, {effort}:"
     if report.reduced.ratio:
         times = f"{words.duration(report.reduced.slow)} against {words.duration(report.reduced.fast)}"
-        yield f"  {'compiles' if report.symptom == 'compile' else 'runs'} {words.ratio(report.reduced)} slower under jit than {phrase} ({times})"
+        verb = "compiles" if report.symptom == "compile" else "runs"
+        yield f"  {verb} {words.ratio(report.reduced)} slower under jit than {phrase} ({times})"
     else:
         yield f"  {report.reduced.why}"
     yield f"  {words.matter(report)}"
@@ -123,7 +126,7 @@ def of_bundle(report: Report, folder: Path) -> Iterator[str]:
     yield "  repro.py shows the fault, and report.html explains it."
     yield "  Only issue.md and attachments.zip are for posting. original.mlir and .work/ hold your whole model."
     if bundle.has_data:
-        yield "  inputs.npz holds YOUR DATA, because random inputs lose the symptom. Look before you attach attachments.zip."
+        yield "  inputs.npz holds YOUR DATA, because random inputs lose the symptom. It is in attachments.zip."
     if words.upgrade(report):
         return
     if not any(verdict.latest for verdict in (report.versions or {}).values()):

@@ -45,8 +45,9 @@ def page_faults(report: Report) -> str | None:
     if not is_page_faults(report.reduced):
         return None
     return (
-        f"A jitted call takes {slow:,.0f} page faults ({slow * mmap.PAGESIZE / 1e6:.0f} MB) and the baseline {fast:,.0f}, so "
-        "the gap may depend on the allocator. It was measured with the default one, and no MALLOC_* variable."
+        f"A jitted call takes {slow:,.0f} page faults ({slow * mmap.PAGESIZE / 1e6:.0f} MB) "
+        f"and the baseline {fast:,.0f}, so the gap may depend on the allocator. "
+        "It was measured with the default one, and no MALLOC_* variable."
     )
 
 

@@ -1,6 +1,5 @@
 """Answers the search by measuring."""
 
-import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,10 +13,10 @@ from xlamin.lift.script import Repro
 from xlamin.measure.lab import Lab
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import Program
-from xlamin.program.size import op_count, size
+from xlamin.program.size import size
 from xlamin.search.search import Step
 from xlamin.symptoms.base import Bar, Evidence, Symptom
-from xlamin.symptoms.run import is_page_faults
+from xlamin.symptoms.run import is_page_faults, maps_afresh
 from xlamin.symptoms.timed import HIGHEST_BAR
 
 _CLEAR_RATIO = 3.0  # a worker's heap and noise do not fake this much
@@ -47,12 +46,15 @@ class MeasuringOracle:
         if best.evidence.ratio and best.evidence.low:
             self._anchor = self._anchor or best.evidence.low
             kept = best.evidence.low / 3 if saves_ops else _POLISH_KEEPS * self._anchor
-            bar = replace(bar, ratio=max(bar.ratio, min(HIGHEST_BAR, kept)))
+            least = bar.ratio if new.ops < old.ops else min(bar.ratio, max(Bar().ratio, best.evidence.low))
+            bar = replace(bar, ratio=max(least, min(HIGHEST_BAR, kept)))
         start = self.lab.budget.spent
         # A candidate is smaller than programs that ran, so one that takes far longer is stuck.
         patience = 20 + 5 * self._longest_seconds if self._longest_seconds else limits.CANDIDATE_SECONDS
         with self.lab.waiting(min(patience, limits.CANDIDATE_SECONDS)):
             evidence = self.symptom.observe(self.lab, comparison, bar)
+        if evidence.holds and self.needs_room(best) and not maps_afresh(evidence):
+            return replace(evidence, holds=False, why="it is another slowdown, without the page faults")
         if evidence.holds:
             self._accepted_seconds = self.lab.budget.spent - start
             self._longest_seconds = max(self._longest_seconds, self._accepted_seconds)
@@ -60,11 +62,6 @@ class MeasuringOracle:
                 evidence = self.symptom.observe(self.lab, comparison, bar, fresh=True)
         if evidence.holds and saves_ops:
             self._anchor = None
-        if os.environ.get("XLAMIN_DEBUG"):
-            print(
-                f"{self.lab.budget.spent:6.1f} {self.lab.budget.spent - start:.2f}s ops {op_count(candidate)} bar {bar.ratio:.2f} {evidence.holds} {evidence.ratio or 0:.2f} pf={evidence.figures.get('slow_page_faults')}/{evidence.figures.get('fast_page_faults')} n={len(evidence.samples)} {1e3 * evidence.slow:.1f}ms {evidence.why[:200]}",
-                flush=True,
-            )
         return evidence
 
     def recheck(self, step: Step) -> bool:
@@ -83,7 +80,7 @@ class MeasuringOracle:
             return self.symptom.confirm(self.lab, Repro.read(Path(folder), comparison.version), self.bar, comparison)
 
     def needs_room(self, step: Step) -> bool:
-        return is_page_faults(step.evidence)
+        return maps_afresh(step.evidence) and is_page_faults(step.evidence, net=False)
 
     def distrust(self) -> None:
         """From here on, a fresh process must agree with each acceptance."""

@@ -76,7 +76,7 @@ class Search:
         for _ in range(1 + _RETRIES):
             self._reduce()
             confirmed = self._confirm()
-            if confirmed.holds or len(self.history) == 1:
+            if confirmed.holds or len(self.history) == 1 or not self.budget.left:
                 return confirmed
             self.oracle.distrust()
             self._back_up()
@@ -100,9 +100,8 @@ class Search:
         with self.budget.at_most(self._spare_seconds() - polish_seconds):
             self._sweep_all(passes.OPENING)
             for _ in range(_ENLARGEMENTS):
-                if self.oracle.needs_room(self.best):
-                    self._rounds(patience=0)
-                    self._make_room()
+                self._rounds(patience=0)
+                self._make_room()
             self._rounds(patience=_STALL_BUDGET_SHARE * self.budget.total)
         self._mark = None
         with self.budget.at_most(min(polish_seconds, self._spare_seconds())):

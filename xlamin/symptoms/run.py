@@ -1,5 +1,6 @@
 """The suspect runs slower than the baseline."""
 
+import mmap
 import statistics
 
 from msgspec.structs import replace
@@ -12,14 +13,20 @@ from xlamin.symptoms.timed import Timed
 
 _QUICK = {"seconds": 0.02, "least": 2}
 _STEADY = {"seconds": 0.1, "least": 3}
+MAPPED_BYTES = 32 << 20  # glibc's highest mmap threshold
 _ROUNDS = 3
 _SECONDS_PER_PAGE_FAULT = 1e-6  # a low estimate, with the zeroing of the page
 
 
-def is_page_faults(evidence: Evidence) -> bool:
-    """Whether the suspect's extra page faults could explain a good part of the gap."""
-    extra = evidence.figures.get("slow_page_faults", 0) - evidence.figures.get("fast_page_faults", 0)
+def is_page_faults(evidence: Evidence, *, net: bool = True) -> bool:
+    """Whether the suspect's page faults, net of the baseline's erratic ones, could explain a good part of the gap."""
+    extra = evidence.figures.get("slow_page_faults", 0) - net * evidence.figures.get("fast_page_faults", 0)
     return extra > 0 and extra * _SECONDS_PER_PAGE_FAULT > evidence.gap / 6
+
+
+def maps_afresh(evidence: Evidence) -> bool:
+    """Whether the suspect touches about as much new memory in each call as glibc never keeps."""
+    return evidence.figures.get("slow_page_faults", 0) * mmap.PAGESIZE > 0.8 * MAPPED_BYTES
 
 
 class Run(Timed):
@@ -33,10 +40,22 @@ class Run(Timed):
         return statistics.median(trial.ask("script.block", side, **_QUICK)[0] for _ in range(_ROUNDS))
 
     def _observe(self, lab: Lab, comparison: Comparison, bar: Bar, plan: Plan, fresh: bool) -> Evidence:
-        with lab.trial(lab.lift(comparison), fresh=fresh) as trial:
-            trial.first_call("fast")
-            trial.first_call("slow")
-            return self.in_trial(trial, bar, plan)
+        for last_try in (fresh, True):
+            with lab.trial(lab.lift(comparison), fresh=fresh) as trial:
+                trial.first_call("fast")
+                trial.first_call("slow")
+                evidence = self.in_trial(trial, bar, plan)
+                if last_try or evidence.holds or not self._heap_hides_it(trial, evidence):
+                    break
+            lab.close()
+        return evidence
+
+    @staticmethod
+    def _heap_hides_it(trial: Trial, evidence: Evidence) -> bool:
+        """A new process maps a large scratch buffer afresh in each call. An old one may have a hole that fits it."""
+        if trial.lab.setup.backend != "cpu" or maps_afresh(evidence) or evidence.slow < 2e-3:
+            return False
+        return trial.ask("script.scratch_bytes") >= MAPPED_BYTES
 
     def in_trial(self, trial: Trial, bar: Bar, plan: Plan) -> Evidence:
         """Both sides have had their first call, so nothing compiles while they are timed."""

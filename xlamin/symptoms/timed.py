@@ -38,7 +38,7 @@ class Timed(Symptom):
 
     def bar(self, original: Evidence) -> Bar:
         assert original.ratio
-        ratio = min(HIGHEST_BAR, max(_LOWEST_BAR, original.ratio**_KEPT_SHARE), max(Bar().ratio, original.ratio / 1.12))
+        ratio = min(HIGHEST_BAR, max(_LOWEST_BAR, original.ratio**_KEPT_SHARE))
         gap = max(min(self.ample_gap, original.gap / 3), _KEPT_GAP_SHARE * original.gap)
         differing = Bar().differing if original.figures.get("differing") else 0.0
         return Bar(ratio, gap, differing, degenerate=min(1.0, original.figures.get("degenerate", 0.0) + 0.02))

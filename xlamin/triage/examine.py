@@ -22,6 +22,7 @@ from xlamin.worker.client import WorkerFailure
 
 _SLOW_COMPILE = Bar(ratio=1.5, gap=0.5)
 _HOT_SHARE, _SPOT_RATIO, _SPOT_GAP_SHARE = 0.2, 2.0, 0.15
+_CLEAR = 3.0
 _CLEARER = 1.5  # how much larger a later baseline's ratio must be, since the earlier ones are more familiar
 
 
@@ -44,6 +45,7 @@ class Examination:
     plan: Plan
     symptoms: tuple[str, ...]
     baseline: Baseline | None = None
+    thorough: bool = True  # goes on to the other baselines after a clear slowdown
     sightings: dict[str, Sighting] = field(default_factory=dict)
     compile_seconds: float = 0.0
     run_seconds: float = 0.0
@@ -105,6 +107,8 @@ class Examination:
         for choice in self._choices(Run.baselines, "run", self.run_seconds) if timed else ():
             seen.add(choice[0])
             self._compare(*choice, timed=True)
+            if not self.thorough and any((each.evidence.low or 0) > _CLEAR for each in self.sightings.values()):
+                return
         for choice in self._choices(Mismatch.baselines, "mismatch", 0) if "mismatch" in self.symptoms else ():
             if choice[0] not in seen and "mismatch" not in self.sightings:
                 self._compare(*choice, timed=False)
@@ -168,8 +172,8 @@ class Examination:
             self._first = self._first or evidence
         if not evidence.holds:
             what = {"run": "run time", "compile": "compile time", "mismatch": "a wrong result"}[symptom]
-            figure = f"{evidence.ratio:.2f}x the time that it takes" if evidence.ratio else "compared with it"
-            self.row.ruled_out.append(f"{what}: {figure} {baseline.phrase}" + f", {evidence.why}" * bool(evidence.why))
+            figure = f"under jit it takes {evidence.ratio:.2f}x as long as {baseline.phrase}" if evidence.ratio else ""
+            self.row.ruled_out.append(f"{what}: {', but '.join(filter(None, [figure, evidence.why]))}")
         elif symptom not in self.sightings or (evidence.ratio or 0) > _CLEARER * (
             self.sightings[symptom].evidence.ratio or 1
         ):

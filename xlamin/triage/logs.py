@@ -18,7 +18,8 @@ _COMPILING = re.compile(
     r"Compiling (\S{1,300}) (?:\(\d+\) )?(?:for )?with global shapes and types (.*?)(?:\. Argument mapping|$)"
 )
 _FINISHED = re.compile(
-    r"Finished (XLA compilation of|tracing(?: \+ transforming)?) (\S{1,300}) (?:for \w+ )?in (\d+(?:\.\d+)?(?:e-?\d+)?) sec"
+    r"Finished (XLA compilation of|tracing(?: \+ transforming)?) (\S{1,300}) (?:for \w+ )?"
+    r"in (\d+(?:\.\d+)?(?:e-?\d+)?) sec"
 )
 _ARRAY = re.compile(r"(~?)(\w+(?:<\w+>)?\[[\d,]*\])(, weak_type=True)?")
 _MOST_NAMES, _MOST_SIGNATURES, _MOST_ARGUMENTS = 5000, 20, 200

@@ -33,8 +33,10 @@ _CAUSES = {
     "structure": (4, "the structure of the arguments changes at `{}`", "Keep the same keys and lengths in every call."),
     "unseen": (
         3,
-        "the same signature compiled again: a new function object each time, or a static argument that changes or never compares equal",
-        "Jit it once, outside the loop. To see which it is, run xlamin check on the script, or set JAX_EXPLAIN_CACHE_MISSES=1.",
+        "the same signature compiled again: a new function object each time, "
+        "or a static argument that changes or never compares equal",
+        "Jit it once, outside the loop. "
+        "To see which it is, run xlamin check on the script, or set JAX_EXPLAIN_CACHE_MISSES=1.",
     ),
 }
 _LEAST_LIBRARY_SECONDS = 1.0

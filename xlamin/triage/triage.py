@@ -72,6 +72,7 @@ def triage(
                 TRIAGE.shared_by(plan_tests),
                 (question.symptom,) if question.symptom else EVERY_SYMPTOM,
                 baselines.Against() if rival else baselines.find(question.baseline) if question.baseline else None,
+                thorough=not question.only_worst,
             )
             try:
                 result.notes += (
@@ -87,6 +88,9 @@ def triage(
         result.notes.append(
             f"Time ran out before all was measured of: {names}. Choose one with --function, or raise --budget."
         )
+    sharded = any(variant.devices > 1 for function in functions for variant in function.variants)
+    if not (result.findings or sharded or any(row.ruled_out for row in result.rows)):
+        raise XlaminError("\n".join(["Nothing could be measured.", *result.notes]))
     ranked = sorted(result.findings, key=Finding.rank)
     result.findings = list({(each.kind, each.function): each for each in reversed(ranked)}.values())
     result.findings.sort(key=Finding.rank)

@@ -104,7 +104,7 @@ def _pythons() -> Iterator[str]:
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"), "versions")
     for minor in range(20, 8, -1):
         if minor != sys.version_info.minor:
-            yield from map(str, sorted(pyenv.glob(f"3.{minor}.*/bin/python"))[-1:] or [f"3.{minor}"])
+            yield max(map(str, pyenv.glob(f"3.{minor}.*/bin/python")), default=f"3.{minor}")
 
 
 def python_for(version: str, backend: str) -> str:

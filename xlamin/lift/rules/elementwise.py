@@ -57,6 +57,8 @@ def _operator(spelling: str, function: str, op: Op, w: Writer) -> str | None:
     floors = op.kind == "divide" and op.type.kind in ("int", "uint")
     if floors or all(isinstance(value, Literal) for value in operands):
         return _function(function, op, w)
+    if op.kind == "multiply" and operands[0] == operands[1] and op.type.kind == "float":
+        return f"{w.ref(operands[0])} ** 2"
     return spelling.format(*map(w.weak, operands))
 
 

@@ -23,7 +23,7 @@ def _dynamic(op: Op, w: Writer) -> str:
     return code.call(f"lax.{op.kind}", *arguments, allow_negative_indices=None if w.module.portable else False)
 
 
-def _indices_and_numbers(op: Op, w: Writer, attr: str, fields: Sequence[str], batching: Sequence[str]) -> list[str]:
+def _indices_and_numbers(op: Op, w: Writer, attr: str, fields: Sequence[str], batching: tuple[str, ...]) -> list[str]:
     """Empty where the index vector is on an axis that lax cannot name."""
     numbers, indices = op.fields(attr), op.operands[1]
     axis, rank = numbers.get("index_vector_dim", (0,))[0], len(indices.type.shape)

@@ -42,8 +42,11 @@ Pass = Callable[[Program, Context], Iterable[Move]]
 
 
 def editable_ops(program: Program) -> list[Op]:
-    """Those of loops and branches too, but not those within a reduction or a sort."""
-    return list(walk(program.ops, CONTROL_FLOW))
+    """Those of loops and branches too, but not those within a reduction or a sort.
+
+    With --against there are none, since both functions must change together: see `in_step`.
+    """
+    return [] if program.twins else list(walk(program.ops, CONTROL_FLOW))
 
 
 def is_splat(op: Op) -> bool:

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from xlamin.program.graph import BROADCAST, Op, Program, Value, Var, producers, reads
+from xlamin.program.graph import BROADCAST, CONTROL_FLOW, Op, Program, Value, Var, producers, reads, walk
+from xlamin.program.pairing import in_step
 from xlamin.search.passes.base import Context, Move, editable_ops, is_splat, runs
 from xlamin.search.passes.cut import remove_ops
 
@@ -13,7 +14,8 @@ _MOST_GROUPS = 6
 
 
 def bypass_runs(program: Program, context: Context) -> Iterator[Move]:
-    return _bypasses(program, context, runs(editable_ops(program), context.grain), 3 if context.grain == 1 else 1)
+    groups = in_step(program) if program.twins and context.grain == 1 else runs(editable_ops(program), context.grain)
+    return _bypasses(program, context, groups, 3 if context.grain == 1 else 1)
 
 
 def bypass_alike(program: Program, context: Context) -> Iterator[Move]:
@@ -33,7 +35,7 @@ def bypass_alike(program: Program, context: Context) -> Iterator[Move]:
 
 
 def _bypasses(program: Program, context: Context, groups: list[list[Op]], choices_each: int) -> Iterator[Move]:
-    ops = editable_ops(program)
+    ops = list(walk(program.ops, CONTROL_FLOW))
     made, depth = producers(ops), dict[Value, int]()
     for op in ops:
         depth |= dict.fromkeys(

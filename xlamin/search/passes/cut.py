@@ -6,7 +6,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from xlamin.program.edit import StandIns, map_ops
-from xlamin.program.graph import Input, Op, Program, Value, Var
+from xlamin.program.graph import SCAN, WHILE, Input, Op, Program, Value, Var, walk
+from xlamin.program.pairing import in_step
 from xlamin.program.prune import prune
 from xlamin.program.size import op_count
 from xlamin.search.passes.base import Context, Move, editable_ops, is_splat, runs
@@ -15,14 +16,23 @@ _FEW_OPS = 12
 _MOST_REAL_BYTES = 8 << 20  # so that the data still fits an attachment
 
 
+def _carried_inputs(program: Program) -> int:
+    """A loop that carries an input array copies it in every trip, which would pass for the user's slowdown."""
+    arrays = {each.var for each in program.inputs if each.var.type.shape}
+    loops = (op for op in walk(program.ops) if op.name in (SCAN, WHILE))
+    return sum(value in arrays for loop in loops for value in loop.regions[-1].results[: loop.carries])
+
+
 def remove_ops(
     program: Program, ops: Sequence[Op], stand_ins: StandIns, substitutes: Mapping[Var, Value] = {}
-) -> Program:
+) -> Program | None:
     """Each result of these ops gives way to its substitute, or else to an input."""
     made = {var: op for op in ops for var in op.results}
     unknown = tuple(Input(var, "", 0, 0) for var in made if var not in substitutes)
     rest = map_ops(program, lambda op: [] if op.results[0] in made else [op])
     rest = prune(replace(rest, inputs=program.inputs + unknown), substitutes)
+    if _carried_inputs(rest) > _carried_inputs(program):
+        return None
     kept = tuple(each for each in rest.inputs if each.var not in made)
     return replace(
         rest, inputs=kept + tuple(stand_ins([(each.var, made[each.var]) for each in rest.inputs[len(kept) :]]))
@@ -35,10 +45,13 @@ def cut_runs(program: Program, context: Context) -> Iterator[Move]:
     ops = [op for op in editable_ops(program) if not (spares_constants and is_splat(op))]
     for run in runs(ops, context.grain):
         yield partial(remove_ops, program, run, context.stand_ins(program))
+    for own, *copies in in_step(program) if program.twins and context.grain == 1 else ():
+        same: dict[Var, Value] = {var: own_var for copy in copies for var, own_var in zip(copy.results, own.results)}
+        yield partial(remove_ops, program, [own, *copies], context.stand_ins(program), same)
 
 
 def cut_at_real_values(program: Program, context: Context) -> Iterator[Move]:
     """For a fault that needs the very values, where seeded ones of the same range have lost it."""
-    for op in reversed(program.ops) if context.depends_on_values else ():
+    for op in reversed(program.ops) if context.depends_on_values and not program.twins else ():
         if sum(var.type.bytes for var in op.results) <= _MOST_REAL_BYTES:
             yield partial(remove_ops, program, [op], partial(context.values.real, program))

@@ -10,9 +10,9 @@ from xlamin.program.graph import SCAN, Input, Op, Program, Value, Var, variables
 from xlamin.program.text import is_valid
 from xlamin.search.passes.base import Context, Move
 from xlamin.search.passes.ties import Axis, size_of, tied_axes
+from xlamin.symptoms.run import MAPPED_BYTES
 
 _FACTORS = (1 << 40, 16, 4, 2)
-_MOST_BYTES = 32 << 20  # glibc maps every array of this size afresh, for the baseline too
 
 
 def shrink_dimensions(program: Program, context: Context) -> Iterator[Move]:
@@ -22,28 +22,32 @@ def shrink_dimensions(program: Program, context: Context) -> Iterator[Move]:
 
 
 def enlarged(program: Program) -> Iterator[Program]:
-    """With one dimension doubled, the longest first. This is no pass, since the result is larger."""
+    """With one dimension doubled, the longest first. This is no pass, since the result is larger.
+
+    Single arrays stay under the size at which the baseline would page-fault too.
+    """
     if (
         not any(each.key for each in program.inputs)
-        and max(var.type.bytes for var in variables(program)) < _MOST_BYTES / 2
+        and max(var.type.bytes for var in variables(program)) < MAPPED_BYTES / 2
     ):
         for axes in sorted(tied_axes(program), key=lambda axes: -len(axes) * max(map(size_of, axes)))[:2]:
-            longest = max(map(size_of, axes))
-            resized = _resized(program, axes, lambda size, longest=longest: size + longest * (2 * size > longest))  # type: ignore[misc]
+            resized = _resized(program, axes, partial(_shifted, max(map(size_of, axes)), 2 * max(map(size_of, axes))))
             yield from [resized] * is_valid(resized)
+
+
+def _shifted(longest: int, target: int, size: int) -> int:
+    """Right for n beside n - 1, as in a difference or a roll."""
+    return size + target - longest if 2 * size > longest else size
 
 
 def _shrink(program: Program, axes: set[Axis], factor: int) -> Program | None:
     longest = max(map(size_of, axes))
     target = max(1, longest // factor)
 
-    def shift(size: int) -> int:  # right for n beside n - 1, as in a difference or a roll
-        return size - (longest - target) if 2 * size > longest else size
-
     def scale(size: int) -> int:  # right for n beside n / 2, as in a split or a reshape
         return size // factor if size % factor == 0 else size
 
-    for resize in (shift, scale) if target < longest else ():
+    for resize in (partial(_shifted, longest, target), scale) if target < longest else ():
         if min(resize(size_of(axis)) for axis in axes) > 0 and is_valid(resized := _resized(program, axes, resize)):
             return resized
     return None
@@ -57,11 +61,11 @@ def _resized(program: Program, axes: set[Axis], resize: Callable[[int], int]) ->
     def attrs_resized(op: Op) -> list[Op]:
         if op.name == SCAN and (stacked := op.operands[op.carries :] + op.results[op.carries :]):
             return [op.with_attrs(length=value_resized(stacked[0]).type.shape[0])]
-        lists = (name for name in ("start_indices", "limit_indices", "slice_sizes") if op.attr(name))
-        along = lambda name: (
-            resize(n) if (op.operands[0], k) in axes and n > 1 else n for k, n in enumerate(op.ints(name))
-        )  # noqa: E731
-        return [op.with_attrs(**{name: tuple(along(name)) for name in lists})]
+        lists = {name: op.ints(name) for name in ("start_indices", "limit_indices", "slice_sizes") if op.attr(name)}
+        return [op.with_attrs(**{name: along(op.operands[0], sizes) for name, sizes in lists.items()})]
+
+    def along(value: Value, sizes: tuple[int, ...]) -> list[int]:
+        return [resize(size) if (value, k) in axes and size > 1 else size for k, size in enumerate(sizes)]
 
     def in_bounds(each: Input) -> Input:
         """Integers that look like indices along the axis stay within it."""

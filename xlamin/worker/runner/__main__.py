@@ -16,6 +16,7 @@ def serve() -> None:
     package.__path__ = [str(Path(__file__).parents[2])]
     warnings.simplefilter("ignore")
     connection = Connection(int(sys.argv[1]))
+    reply: tuple[str | None, object]
     while True:
         request, arguments = json.loads(connection.recv_bytes())
         module, _, function = request.partition(".")

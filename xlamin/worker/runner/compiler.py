@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import tempfile
-from collections import Counter
+from collections import defaultdict
 from typing import Any
 
 import jax
@@ -54,7 +54,7 @@ def _profile(run: Any, calls: int) -> dict[str, float]:
                 run()
         (path,) = glob.glob(os.path.join(folder, "**", "*.xplane.pb"), recursive=True)
         data = jax.profiler.ProfileData.from_file(path)
-    seconds: Counter[str] = Counter()
+    seconds: dict[str, float] = defaultdict(float)
     planes = [plane for plane in data.planes if plane.name.startswith("/device:")] or list(data.planes)
     for event in (event for plane in planes for line in plane.lines for event in line.events):
         if name := dict(event.stats).get("hlo_op"):

@@ -93,6 +93,12 @@ def with_options(side: str, options: dict[str, Any]) -> None:
     namespace[side] = jax.jit(namespace["slow"].__wrapped__, compiler_options=options)
 
 
+def scratch_bytes() -> int:
+    """What the suspect allocates in each call besides its results."""
+    analysis = namespace["slow"].lower(*namespace["inputs"]).compile().memory_analysis()
+    return analysis.temp_size_in_bytes if analysis else 0
+
+
 def block(side: str, seconds: float, least: int) -> tuple[float, float]:
     """The median seconds of a block of calls, and the page faults of one. The first pays for the other side's heap."""
 
