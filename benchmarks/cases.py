@@ -13,7 +13,7 @@ class Case:
     least_ratio: float = 1.3
     symptom: str = "run"
     options: tuple[str, ...] = ()
-    peer_seconds: int | None = None  # if set, the peers run too, and this is the limit for all three
+    with_peers: bool = False
 
     @property
     def path(self) -> Path:
@@ -21,9 +21,9 @@ class Case:
 
 
 CASES = {
-    "gas_dynamics": Case("gas_dynamics", 40, peer_seconds=240),
-    "carrier_demodulation": Case("carrier_demodulation", 8, 2, peer_seconds=60),
-    "topk_sampling": Case("topk_sampling", 4, 5, peer_seconds=60),
+    "gas_dynamics": Case("gas_dynamics", 40, with_peers=True),
+    "carrier_demodulation": Case("carrier_demodulation", 8, 2, with_peers=True),
+    "topk_sampling": Case("topk_sampling", 4, 5, with_peers=True),
     "conv_in_loop": Case("conv_in_loop", 15, 3),
     "legendre_table": Case("legendre_table", 250, 1.4),
     "volume_smoothness": Case("volume_smoothness", 30),

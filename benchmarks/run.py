@@ -18,8 +18,7 @@ PEERS = ("ddmin", "shrinkray")
 
 def run_case(case: Case, bundle: Path, with_peers: bool) -> dict:
     shutil.rmtree(bundle, ignore_errors=True)
-    limit = ("--budget", str(case.peer_seconds)) if with_peers and case.peer_seconds else ()
-    usage = measured(reduce_command(case.path, bundle, *limit, *case.options), bundle.with_suffix(".log"))
+    usage = measured(reduce_command(case.path, bundle, *case.options), bundle.with_suffix(".log"))
     if usage.status:
         return {"passed": False, "verdict": f"exit status {usage.status}", **usage._asdict()}
     passed, verdict = judge(bundle, case)
@@ -29,7 +28,7 @@ def run_case(case: Case, bundle: Path, with_peers: bool) -> dict:
         "report": json.loads((bundle / "report.json").read_text()),
         **usage._asdict(),
     }
-    return result | {name: run_peer(name, bundle, case.peer_seconds) for name in PEERS if limit}
+    return result | {name: run_peer(name, bundle, usage.seconds) for name in PEERS if with_peers and case.with_peers}
 
 
 def row(*cells: object) -> str:
@@ -65,7 +64,7 @@ def tables(results: dict[str, dict]) -> str:
             against.append(
                 row(
                     name,
-                    f"{CASES[name].peer_seconds} s",
+                    f"{result['seconds']:.0f} s",
                     reducer,
                     run["ops"],
                     times(run["ratio"]),
@@ -98,7 +97,7 @@ def plot(results: dict[str, dict], path: Path) -> None:
     figure, axes = plt.subplots(1, len(compared), figsize=(3.6 * len(compared), 3), squeeze=False, layout="constrained")
     for panel, (name, runs) in zip(axes[0], compared.items()):
         for reducer, run in runs.items():
-            points = [*run["progress"], (CASES[name].peer_seconds, run["progress"][-1][1])]
+            points = [*run["progress"], (results[name]["seconds"], run["progress"][-1][1])]
             panel.step(*zip(*points), where="post", label=reducer)
         panel.set(title=name, xlabel="seconds of search", ylabel="ops", yscale="log")
     axes[0][-1].legend(frameon=False)

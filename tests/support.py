@@ -7,6 +7,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import psutil
 from hypothesis import strategies as st
 from jax._src.lib import xla_client
 from jax.extend.backend import get_backend, get_compile_options
@@ -80,5 +81,7 @@ def damaged(draw, text):
 
 
 def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
-    return bool(state) and not state.startswith("Z")
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -20,7 +20,7 @@ from xlamin.search.passes.base import Context
 
 def candidates(each, program, grain=1, most=12):
     hot = Kernel("hot", 1.0, 1.0, (program.ops[len(program.ops) // 2].results[0].id,), (), "")
-    context = Context(DefaultValues(), [hot], grain, depends_on_values=True, judges_text=True)
+    context = Context(DefaultValues(), [hot], grain, cramped=True, depends_on_values=True, judges_text=True)
     moves = list(each(program, context))
     built = (move() for move in moves[:: 1 + len(moves) // most])
     return [candidate for candidate in built if candidate and candidate.outputs]
@@ -50,7 +50,11 @@ def corpus(store):
 @pytest.mark.parametrize("each", passes.ALL, ids=lambda each: each.__name__)
 def test_every_pass_makes_some_program_strictly_smaller(corpus, each):
     programs = (*corpus, *map(seeded, corpus))
-    assert any(size(candidate) < size(program) for program in programs for candidate in candidates(each, program))
+    assert any(
+        size(candidate) < size(program)
+        for program in programs
+        for candidate in candidates(each, program, 99 if each.__name__.endswith("arrays") else 1)
+    )
 
 
 @settings(max_examples=25)

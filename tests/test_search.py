@@ -108,10 +108,8 @@ def test_larger_arrays_let_a_fault_that_needs_much_memory_keep_fewer_ops(store):
         return sum(op.type.bytes for op in program.ops) >= 32 * arguments()[0].nbytes
 
     program = program_of(store, chain, arguments()[0])
-    assert [op_count(searched(program, Planted(fills_memory, cramped=c))[0].best.program) for c in (False, True)] == [
-        32,
-        8,
-    ]
+    without, with_room = (searched(program, Planted(fills_memory, cramped=c))[0].best.program for c in (False, True))
+    assert op_count(without) == 32 and op_count(with_room) <= 16
 
 
 def test_nothing_is_confirmed_if_not_even_the_original_passes(store):

@@ -168,7 +168,10 @@ class _Reduction:
                 kernels = profile(lab, history[0].program)
         oracle = MeasuringOracle(lab, self.symptom, self.baseline, self.symptom.bar(self.fault.evidence), self._render)
         context = Context(
-            Probe(lab, history[-1].program), kernels, 1, self.symptom.depends_on_values, self.symptom.judges_text
+            Probe(lab, history[-1].program),
+            kernels,
+            depends_on_values=self.symptom.depends_on_values,
+            judges_text=self.symptom.judges_text,
         )
         return Search(
             history,

@@ -42,7 +42,7 @@ class MeasuringOracle:
             return None
         # Fewer ops, or less of the user's data, is worth some of the ratio. A smaller shape is worth little.
         new, old = size(candidate), size(best.program)
-        bar, saves_ops = self.bar, new[:2] < old[:2] or new > old
+        bar, saves_ops = self.bar, new[:2] < old[:2]
         if best.evidence.ratio and best.evidence.low:
             self._anchor = self._anchor or best.evidence.low
             kept = best.evidence.low / 3 if saves_ops else _POLISH_KEEPS * self._anchor

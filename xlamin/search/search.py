@@ -12,14 +12,12 @@ from xlamin.program.graph import Program
 from xlamin.program.size import fingerprint, op_count, size
 from xlamin.search import passes
 from xlamin.search.passes.base import Context, Pass
-from xlamin.search.passes.shapes import enlarged
 from xlamin.symptoms.base import Evidence
 
 # The ops have stalled when this many trials, and this share of the budget, have not cut them by this share.
 _STALL_TRIALS, _STALL_BUDGET_SHARE, _PROGRESS = 20, 1 / 15, 0.07
 _POLISH_BUDGET_SHARE = 1 / 15
 _RETRIES = 2
-_ENLARGEMENTS, _FEW_OPS = 2, 15
 
 
 class Step(Struct):
@@ -63,7 +61,6 @@ class Search:
     tried: set[str] = field(default_factory=set)
     trials: int = 0
     earlier_seconds: float = 0.0  # spent before a resume
-    _patience: float = 0.0
     _checked: int = 0  # the last position in the history that had a second opinion
     _mark: tuple[int, int, float] | None = None  # ops, trials and seconds at the last real progress
 
@@ -97,30 +94,17 @@ class Search:
 
     def _reduce(self) -> None:
         polish_seconds = _POLISH_BUDGET_SHARE * self.budget.total
-        with self.budget.at_most(self._spare_seconds() - polish_seconds):
+        with self.budget.at_most(self._spare_seconds() - polish_seconds), suppress(_Stalled):
+            self._mark = op_count(self.best.program), self.trials, self.budget.spent
             self._sweep_all(passes.OPENING)
-            for _ in range(_ENLARGEMENTS):
-                self._rounds(patience=0)
-                self._make_room()
-            self._rounds(patience=_STALL_BUDGET_SHARE * self.budget.total)
+            while self._round():
+                pass
         self._mark = None
         with self.budget.at_most(min(polish_seconds, self._spare_seconds())):
             ops = op_count(self.best.program)
             self._sweep_all(passes.POLISH)
             if op_count(self.best.program) < ops:  # a dropped axis can leave ops that do nothing
                 self._sweep_all(passes.GRAINED)
-
-    def _rounds(self, patience: float) -> None:
-        """Until no pass saves an op, or so many seconds and some trials go by without real progress."""
-        self._mark, self._patience = (op_count(self.best.program), self.trials, self.budget.spent), patience
-        with suppress(_Stalled):
-            while self._round():
-                pass
-
-    def _make_room(self) -> None:
-        """The one step uphill. Where a fault needs some total of memory, larger arrays reach it with fewer ops."""
-        if op_count(self.best.program) > _FEW_OPS and self.oracle.needs_room(self.best):
-            any(self._shows(larger, "enlarge") for larger in enlarged(self.best.program))
 
     def _round(self) -> bool:
         before = grain = op_count(self.best.program)
@@ -133,7 +117,7 @@ class Search:
 
     def _sweep_all(self, table: Iterable[Pass], grain: int = 1) -> None:
         for each in table:
-            self._sweep(each, replace(self.context, grain=grain))
+            self._sweep(each, replace(self.context, grain=grain, cramped=self.oracle.needs_room(self.best)))
 
     def _sweep(self, moves_of: Pass, context: Context) -> None:
         moves, position = list(moves_of(self.best.program, context)), 0
@@ -148,14 +132,9 @@ class Search:
         if candidate is None or not candidate.outputs:
             return False
         new, old = size(candidate), size(self.best.program)
-        if new >= old or old.ops - new.ops < grain // 2:
+        if new >= old or old.ops - new.ops < grain // 2 or (key := fingerprint(candidate)) in self.tried:
             return False
         self._stop_if_stalled(old.ops)
-        return self._shows(candidate, move)
-
-    def _shows(self, candidate: Program, move: str) -> bool:
-        if (key := fingerprint(candidate)) in self.tried:
-            return False
         evidence = self.oracle.judge(candidate, self.best)
         self.tried.add(key)
         if evidence is None:
@@ -164,7 +143,7 @@ class Search:
         if evidence.holds:
             self.history.append(Step(candidate, evidence, self.earlier_seconds + self.budget.spent, move))
         self.on_change(self, evidence.holds)
-        if evidence.holds and 2 * op_count(candidate) <= op_count(self.history[self._checked].program):
+        if evidence.holds and 2 * new.ops <= op_count(self.history[self._checked].program):
             # A fault of memory use is noisy in a fresh heap until the program is small, so it waits for the end.
             if not self.oracle.needs_room(self.best) and not self.oracle.recheck(self.best):
                 self.oracle.distrust()
@@ -178,7 +157,7 @@ class Search:
         if ops <= (1 - _PROGRESS) * self._mark[0] or ops > self._mark[0]:
             self._mark = ops, self.trials, self.budget.spent
         elif self.trials - self._mark[1] >= _STALL_TRIALS:  # noqa: SIM102
-            if self.budget.spent - self._mark[2] >= self._patience:
+            if self.budget.spent - self._mark[2] >= _STALL_BUDGET_SHARE * self.budget.total:
                 raise _Stalled
 
     def _back_up(self) -> None:

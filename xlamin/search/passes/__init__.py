@@ -6,6 +6,7 @@ from xlamin.search.passes import (
     combiners,
     control_flow,
     cut,
+    enlarge,
     hot_slice,
     inputs,
     outputs,
@@ -25,6 +26,7 @@ GRAINED: tuple[Pass, ...] = (
     outputs.return_intermediate,
     bypass.bypass_runs,
     cut.cut_runs,
+    enlarge.cut_with_larger_arrays,
 )
 
 # After each round of those.

@@ -27,6 +27,7 @@ class Context:
     values: Values
     kernels: Sequence[Kernel] = ()  # of the first Program, hottest first
     grain: int = 1  # about how many ops a move should remove
+    cramped: bool = False  # the symptom seems to depend on how much memory the program uses
     depends_on_values: bool = False
     judges_text: bool = False
 

@@ -6,11 +6,10 @@ from functools import partial
 from msgspec.structs import replace
 
 from xlamin.program.edit import map_ops, map_values
-from xlamin.program.graph import SCAN, Input, Op, Program, Value, Var, variables
+from xlamin.program.graph import SCAN, Input, Op, Program, Value, Var
 from xlamin.program.text import is_valid
 from xlamin.search.passes.base import Context, Move
 from xlamin.search.passes.ties import Axis, size_of, tied_axes
-from xlamin.symptoms.run import MAPPED_BYTES
 
 _FACTORS = (1 << 40, 16, 4, 2)
 
@@ -21,18 +20,12 @@ def shrink_dimensions(program: Program, context: Context) -> Iterator[Move]:
             yield partial(_shrink, program, axes, factor)
 
 
-def enlarged(program: Program) -> Iterator[Program]:
-    """With one dimension doubled, the longest first. This is no pass, since the result is larger.
-
-    Single arrays stay under the size at which the baseline would page-fault too.
-    """
-    if (
-        not any(each.key for each in program.inputs)
-        and max(var.type.bytes for var in variables(program)) < MAPPED_BYTES / 2
-    ):
-        for axes in sorted(tied_axes(program), key=lambda axes: -len(axes) * max(map(size_of, axes)))[:2]:
-            resized = _resized(program, axes, partial(_shifted, max(map(size_of, axes)), 2 * max(map(size_of, axes))))
-            yield from [resized] * is_valid(resized)
+def doubled(program: Program) -> Program | None:
+    """With its longest, commonest dimension twice as long."""
+    axes = max(tied_axes(program), key=lambda axes: len(axes) * max(map(size_of, axes)))
+    longest = max(map(size_of, axes))
+    resized = _resized(program, axes, partial(_shifted, longest, 2 * longest))
+    return resized if is_valid(resized) else None
 
 
 def _shifted(longest: int, target: int, size: int) -> int:

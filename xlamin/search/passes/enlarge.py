@@ -1,0 +1,23 @@
+"""Trades ops for bytes. Where a fault needs some total of memory, larger arrays reach it with fewer ops."""
+
+from collections.abc import Iterator
+
+from xlamin.program.graph import Program, variables
+from xlamin.program.size import op_count
+from xlamin.search.passes import cut, outputs
+from xlamin.search.passes.base import Context, Move
+from xlamin.search.passes.shapes import doubled
+from xlamin.symptoms.run import MAPPED_BYTES
+
+_FEW_OPS = 15
+_COARSE = 10  # doubling pays only for a move that removes at least one op in this many
+
+
+def cut_with_larger_arrays(program: Program, context: Context) -> Iterator[Move]:
+    ops = op_count(program)
+    if not context.cramped or not _FEW_OPS < ops <= _COARSE * context.grain or any(each.key for each in program.inputs):
+        return
+    # Single arrays stay well under the size at which the baseline would page-fault too.
+    if max(var.type.bytes for var in variables(program)) <= MAPPED_BYTES / 6 and (larger := doubled(program)):
+        for moves_of in (outputs.drop_outputs, outputs.return_intermediate, outputs.drop_tail, cut.cut_runs):
+            yield from moves_of(larger, context)
