@@ -44,7 +44,12 @@ def test_every_candidate_is_valid_and_no_larger(store, recipe, grain):
 def corpus(store):
     x, y = arguments()
     twins = (program_of(store, lambda x, f=f: jnp.sin(f(x)), x) for f in (lambda x: x * 2, lambda x: x + x))
-    return build(store, EVERYTHING), pair(*twins), seeded(program_of(store, lambda x, y: (x * y).sum(1), x[:1], y[:1]))
+    return (
+        build(store, EVERYTHING),
+        build(store, [(1, 0, 0)] * 6),
+        pair(*twins),
+        seeded(program_of(store, lambda x, y: (x * y).sum(1), x[:1], y[:1])),
+    )
 
 
 @pytest.mark.parametrize("each", passes.ALL, ids=lambda each: each.__name__)

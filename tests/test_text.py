@@ -93,7 +93,8 @@ def test_paths_and_the_hosts_name_do_not_leave_the_work_folder(tmp_path, program
         replace(REPORT, symptom="crash", reduced=replace(evidence, ratio=None, figures={"processes": 4})), program
     )
     for name in ("issue.md", "report.json", "report.html"):
-        assert "cannot open k.so on anonymous" in bundle.text(name)
+        assert "someone" not in bundle.text(name) and "lab-box7" not in bundle.text(name)
+    assert "cannot open k.so on anonymous" in bundle.text("issue.md")
     assert scrub("y = a/b/c + (x)/2/n") == "y = a/b/c + (x)/2/n"
 
 

@@ -22,8 +22,8 @@ def shrink_dimensions(program: Program, context: Context) -> Iterator[Move]:
 
 def doubled(program: Program) -> Program | None:
     """With its longest, commonest dimension twice as long."""
-    axes = max(tied_axes(program), key=lambda axes: len(axes) * max(map(size_of, axes)))
-    longest = max(map(size_of, axes))
+    axes = max(tied_axes(program), key=lambda axes: len(axes) * max(map(size_of, axes)), default=set())
+    longest = max(map(size_of, axes), default=0)
     resized = _resized(program, axes, partial(_shifted, longest, 2 * longest))
     return resized if is_valid(resized) else None
 
