@@ -36,14 +36,14 @@ lint: $(BIN)/uv
 # Shrink Ray needs Python 3.12, so it gets an environment of its own.
 PEER_PYTHON ?= 3.12
 bench: $(BIN)/uv
-	$(call install,bench$(comma)ecosystem) --compile-bytecode
+	$(call install,bench$(comma)ecosystem)
 	$(BIN)/uv venv --quiet --allow-existing --python $(PEER_PYTHON) .venv-shrinkray
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-shrinkray/bin/python --constraints constraints.txt shrinkray
 	PATH="$$PATH:$(CURDIR)/.venv-shrinkray/bin" $(BIN)/python benchmarks/run.py $(CASES)
 comma = ,
 
 robustness: $(BIN)/uv
-	$(call install,bench) --compile-bytecode
+	$(call install,bench)
 	$(BIN)/python benchmarks/robustness.py
 	$(BIN)/python benchmarks/eager_fidelity.py
 

@@ -58,7 +58,8 @@ def test_every_pass_makes_some_program_strictly_smaller(corpus, each):
     assert any(
         size(candidate) < size(program)
         for program in programs
-        for candidate in candidates(each, program, 99 if each.__name__.endswith("arrays") else 1)
+        for grain in (1, 4)
+        for candidate in candidates(each, program, grain)
     )
 
 

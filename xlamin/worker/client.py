@@ -51,6 +51,9 @@ class Worker:
     def __init__(
         self, backend: str | None, python: str = sys.executable, extra: Mapping[str, str] | None = None
     ) -> None:
+        environment = default_environment(backend) | dict(extra or {})
+        if python != sys.executable:  # an environment of ours, which uv left without bytecode
+            environment["PYTHONDONTWRITEBYTECODE"] = ""
         ours, theirs = socket.socketpair()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._connection = Connection(ours.detach())
@@ -60,7 +63,7 @@ class Worker:
             self._child = Child(
                 [python, str(_RUNNER), str(passed)],
                 self._log,
-                environment=default_environment(backend) | dict(extra or {}),
+                environment=environment,
                 pass_fds=[passed],
                 limit_memory=backend == "cpu",  # GPU drivers reserve far more than they use
             )

@@ -131,7 +131,6 @@ def python_for(version: str, backend: str) -> str:
                 _uv(
                     "pip",
                     "install",
-                    "--compile-bytecode",
                     "--python",
                     str(python),
                     "--only-binary=jaxlib,numpy,scipy",

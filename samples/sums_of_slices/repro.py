@@ -1,0 +1,43 @@
+"""Under one jit, this runs slower than it does without the outer jit.
+
+Reduced by xlamin. Needs only jax and numpy: python repro.py
+"""
+
+import statistics
+import timeit
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+jax.config.update("jax_platforms", "cpu")
+
+
+def make_inputs():
+    rng = np.random.default_rng(0)
+    return (jnp.asarray(rng.uniform(1, 2, (160, 160, 160)), jnp.float32),)
+
+
+def objective(volume):
+    return jnp.sum(volume[:, :, 1:]), jnp.sum(volume[:, 1:]), jnp.sum(volume[1:])
+
+
+slow = jax.jit(objective)
+fast = objective  # without the outer jit
+
+
+def milliseconds(function, inputs):
+    times = timeit.repeat(lambda: jax.block_until_ready(function(*inputs)), number=1, repeat=6)
+    return 1e3 * statistics.median(times[1:])  # the first call compiles, or pays for the other side's heap
+
+
+def main(inputs):
+    rounds = [(milliseconds(slow, inputs), milliseconds(fast, inputs)) for _ in range(5)]
+    slow_ms, fast_ms = (statistics.median(side) for side in zip(*rounds))
+    print(f"slow {slow_ms:.3f} ms, fast {fast_ms:.3f} ms: {slow_ms / fast_ms:.2f}x")
+    print("REPRODUCED" if slow_ms > 1.25 * fast_ms else "NOT REPRODUCED")
+
+
+if __name__ == "__main__":
+    print(f"jax {jax.__version__}, jaxlib {jax.lib.__version__}, {jax.devices()[0].device_kind}", flush=True)
+    main(make_inputs())
