@@ -38,7 +38,8 @@ PEER_PYTHON ?= 3.12
 bench: $(BIN)/uv
 	$(call install,bench$(comma)ecosystem)
 	$(BIN)/uv venv --quiet --allow-existing --python $(PEER_PYTHON) .venv-shrinkray
-	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-shrinkray/bin/python --constraints constraints.txt shrinkray
+	$(BIN)/uv pip install --quiet --python .venv-shrinkray/bin/python --only-binary :all: \
+		--overrides benchmarks/shrinkray-overrides.txt --constraints constraints.txt shrinkray
 	PATH="$$PATH:$(CURDIR)/.venv-shrinkray/bin" $(BIN)/python benchmarks/run.py $(CASES)
 comma = ,
 

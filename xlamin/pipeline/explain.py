@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
+from packaging.version import Version
 
+from xlamin import baselines
 from xlamin.explain.culprits import Cures, find_culprits
 from xlamin.explain.kernels import duplicated_work, lost_kernels
 from xlamin.explain.versions import Verdict, Versions, run_under
@@ -49,6 +51,8 @@ def explain(folder: Path, versions: Sequence[str], progress: Progress) -> Report
         with Lab(report.setup, store, Budget(_VERSIONS_SECONDS)) as lab:
             with lab.budget.at_most(_VERSIONS_SECONDS - EXPLAIN_SECONDS):
                 _try_versions(lab, bundle, report, versions, progress)
+                if fault and "first_bad" in report.boundaries and "bisect" in versions:
+                    _bisect_original(lab, report, fault, progress)
             if report.culprits is None or not versions:
                 find_causes(lab, bundle, report, program, fault, progress)
         return bundle.publish(report, slice_for(program, program.outputs))
@@ -105,3 +109,17 @@ def _try_versions(lab: Lab, bundle: Bundle, report: Report, names: Sequence[str]
         else:
             versions.check(environments.resolve(name), latest=name == "latest")
         report.versions = versions.verdicts
+
+
+def _bisect_original(lab: Lab, report: Report, fault: Fault, progress: Progress) -> None:
+    """The user's function may have met the fault in a later release than the reduced program does."""
+    comparison = baselines.find(fault.baseline).compare(fault.start)
+    assert comparison and report.environment
+
+    def run(version: str) -> Verdict:
+        progress.say(f"Running the original function under jax {version}")
+        return run_under(version, lab, lab.lift(comparison), SYMPTOMS[report.symptom](report.test))
+
+    older = [each for each in environments.releases() if Version(each) < Version(report.environment.jax)]
+    if first := Versions(run).bisect(older, report.environment.jax).get("first_bad"):
+        report.boundaries["first_bad_original"] = first

@@ -60,7 +60,7 @@ class Report(Struct, omit_defaults=True):
     observations: list[str] = []
     workarounds: list[Workaround] = []
     versions: dict[str, Verdict] | None = None
-    boundaries: dict[str, str] = {}  # first_bad and first_fixed
+    boundaries: dict[str, str] = {}  # first_bad, first_bad_original and first_fixed
 
     @classmethod
     def read(cls, path: Path) -> "Report":

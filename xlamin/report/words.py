@@ -68,5 +68,9 @@ def outcome(verdict: Verdict) -> str:
 
 
 def boundaries(report: Report) -> list[str]:
-    names = {"first_bad": "First bad release among those that could be tested", "first_fixed": "First fixed release"}
+    names = {
+        "first_bad": "First bad release for the script",
+        "first_bad_original": "First bad release for the original function",
+        "first_fixed": "First fixed release",
+    }
     return [f"{names[key]}: {version}." for key, version in report.boundaries.items() if key in names]

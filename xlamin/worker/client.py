@@ -17,6 +17,7 @@ from typing import Any
 import jax
 
 from xlamin import storage
+from xlamin.errors import XlaminError
 from xlamin.worker.process import Child, tail
 
 _RUNNER = Path(__file__).with_name("runner")
@@ -24,7 +25,7 @@ _TUNING = ("XLA_FLAGS", "MALLOC_", "JAX_")  # a maintainer's process has none of
 COMPILED = "xlamin: compiled"
 
 
-class WorkerFailure(Exception):
+class WorkerFailure(XlaminError):
     """`how` is a signal's name, "hang", "exit", or "error" for an exception."""
 
     def __init__(self, how: str, message: str, compiled: bool) -> None:
