@@ -95,7 +95,16 @@ def shrinkray(peer: Peer) -> None:
         server.bind(address)
         server.listen()
         server.settimeout(1)
-        options = ["--no-llm", "--ui=basic", "--parallelism=1", "--timeout=60", "--input-type=arg", "--formatter=none"]
+        options = [
+            "--no-llm",
+            "--no-history",
+            "--assume-deterministic",
+            "--ui=basic",
+            "--parallelism=1",
+            "--timeout=60",
+            "--input-type=arg",
+            "--formatter=none",
+        ]
         with Child(
             [shutil.which("shrinkray") or "shrinkray", *options, str(test), str(module)], log, folder=Path(folder)
         ) as child:
