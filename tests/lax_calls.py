@@ -63,6 +63,10 @@ CALLS = {
         Y,
     ),
     **each("scaled_dot", lambda f: (lambda x, y: f(x, y.T), X, Y)),
+    **each("acospi asinpi atanpi cospi exp2m1 log2p1 sinpi tanpi", lambda f: (f, X)),
+    **each("atan2pi", lambda f: (f, X, Y)),
+    **each("fma fmuladd", lambda f: (f, X, Y, X)),
+    **each("polynomial", lambda f: (lambda x: f(x, [1.0, 0.5, 2.0]), X)),
     "acosh": (lax.acosh, X + 1),
     "associative_scan": (lambda x: lax.associative_scan(jnp.add, x), X),
     "batch_matmul": (lax.batch_matmul, IMAGE, IMAGE),
@@ -177,7 +181,7 @@ CALLS = {
 # The rest of jax.lax's functions emit no op of their own on one device.
 WITHOUT_OPS = """
     all_gather all_gather_invariant all_to_all axis_index axis_size pbroadcast pcast pmax pmean pmin ppermute precv
-    psend pshuffle psum psum_scatter pswapaxes pvary ragged_all_to_all with_sharding_constraint
+    psend pshuffle psum psum_scatter psum_scatter_start pswapaxes pvary ragged_all_to_all with_sharding_constraint
     after_all create_token dce_sink stage
     broadcast_shapes conv_dimension_numbers conv_general_permutations conv_general_shape_tuple conv_shape_tuple
     conv_transpose_shape_tuple dtype padtype_to_pads reduce_window_shape_tuple shape_as_value

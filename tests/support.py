@@ -34,6 +34,7 @@ def load(store, comparison):
     source = lift(comparison, Setup(x64=jax.config.jax_enable_x64), store, Wording(), in_place=True).source
     scope = {"__name__": "repro", "source": source}
     exec(source, scope)
+    jax.config.update("jax_enable_x64", False)  # the script's setting must not outlast the test's own context
     return scope
 
 

@@ -17,7 +17,7 @@ from xlamin.program.graph import needs_x64
 from xlamin.program.parse import count_ops
 from xlamin.program.size import op_count
 
-EMBEDDED = re.compile(r"linalg|approx_|rng_|scatter_apply|max pooling|complex numbers|ragged")
+EMBEDDED = re.compile(r"linalg|gamma|betainc|approx_|rng_|scatter_apply|max pooling|complex numbers|ragged")
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -39,7 +39,7 @@ def test_every_public_function_of_lax_is_covered():
 
 def test_every_stablehlo_op_has_a_rule_or_is_listed_in_the_docs():
     ops = {getattr(value, "OPERATION_NAME", "") for value in vars(stablehlo).values()} - {""}
-    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "lifting.md").read_text()))
+    listed = set(re.findall(r"`([\w-]+)`", (ROOT / "docs" / "lifting.md").read_text()))
     assert {name for name in ops - set(RULES) if name.partition(".")[2] not in listed} == set()
 
 

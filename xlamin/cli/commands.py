@@ -25,7 +25,8 @@ _PATH = click.Path(path_type=Path, readable=False)
 
 class _Main(click.Group):
     def invoke(self, context: click.Context) -> Any:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for number in (signal.SIGINT, signal.SIGTERM):  # a shell's background job starts with SIGINT ignored
+            signal.signal(number, signal.default_int_handler)
         resumable = " Run the same command with --resume to go on." * (sys.argv[1:2] == ["reduce"])
         try:
             return super().invoke(context)

@@ -45,7 +45,7 @@ class Run(Timed):
                 trial.first_call("fast")
                 trial.first_call("slow")
                 evidence = self.in_trial(trial, bar, plan)
-                if last_try or evidence.holds or not self._heap_hides_it(trial, evidence):
+                if last_try or evidence.holds or evidence.why or not self._heap_hides_it(trial, evidence):
                     break
             lab.close()
         return evidence

@@ -11,6 +11,7 @@ _FUNCTIONS = {
     **{f"stablehlo.{name}": f"lax.{name}" for name in ("atan2", "cbrt", "complex", "is_finite", "logistic", "rsqrt")},
     **{f"stablehlo.{name}": f"lax.{name}" for name in ("shift_left", "shift_right_arithmetic", "shift_right_logical")},
     **{f"stablehlo.{name}": f"jnp.{name}" for name in ("real", "imag")},
+    **{f"stablehlo.{name}": f"lax.{name}" for name in ("exp2", "fma", "log2")},
     **{f"chlo.{name}": f"lax.{name}" for name in ("acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "sinh")},
     **{f"chlo.{name}": f"lax.{name}" for name in ("bessel_i1e", "digamma", "erf", "erf_inv", "erfc", "lgamma")},
     **{f"chlo.{name}": f"lax.{name}" for name in ("polygamma", "tan", "zeta", "mulhi")},

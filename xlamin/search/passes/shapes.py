@@ -21,11 +21,12 @@ def shrink_dimensions(program: Program, context: Context) -> Iterator[Move]:
 
 
 def doubled(program: Program) -> Program | None:
-    """With its longest, commonest dimension twice as long."""
-    axes = max(tied_axes(program), key=lambda axes: len(axes) * max(map(size_of, axes)), default=set())
-    longest = max(map(size_of, axes), default=0)
-    resized = _resized(program, axes, partial(_shifted, longest, 2 * longest))
-    return resized if is_valid(resized) else None
+    """With its longest, commonest dimension twice as long, or else the next."""
+    for axes in sorted(tied_axes(program), key=lambda axes: -len(axes) * max(map(size_of, axes)))[:2]:
+        longest = max(map(size_of, axes))
+        if is_valid(resized := _resized(program, axes, partial(_shifted, longest, 2 * longest))):
+            return resized
+    return None
 
 
 def _shifted(longest: int, target: int, size: int) -> int:
