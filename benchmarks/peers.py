@@ -1,7 +1,7 @@
 """Two other reducers: plain ddmin over ops, and Shrink Ray on the StableHLO text.
 
 Both get xlamin's capture, warm worker, compilation cache, eager baseline and threshold for nothing, and their clock
-starts only at their first trial. Each may search for as long as xlamin's whole command took. What differs is the
+starts only at their first trial. Each may search for as long as xlamin took after triage. What differs is the
 search, and a fixed number of timing rounds.
 """
 

@@ -28,7 +28,12 @@ def run_case(case: Case, bundle: Path, with_peers: bool) -> dict:
         "report": json.loads((bundle / "report.json").read_text()),
         **usage._asdict(),
     }
-    return result | {name: run_peer(name, bundle, usage.seconds) for name in PEERS if with_peers and case.with_peers}
+    return result | {name: run_peer(name, bundle, limit(result)) for name in PEERS if with_peers and case.with_peers}
+
+
+def limit(result: dict) -> float:
+    """All the time that xlamin took after triage, its confirmation and dumps included."""
+    return result["report"]["seconds"] - result["report"]["progress"][0][0]
 
 
 def row(*cells: object) -> str:
@@ -64,7 +69,7 @@ def tables(results: dict[str, dict]) -> str:
             against.append(
                 row(
                     name,
-                    f"{result['seconds']:.0f} s",
+                    f"{limit(result):.0f} s",
                     reducer,
                     run["ops"],
                     times(run["ratio"]),
@@ -97,7 +102,7 @@ def plot(results: dict[str, dict], path: Path) -> None:
     figure, axes = plt.subplots(1, len(compared), figsize=(3.6 * len(compared), 3), squeeze=False, layout="constrained")
     for panel, (name, runs) in zip(axes[0], compared.items()):
         for reducer, run in runs.items():
-            points = [*run["progress"], (results[name]["seconds"], run["progress"][-1][1])]
+            points = [*run["progress"], (limit(results[name]), run["progress"][-1][1])]
             panel.step(*zip(*points), where="post", label=reducer)
         panel.set(title=name, xlabel="seconds of search", ylabel="ops", yscale="log")
     axes[0][-1].legend(frameon=False)

@@ -11,6 +11,7 @@ from support import assert_same, evaluate, load, program_of
 
 from xlamin.measure.profile import Kernel
 from xlamin.program.comparison import Comparison
+from xlamin.program.edit import keep_ops
 from xlamin.program.pairing import pair
 from xlamin.program.size import size
 from xlamin.program.text import to_stablehlo
@@ -100,6 +101,12 @@ def test_no_cut_makes_a_loop_copy_an_input_in_every_trip(store):
 
     program = seeded(program_of(store, function, arguments()[0]))
     assert passes.cut.remove_ops(program, program.ops[0].regions[0].ops[:1], DefaultValues().seeded) is None
+
+
+def test_a_slice_of_the_program_still_returns_an_output_that_it_also_reads(store):
+    program = seeded(program_of(store, lambda x: (y := jnp.sin(x), jnp.cos(y[:1])), arguments()[0]))
+    kept = keep_ops(program, program.ops[:2], DefaultValues().seeded)
+    assert [value.type.shape for value in kept.outputs] == [(8, 12), (1, 12)]
 
 
 def test_tied_dimensions_shrink_together_through_a_roll(store):

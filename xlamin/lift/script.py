@@ -54,9 +54,9 @@ class Repro:
         return cls((folder / "repro.py").read_text(encoding="utf-8-sig"), version=version, folder=folder)
 
     def write(self, folder: Path) -> None:
-        if self.arrays:
+        if self.arrays:  # not compressed, which would slow each checkpoint
             with storage.replacing(folder / "inputs.npz") as file:
-                np.savez_compressed(file, allow_pickle=False, **self.arrays)
+                np.savez(file, **self.arrays)  # type: ignore[arg-type]
         storage.write_text(folder / "repro.py", self.source)
         if not self.arrays:
             (folder / "inputs.npz").unlink(missing_ok=True)

@@ -68,11 +68,11 @@ def anonymized(program: Program) -> Program:
 
 
 def keep_ops(program: Program, kept: Container[Op], stand_ins: StandIns) -> Program:
-    """Only these top-level ops: what they read becomes inputs, and what none of them reads becomes outputs."""
+    """Only these top-level ops: what they read becomes inputs, and what only the others read becomes outputs."""
     ops = tuple(op for op in program.ops if op in kept)
     read = {var for op in ops for var in reads(op)}
-    needed_before = {*program.outputs, *(var for op in program.ops if op not in kept for var in reads(op))}
-    outputs = tuple(var for op in ops for var in op.results if var not in read and var in needed_before)
+    wanted = {*program.outputs} | ({var for op in program.ops if op not in kept for var in reads(op)} - read)
+    outputs = tuple(var for op in ops for var in op.results if var in wanted)
     cut = [(var, op) for op in program.ops if op not in kept for var in op.results if var in read]
     return prune(Program((*program.inputs, *stand_ins(cut)), ops, outputs))
 
