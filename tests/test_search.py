@@ -112,6 +112,16 @@ def test_larger_arrays_let_a_fault_that_needs_much_memory_keep_fewer_ops(store):
     assert op_count(without) == 32 and op_count(with_room) <= 16
 
 
+def test_a_program_at_the_edge_of_a_memory_threshold_is_confirmed_with_larger_arrays(store):
+    def uses(least):
+        return lambda program: has_core(program) and program.ops[0].type.bytes >= least
+
+    x = arguments()[0]
+    oracle = Planted(uses(x.nbytes), really_shows=uses(2 * x.nbytes), cramped=True)
+    search, evidence = searched(program_of(store, lambda x: jnp.tan(jnp.cbrt(x)) + 1, x), oracle)
+    assert evidence.holds and [op.type.bytes for op in search.best.program.ops] == [2 * x.nbytes] * 2
+
+
 def test_nothing_is_confirmed_if_not_even_the_original_passes(store):
     assert not searched(layered(store, 2), Planted(really_shows=lambda program: False))[1].holds
 

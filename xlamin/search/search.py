@@ -12,6 +12,7 @@ from xlamin.program.graph import Program
 from xlamin.program.size import fingerprint, op_count, size
 from xlamin.search import passes
 from xlamin.search.passes.base import Context, Pass
+from xlamin.search.passes.enlarge import enlarged
 from xlamin.symptoms.base import Evidence
 
 # The ops have stalled when this many trials, and this share of the budget, have not cut them by this share.
@@ -75,6 +76,8 @@ class Search:
             confirmed = self._confirm()
             if confirmed.holds or len(self.history) == 1 or not self.budget.left:
                 return confirmed
+            if rescued := self._confirm_with_larger_arrays():
+                return rescued
             self.oracle.distrust()
             self._back_up()
         steps_back = 1
@@ -84,9 +87,17 @@ class Search:
             steps_back *= 2
         return confirmed
 
-    def _confirm(self) -> Evidence:
+    def _confirm_with_larger_arrays(self) -> Evidence | None:
+        """A program at the edge of a memory threshold may need only to be further past it."""
+        larger = enlarged(self.best.program) if self.oracle.needs_room(self.best) else None
+        if larger is None or not (confirmed := self._confirm(larger)).holds:
+            return None
+        self.history.append(Step(larger, confirmed, self.earlier_seconds + self.budget.spent, "enlarged"))
+        return confirmed
+
+    def _confirm(self, program: Program | None = None) -> Evidence:
         with self.budget.at_most(self.budget.left):
-            return self.oracle.confirm(self.best.program)
+            return self.oracle.confirm(program or self.best.program)
         return Evidence(False, "the budget ran out before it was confirmed")
 
     def _spare_seconds(self) -> float:
@@ -161,12 +172,12 @@ class Search:
                 raise _Stalled
 
     def _back_up(self) -> None:
-        """To a larger program that passes a second opinion, going back twice as far after each that fails."""
+        """To a larger program that passes a second opinion, going back further the more have failed."""
         self.history.pop()
-        steps_back = 1
+        failures = 0
         with self.budget.at_most(self._spare_seconds()):
             while len(self.history) > 1 and not self.oracle.recheck(self.best):
-                del self.history[max(1, len(self.history) - steps_back) :]
-                steps_back *= 2
+                del self.history[max(1, len(self.history) - 1 - failures // 3) :]
+                failures += 1
         self._checked = len(self.history) - 1
         self.on_change(self, True)

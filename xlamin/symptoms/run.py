@@ -25,8 +25,12 @@ def is_page_faults(evidence: Evidence, *, net: bool = True) -> bool:
 
 
 def maps_afresh(evidence: Evidence) -> bool:
-    """Whether the suspect touches about as much new memory in each call as glibc never keeps."""
-    return evidence.figures.get("slow_page_faults", 0) * mmap.PAGESIZE > 0.8 * MAPPED_BYTES
+    """Whether each call of the suspect page-faults on a buffer that glibc never keeps.
+
+    Faults on a smaller one come from the history of this heap, and another process will not have them.
+    """
+    touched = evidence.figures.get("slow_page_faults", 0) * mmap.PAGESIZE
+    return touched > 0.8 * MAPPED_BYTES and evidence.figures.get("scratch_bytes", MAPPED_BYTES) >= MAPPED_BYTES
 
 
 class Run(Timed):
@@ -73,6 +77,8 @@ class Run(Timed):
 
         faults: dict[str, float] = {}
         evidence = replace(self._test(sample, bar, plan), figures=faults)
+        if evidence.holds and maps_afresh(evidence):
+            faults["scratch_bytes"] = trial.ask("script.scratch_bytes")
         return self._unless_unfair(trial, evidence, bar) if evidence.holds else evidence
 
     def _in_fresh_process(self, trial: Trial) -> tuple[float, float, dict[str, float]]:

@@ -13,11 +13,14 @@ _FEW_OPS = 15
 _COARSE = 10  # doubling pays only for a move that removes at least one op in this many
 
 
+def enlarged(program: Program) -> Program | None:
+    """Single arrays stay well under the size at which the baseline would page-fault too."""
+    fits = max(var.type.bytes for var in variables(program)) <= MAPPED_BYTES / 4
+    return doubled(program) if fits and not any(each.key for each in program.inputs) else None
+
+
 def cut_with_larger_arrays(program: Program, context: Context) -> Iterator[Move]:
     ops = op_count(program)
-    if not context.cramped or not _FEW_OPS < ops <= _COARSE * context.grain or any(each.key for each in program.inputs):
-        return
-    # Single arrays stay well under the size at which the baseline would page-fault too.
-    if max(var.type.bytes for var in variables(program)) <= MAPPED_BYTES / 6 and (larger := doubled(program)):
+    if context.cramped and _FEW_OPS < ops <= _COARSE * context.grain and (larger := enlarged(program)):
         for moves_of in (outputs.drop_outputs, outputs.return_intermediate, outputs.drop_tail, cut.cut_runs):
             yield from moves_of(larger, context)
