@@ -1,4 +1,3 @@
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -14,8 +13,9 @@ from xlamin.measure.budget import Budget
 from xlamin.measure.lab import Lab
 from xlamin.measure.profile import profile
 from xlamin.program.comparison import Setup
+from xlamin.program.graph import stages
 from xlamin.symptoms import Run
-from xlamin.symptoms.base import Bar, Evidence
+from xlamin.symptoms.base import Evidence
 from xlamin.triage.findings import Fault
 
 RELEASES = [f"0.{minor}.0" for minor in range(1, 25)]
@@ -64,17 +64,34 @@ def test_a_culprit_must_remove_most_of_the_gap_and_pairs_are_tried(lab, program)
     assert find_culprits(Planted(lab, repro, Run(), Evidence(True, slow=11.0, fast=1.0)))[0] == []
 
 
-@pytest.mark.end_to_end
-@pytest.mark.skipif(jax.__version__ != "0.10.2", reason="the fault is this wide only there")
-def test_a_split_is_offered_at_the_users_line_with_its_measured_times(lab, program):
-    evidence = Run().observe(lab, Eager().compare(program), Bar())
-    workarounds = Workarounds(lab, Fault("run", "eager", "f", Setup(), 4, program, program, evidence, evidence), Run())
-    workarounds.try_splits(profile(lab, program))
-    split = next(each for each in workarounds.best() if each.kind == "split")
-    assert (
-        split.places == (f"tan at test_explain.py:{recomputed.__code__.co_firstlineno + 1}",)
-        and split.after < split.before
-    )
+class Remembering(Lab):
+    def lift(self, comparison):
+        self.lifted = comparison
+        return super().lift(comparison)
+
+
+class SimulatedRun(Run):
+    """The sides really run. The clock charges 2 s for each op that shares the last jit, and 2% less for each jit."""
+
+    def time(self, trial, side):
+        trial.first_call(side)
+        comparison = trial.lab.lifted
+        if side == "slow" or comparison.way != "staged":
+            return 10.0
+        parts = stages(comparison.program.ops)
+        return (4.0 + 2 * sum(op.kind in ("sine", "cosine", "tan") for op in parts[-1])) * 0.98 ** len(parts)
+
+
+@pytest.mark.parametrize("baseline_seconds", [4.0, 1.0], ids=["one cut closes the gap", "no cuts close it"])
+def test_a_split_is_offered_at_the_users_line_with_no_needless_cut(store, program, baseline_seconds):
+    evidence = Evidence(True, slow=10.0, fast=baseline_seconds)
+    fault = Fault("run", "eager", "f", Setup(), 4, program, program, evidence, evidence)
+    with Remembering(Setup(), store, Budget(3600)) as lab:
+        workarounds = Workarounds(lab, fault, SimulatedRun())
+        workarounds.try_splits([])
+    (split,) = workarounds.best()
+    assert (split.kind, split.before, split.after) == ("split", 10.0, pytest.approx(4 * 0.98**2))
+    assert split.places == (f"tan at test_explain.py:{recomputed.__code__.co_firstlineno + 1}",)
 
 
 @given(st.integers(1, 20), st.integers(0, 3), st.integers(1, 8))

@@ -2,7 +2,7 @@
 
 from xlamin.baselines.base import Baseline
 from xlamin.program.comparison import Comparison
-from xlamin.program.edit import slice_for
+from xlamin.program.edit import slice_for, suspect_of
 from xlamin.program.graph import Program
 
 
@@ -16,4 +16,4 @@ class Against(Baseline):
         if not program.twins:
             return None
         other = slice_for(program, program.twins)
-        return Comparison(slice_for(program, program.outputs), "jit", other=other)
+        return Comparison(suspect_of(program), "jit", other=other)

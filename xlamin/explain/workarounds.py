@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from xlamin.explain.culprits import CURED, Culprit, Cures
 from xlamin.measure.lab import Lab
 from xlamin.measure.profile import Kernel
 from xlamin.program.comparison import Comparison
-from xlamin.program.edit import map_values, restage, slice_for
+from xlamin.program.edit import map_values, restage, suspect_of
 from xlamin.program.graph import Op, Program, Value, Var, next_id, reads, stages
 from xlamin.symptoms.base import Bar, Symptom
 from xlamin.symptoms.timed import Timed
@@ -22,6 +23,7 @@ from xlamin.worker.client import WorkerFailure
 
 _WORTHWHILE = 1.15
 _PLACES, _MOST_CUTS = 5, 3
+_WORTH_A_CUT = 1.07  # what each further place must gain, or noise alone would add places
 
 
 class Workaround(Struct, frozen=True):
@@ -43,13 +45,15 @@ class Workarounds:
     removed: dict[str, float] = field(default_factory=dict)  # by culprit: the share of the original's gap
     _before: float | None = None
 
-    @property
+    @cached_property
     def program(self) -> Program:
-        return slice_for(self.fault.original, self.fault.original.outputs)
+        return suspect_of(self.fault.original)
 
     def best(self) -> list[Workaround]:
-        """The best of each kind, fastest first."""
-        ranked = sorted(self.found, key=lambda each: (each.after or 0) / (each.before or 1))
+        """The best of each kind, best first."""
+        ranked = sorted(
+            self.found, key=lambda each: (each.after or 0) / (each.before or 1) * _WORTH_A_CUT ** len(each.places)
+        )
         return [each for k, each in enumerate(ranked) if all(each.kind != other.kind for other in ranked[:k])]
 
     def from_triage(self) -> None:
@@ -77,14 +81,14 @@ class Workarounds:
         program, cuts, best = self.program, list[int](), float("inf")
         places = list(itertools.islice(_boundaries(program, kernels), _PLACES))
         advice = "Split the function into separately jitted parts, ending one after:"
-        while places and len(cuts) < _MOST_CUTS and best > (self._before or 0) - (1 - CURED) * self.fault.evidence.gap:
+        while places and len(cuts) < _MOST_CUTS and not self._closes_gap(best):
             times = {}
             for cut in places:
                 split = Comparison(restage(program, [*cuts, cut]), "staged")
                 times[cut] = self._offer("split", advice, split, _describe(program, [*cuts, cut])) or float("inf")
-                if times[cut] < (self._before or 0) - (1 - CURED) * self.fault.evidence.gap:
+                if self._closes_gap(times[cut]):
                     break
-            if min(times.values()) > best / 1.05 or min(times.values()) == float("inf"):
+            if min(times.values()) >= best / _WORTH_A_CUT:
                 break
             cuts.append(min(times, key=times.__getitem__))
             best = times[cuts[-1]]
@@ -97,6 +101,13 @@ class Workarounds:
                 Comparison(program, "jit", other=_with_barriers(program, cuts)),
                 _describe(program, cuts),
             )
+
+    def _closes_gap(self, seconds: float) -> bool:
+        """The gap is scaled to this process's time for the suspect, which the load may have changed since triage."""
+        if self._before is None:
+            return False
+        evidence = self.fault.evidence
+        return self._before - seconds >= (1 - CURED) * evidence.gap * min(1, self._before / self.fault.whole.slow)
 
     def _offer(self, kind: str, advice: str, comparison: Comparison, places: tuple[str, ...] = ()) -> float | None:
         """Gives its time, and keeps it if that is worthwhile."""

@@ -16,7 +16,7 @@ from xlamin.measure.budget import Budget
 from xlamin.measure.lab import Lab
 from xlamin.measure.profile import profile
 from xlamin.pipeline.request import Progress
-from xlamin.program.edit import slice_for
+from xlamin.program.edit import suspect_of
 from xlamin.program.graph import Program
 from xlamin.program.parse import load_module, parse
 from xlamin.program.values import ValueStore
@@ -55,7 +55,7 @@ def explain(folder: Path, versions: Sequence[str], progress: Progress) -> Report
                     _bisect_original(lab, report, fault, progress)
             if report.culprits is None or not versions:
                 find_causes(lab, bundle, report, program, fault, progress)
-        return bundle.publish(report, slice_for(program, program.outputs))
+        return bundle.publish(report, suspect_of(program))
 
 
 def find_causes(
@@ -71,7 +71,7 @@ def find_causes(
                 Cures(lab, bundle.repro(report), symptom, report.reduced)
             )
         if symptom.name == "run":
-            suspect = slice_for(program, program.outputs)
+            suspect = suspect_of(program)
             report.kernels = profile(lab, suspect)
             lost = lost_kernels(bundle.text("reduced.optimized.hlo"), bundle.baseline_hlo())
             report.observations = [*duplicated_work(suspect, report.kernels), *lost]

@@ -10,8 +10,8 @@ from xlamin.measure.profile import Kernel, profile
 from xlamin.pipeline.explain import EXPLAIN_SECONDS, find_causes
 from xlamin.pipeline.request import Progress
 from xlamin.program.comparison import Comparison
-from xlamin.program.edit import slice_for
-from xlamin.program.graph import CONTROL_FLOW, Program, walk
+from xlamin.program.edit import suspect_of
+from xlamin.program.graph import CONTROL_FLOW, walk
 from xlamin.program.parse import count_ops, load_module
 from xlamin.program.size import op_count
 from xlamin.program.text import to_stablehlo
@@ -40,6 +40,7 @@ class Reduction:
         self.origin = msgspec.structs.replace(origin, options=self.stored.origin.options)
         self.symptom, self.baseline = SYMPTOMS[self.fault.symptom](self.fault.test), baselines.find(self.fault.baseline)
         self.earlier_seconds = self.stored.seconds * resumed
+        self._best_ops = self.fault.ops
         lab.use(self.fault.setup)
 
     def run(self, explain: bool) -> Report:
@@ -68,7 +69,7 @@ class Reduction:
         if explain:
             find_causes(lab, self.bundle, report, search.best.program, self.fault, self.progress)
         report.seconds = round(search.earlier_seconds + budget.spent, 1)
-        return self.bundle.publish(report, self._suspect(search.best.program))
+        return self.bundle.publish(report, suspect_of(search.best.program))
 
     def _search(self) -> Search:
         lab, history = self.lab, [self.checkpoints.step(stored) for stored in self.stored.steps]
@@ -98,23 +99,19 @@ class Reduction:
         wording = Wording(self.symptom.name, self.baseline.phrase, self.fault.function)
         return lift(comparison, self.fault.setup, self.lab.store, wording)
 
-    @staticmethod
-    def _suspect(program: Program) -> Program:
-        return slice_for(program, program.outputs)
-
     def _save(self, search: Search, improved: bool) -> None:
         self.checkpoints.save(self.origin, search)
         best = search.best
         if improved and (comparison := self.baseline.compare(best.program)):
+            self._best_ops = op_count(comparison.program)
             mlir = to_stablehlo(comparison.program, self.lab.store)
             self.bundle.write_best_so_far(self._render(comparison), mlir, self._report(search, best.evidence))
-        ops = op_count(self._suspect(best.program))
         self.progress.searching(
-            ops, best.evidence.ratio, search.trials, self.lab.budget.total - self.lab.budget.spent, improved
+            self._best_ops, best.evidence.ratio, search.trials, self.lab.budget.total - self.lab.budget.spent, improved
         )
 
     def _report(self, search: Search, evidence: Evidence) -> Report:
-        fault, suspect = self.fault, self._suspect(search.best.program)
+        fault, suspect = self.fault, suspect_of(search.best.program)
         kinds = dict.fromkeys(op.kind for op in walk(suspect.ops, CONTROL_FLOW) if op.kind.isidentifier())
         return Report(
             symptom=fault.symptom,
@@ -128,7 +125,7 @@ class Reduction:
             setup=fault.setup,
             original=fault.whole,
             reduced=evidence,
-            progress=[(round(step.seconds, 1), op_count(step.program)) for step in search.history],
+            progress=[(round(step.seconds, 1), step.size.ops) for step in search.history],
             kinds=sorted(kinds, key=lambda kind: _ORDINARY.get(kind, 0))[:3],
             test=fault.test,
         )

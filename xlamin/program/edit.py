@@ -51,6 +51,11 @@ def slice_for(program: Program, outputs: Iterable[Value]) -> Program:
     return Program(program.inputs, prune(replace(program, outputs=outputs, twins=())).ops, outputs)
 
 
+def suspect_of(program: Program) -> Program:
+    """Without the ops that only the other function of --against needs."""
+    return slice_for(program, program.outputs)
+
+
 def restage(program: Program, cuts: Iterable[int]) -> Program:
     """The program as a few stages: a new one starts at each of these positions among its top-level ops."""
     starts, ops = {0, *cuts}, []

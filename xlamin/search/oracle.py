@@ -41,7 +41,7 @@ class MeasuringOracle:
         if (comparison := self.baseline.compare(candidate)) is None:
             return None
         # Fewer ops, or less of the user's data, is worth some of the ratio. A smaller shape is worth little.
-        new, old = size(candidate), size(best.program)
+        new, old = size(candidate), best.size
         bar, saves_ops = self.bar, new[:2] < old[:2]
         if best.evidence.ratio and best.evidence.low:
             self._anchor = self._anchor or best.evidence.low

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Protocol
 
 from msgspec import Struct
 
 from xlamin.measure.budget import Budget
 from xlamin.program.graph import Program
-from xlamin.program.size import fingerprint, op_count, size
+from xlamin.program.size import Size, fingerprint, size
 from xlamin.search import passes
 from xlamin.search.passes.base import Context, Pass
 from xlamin.search.passes.enlarge import enlarged
@@ -21,13 +22,17 @@ _POLISH_BUDGET_SHARE = 1 / 15
 _RETRIES = 2
 
 
-class Step(Struct):
+class Step(Struct, dict=True):
     """A program that the search accepted."""
 
     program: Program
     evidence: Evidence
     seconds: float = 0.0
     move: str = "start"
+
+    @cached_property
+    def size(self) -> Size:
+        return size(self.program)
 
 
 class Oracle(Protocol):
@@ -106,25 +111,25 @@ class Search:
     def _reduce(self) -> None:
         polish_seconds = _POLISH_BUDGET_SHARE * self.budget.total
         with self.budget.at_most(self._spare_seconds() - polish_seconds), suppress(_Stalled):
-            self._mark = op_count(self.best.program), self.trials, self.budget.spent
+            self._mark = self.best.size.ops, self.trials, self.budget.spent
             self._sweep_all(passes.OPENING)
             while self._round():
                 pass
         self._mark = None
         with self.budget.at_most(min(polish_seconds, self._spare_seconds())):
-            ops = op_count(self.best.program)
+            ops = self.best.size.ops
             self._sweep_all(passes.POLISH)
-            if op_count(self.best.program) < ops:  # a dropped axis can leave ops that do nothing
+            if self.best.size.ops < ops:  # a dropped axis can leave ops that do nothing
                 self._sweep_all(passes.GRAINED)
 
     def _round(self) -> bool:
-        before = grain = op_count(self.best.program)
+        before = grain = self.best.size.ops
         while grain > 1:
-            grain = max(1, min(grain, op_count(self.best.program)) // 2)
+            grain = max(1, min(grain, self.best.size.ops) // 2)
             self._sweep_all(passes.GRAINED, grain)
-            if grain * 4 >= op_count(self.best.program) or grain == 1:
+            if grain * 4 >= self.best.size.ops or grain == 1:
                 self._sweep_all(passes.STRUCTURAL)
-        return op_count(self.best.program) < before
+        return self.best.size.ops < before
 
     def _sweep_all(self, table: Iterable[Pass], grain: int = 1) -> None:
         for each in table:
@@ -142,7 +147,7 @@ class Search:
     def _accepts(self, candidate: Program | None, grain: int, move: str) -> bool:
         if candidate is None or not candidate.outputs:
             return False
-        new, old = size(candidate), size(self.best.program)
+        new, old = size(candidate), self.best.size
         if new >= old or old.ops - new.ops < grain // 2 or (key := fingerprint(candidate)) in self.tried:
             return False
         self._stop_if_stalled(old.ops)
@@ -154,7 +159,7 @@ class Search:
         if evidence.holds:
             self.history.append(Step(candidate, evidence, self.earlier_seconds + self.budget.spent, move))
         self.on_change(self, evidence.holds)
-        if evidence.holds and 2 * new.ops <= op_count(self.history[self._checked].program):
+        if evidence.holds and 2 * new.ops <= self.history[self._checked].size.ops:
             # A fault of memory use is noisy in a fresh heap until the program is small, so it waits for the end.
             if not self.oracle.needs_room(self.best) and not self.oracle.recheck(self.best):
                 self.oracle.distrust()

@@ -13,7 +13,7 @@ from xlamin.measure.probe import Probe
 from xlamin.measure.profile import Kernel, profile
 from xlamin.measure.statistics import Plan
 from xlamin.program.comparison import Comparison
-from xlamin.program.edit import keep_ops, neighbourhood, slice_for
+from xlamin.program.edit import keep_ops, neighbourhood, suspect_of
 from xlamin.program.graph import Program
 from xlamin.symptoms import Compile, Crash, Mismatch, Run
 from xlamin.symptoms.base import Bar, Evidence
@@ -54,7 +54,7 @@ class Examination:
 
     @cached_property
     def suspect(self) -> Program:
-        return slice_for(self.program, self.program.outputs)
+        return suspect_of(self.program)
 
     @cached_property
     def kernels(self) -> list[Kernel]:
