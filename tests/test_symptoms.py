@@ -15,7 +15,8 @@ from support import is_running, program_of
 
 from xlamin.baselines import Eager
 from xlamin.measure.budget import Budget
-from xlamin.measure.lab import Lab
+from xlamin.measure.lab import Agreement, Lab
+from xlamin.measure.statistics import SEARCH, TRIAGE
 from xlamin.program.comparison import Setup
 from xlamin.symptoms import Crash, Mismatch, Run
 from xlamin.symptoms.base import Bar
@@ -125,6 +126,40 @@ def test_signatures_ignore_shapes_and_names_and_leave_out_what_is_no_crash():
 def test_an_unfair_slowdown_does_not_count(lab, planted, why):
     evidence = observe(lab, Run(), planted)
     assert (evidence.holds, evidence.why) == (False, why)
+
+
+class PageFaulting:
+    """A simulated trial. The suspect maps 48 MB afresh in each call, and a used heap spares the baseline its faults."""
+
+    def __init__(self, cold_baseline_seconds):
+        self.cold_baseline_seconds = cold_baseline_seconds
+
+    def ask(self, request, side=None, cold=False, **_):
+        if request == "script.scratch_bytes":
+            return 48 << 20
+        return (0.04, 12_288) if side == "slow" else (self.cold_baseline_seconds, 12_288) if cold else (0.01, 0)
+
+    def agreement(self, **_):
+        return Agreement(0.0, 0.0)
+
+
+@pytest.mark.parametrize(("cold_baseline_seconds", "holds"), [(0.04, False), (0.02, True)])
+def test_a_gap_that_needs_a_used_heap_does_not_count(cold_baseline_seconds, holds):
+    bar = Run().bar(Run().in_trial(PageFaulting(0.025), Bar(), TRIAGE))
+    evidence = Run().in_trial(PageFaulting(cold_baseline_seconds), bar, SEARCH)
+    assert (evidence.holds, evidence.ratio) == (holds, pytest.approx(4))
+    assert evidence.figures["cold_ratio"] == 0.04 / cold_baseline_seconds
+
+
+def test_each_fresh_trial_gets_a_process_that_has_run_nothing(store, tmp_path):
+    with Tampering(Setup(), store, Budget(3600)) as lab:
+        lab.planted = f"print(os.getpid(), file=open({str(tmp_path / 'pids')!r}, 'a'), flush=True)"
+        repro = lab.lift(Eager().compare(program_of(store, lambda x: jnp.sin(x) * 2, X)))
+        for _ in range(3):
+            with lab.trial(repro, fresh=True):
+                pass
+    pids = set(map(int, (tmp_path / "pids").read_text().split()))
+    assert len(pids) == 3 and not any(map(is_running, pids))
 
 
 def test_no_child_outlives_a_killed_parent():

@@ -1,5 +1,7 @@
 """Runs repros in workers."""
 
+import os
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -17,6 +19,7 @@ from xlamin.worker.client import Worker, WorkerFailure
 from xlamin.worker.environments import python_for
 
 _LOADS_PER_WORKER = 500  # jax's caches only grow
+_MOST_AT_ONCE = 4
 
 
 class Agreement(NamedTuple):
@@ -32,20 +35,43 @@ class Lab:
         self.version = version  # of the jax that runs the suspect, if not the installed one
         self.patience = limits.CANDIDATE_SECONDS
         self._workers: dict[str | None, Worker] = {}
-        self._loads = 0
+        self._spares: dict[str | None, list[Worker]] = {}
+        self._loads, self._is_used = 0, False
 
     def use(self, setup: Setup) -> None:
-        if setup != self.setup:
+        """A worker that has loaded nothing yet serves any setup on its backend."""
+        if setup.backend != self.setup.backend or (setup != self.setup and self._is_used):
             self.close()
-            self.setup = setup
+            self._drop_spares()
+        self.setup = setup
 
     def start(self, version: str | None, environment: Mapping[str, str] | None = None) -> Worker:
         backend = self.setup.backend
-        return (
-            Worker(backend, python_for(version, backend), environment)
-            if version
-            else Worker(backend, extra=environment)
-        )
+        return Worker(backend, python_for(version, backend) if version else sys.executable, environment)
+
+    def _fresh(self, version: str | None, environment: Mapping[str, str] | None) -> Worker:
+        """Importing jax takes most of a short process's life, so idle cores do that for the next ones meanwhile.
+
+        All have finished before any is used, and so before anything is timed.
+        """
+        if environment:
+            return self.start(version, environment)
+        spares = self._spares.setdefault(version, [])
+        if not spares:
+            spares += [self.start(version) for _ in range(min(_MOST_AT_ONCE, os.cpu_count() or 1))]
+            with self.waiting(limits.CANDIDATE_SECONDS):
+                try:
+                    for worker in spares:
+                        self.call(worker, "script.ready")
+                except BaseException:
+                    self._drop_spares()
+                    raise
+        return spares.pop()
+
+    def _drop_spares(self) -> None:
+        while self._spares:
+            for worker in self._spares.popitem()[1]:
+                worker.close()
 
     def worker(self, version: str | None = None) -> Worker:
         if version not in self._workers or not self._workers[version].alive:
@@ -54,6 +80,7 @@ class Lab:
 
     def call(self, worker: Worker, request: str, **arguments: Any) -> Any:
         self.budget.check()
+        self._is_used = True
         allowed = min(self.patience, self.budget.left)
         try:
             return worker.call(request, allowed, **arguments)
@@ -92,7 +119,7 @@ class Lab:
             self.close()
         with ExitStack() as stack:
             versions = [self.version, repro.version] if repro.version else [self.version]
-            workers = [stack.enter_context(self.start(v, environment)) if fresh else self.worker(v) for v in versions]
+            workers = [stack.enter_context(self._fresh(v, environment)) if fresh else self.worker(v) for v in versions]
             trial = Trial(self, repro, workers[0], workers[-1])
             trial.load(reuse_stages=reuse_stages and not fresh, keep_suspect=keep_suspect)
             yield trial
@@ -106,6 +133,7 @@ class Lab:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+        self._drop_spares()
 
 
 @dataclass

@@ -22,6 +22,7 @@ def check(subject: Subject, request: Request, progress: Progress) -> Triage:
     request = replace(request, question=checked_question(request.question, request.backend))
     with tempfile.TemporaryDirectory(prefix="xlamin-") as work:
         folder = CaptureFolder(Path(work))
-        recording = record(subject, folder, request, budget, progress)
         with Lab(Setup(), folder.store, budget) as lab:
+            lab.worker()  # it imports jax while the script does
+            recording = record(subject, folder, request, budget, progress)
             return triage(lab, folder, recording, request.question, progress.say)

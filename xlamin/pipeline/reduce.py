@@ -60,6 +60,7 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
             progress.say(f"Resuming in {folder}")
         else:
             captured = CaptureFolder(work.resolve())
+            lab.worker()  # it imports jax while the script does
             recording = record(subject, captured, request, budget, progress)
             with budget.at_most(_TRIAGE_SHARE * budget.left):
                 found = triage(lab, captured, recording, question, progress.say)

@@ -42,13 +42,14 @@ def matter(report: Report) -> str:
 
 def page_faults(report: Report) -> str | None:
     slow, fast = (report.reduced.figures.get(f"{side}_page_faults", 0) for side in ("slow", "fast"))
+    cold = report.reduced.figures.get("cold_ratio")
     if not is_page_faults(report.reduced):
         return None
     return (
         f"A jitted call takes {slow:,.0f} page faults ({slow * mmap.PAGESIZE / 1e6:.0f} MB) "
         f"and the baseline {fast:,.0f}, so the gap may depend on the allocator. "
         "It was measured with the default one, and no MALLOC_* variable."
-    )
+    ) + (f" With `malloc_trim(0)` before each call of either side, the ratio is {cold:.2f}x." if cold else "")
 
 
 def upgrade(report: Report) -> str | None:

@@ -21,6 +21,7 @@ from xlamin.symptoms.timed import HIGHEST_BAR
 
 _CLEAR_RATIO = 3.0  # a worker's heap and noise do not fake this much
 _POLISH_KEEPS = 0.9  # of the ratio's lower bound: a move that saves no op is not worth more
+_SMALL_OPS, _AMPLE_COLD_RATIO, _COLD_KEEPS = 30, 1.6, 0.8
 _STRICTER = 1.06
 _PROCESSES, _STARTUP_SECONDS = 4, 2.0
 
@@ -48,6 +49,9 @@ class MeasuringOracle:
             kept = best.evidence.low / 3 if saves_ops else _POLISH_KEEPS * self._anchor
             least = bar.ratio if new.ops < old.ops else min(bar.ratio, max(Bar().ratio, best.evidence.low))
             bar = replace(bar, ratio=max(least, min(HIGHEST_BAR, kept)))
+        # The way to a small program that holds on a cold heap leads through large ones that do not.
+        kept_cold = min(_AMPLE_COLD_RATIO, _COLD_KEEPS * best.evidence.figures.get("cold_ratio", 0))
+        bar = replace(bar, cold_ratio=max(bar.cold_ratio, kept_cold) if new.ops <= _SMALL_OPS else 0.0)
         start = self.lab.budget.spent
         # A candidate is smaller than programs that ran, so one that takes far longer is stuck.
         patience = 20 + 5 * self._longest_seconds if self._longest_seconds else limits.CANDIDATE_SECONDS
@@ -68,7 +72,7 @@ class MeasuringOracle:
         comparison = self.baseline.compare(step.program)
         if comparison is None or (step.evidence.low or 0) > max(_CLEAR_RATIO, 1.5 * self.bar.ratio):
             return comparison is not None
-        lenient = replace(self.bar, ratio=max(Bar().ratio, self.bar.ratio**0.8), gap=self.bar.gap / 2)
+        lenient = replace(self.bar, ratio=max(Bar().ratio, self.bar.ratio**0.8), gap=self.bar.gap / 2, cold_ratio=0.0)
         return self.symptom.observe(self.lab, comparison, lenient, fresh=True).holds
 
     def confirm(self, program: Program) -> Evidence:

@@ -18,6 +18,8 @@ from xlamin.symptoms.base import Evidence
 
 # The ops have stalled when this many trials, and this share of the budget, have not cut them by this share.
 _STALL_TRIALS, _STALL_BUDGET_SHARE, _PROGRESS = 20, 1 / 15, 0.07
+# After this share of the budget, only larger gains are worth the user's wait.
+_LATE_BUDGET_SHARE, _LATE_PROGRESS = 1 / 5, 0.25
 _POLISH_BUDGET_SHARE = 1 / 15
 _RETRIES = 2
 
@@ -69,6 +71,7 @@ class Search:
     earlier_seconds: float = 0.0  # spent before a resume
     _checked: int = 0  # the last position in the history that had a second opinion
     _mark: tuple[int, int, float] | None = None  # ops, trials and seconds at the last real progress
+    _late: float = 0.0
 
     @property
     def best(self) -> Step:
@@ -112,6 +115,7 @@ class Search:
         polish_seconds = _POLISH_BUDGET_SHARE * self.budget.total
         with self.budget.at_most(self._spare_seconds() - polish_seconds), suppress(_Stalled):
             self._mark = self.best.size.ops, self.trials, self.budget.spent
+            self._late = self.budget.spent + _LATE_BUDGET_SHARE * self.budget.total
             self._sweep_all(passes.OPENING)
             while self._round():
                 pass
@@ -170,7 +174,8 @@ class Search:
     def _stop_if_stalled(self, ops: int) -> None:
         if self._mark is None:
             return
-        if ops <= (1 - _PROGRESS) * self._mark[0] or ops > self._mark[0]:
+        progress = _LATE_PROGRESS if self.budget.spent > self._late else _PROGRESS
+        if ops <= (1 - progress) * self._mark[0] or ops > self._mark[0]:
             self._mark = ops, self.trials, self.budget.spent
         elif self.trials - self._mark[1] >= _STALL_TRIALS:  # noqa: SIM102
             if self.budget.spent - self._mark[2] >= _STALL_BUDGET_SHARE * self.budget.total:

@@ -37,6 +37,7 @@ class Bar(Struct, frozen=True):
     differing: float = 5e-4  # share of elements: a rounding difference can flip a few comparisons
     degenerate: float = 1.0
     signature: str = ""
+    cold_ratio: float = 0.0  # where the gap is page faults: the ratio when the baseline has to take its own
 
 
 class Symptom(ABC):

@@ -15,6 +15,7 @@ _QUICK = {"seconds": 0.02, "least": 2}
 _STEADY = {"seconds": 0.1, "least": 3}
 MAPPED_BYTES = 32 << 20  # glibc's highest mmap threshold
 _ROUNDS = 3
+_LEAST_COLD_RATIO, _COLD_NOISE = 1.25, 0.88
 _SECONDS_PER_PAGE_FAULT = 1e-6  # a low estimate, with the zeroing of the page
 
 
@@ -79,11 +80,36 @@ class Run(Timed):
         evidence = replace(self._test(sample, bar, plan), figures=faults)
         if evidence.holds and maps_afresh(evidence):
             faults["scratch_bytes"] = trial.ask("script.scratch_bytes")
+            if bar.cold_ratio or plan is not SEARCH:
+                evidence = self._unless_heap_luck(trial, evidence, bar.cold_ratio)
         return self._unless_unfair(trial, evidence, bar) if evidence.holds else evidence
 
-    def _in_fresh_process(self, trial: Trial) -> tuple[float, float, dict[str, float]]:
+    def bar(self, original: Evidence) -> Bar:
+        cold_ratio = min(_LEAST_COLD_RATIO, _COLD_NOISE * original.figures.get("cold_ratio", 0))
+        return replace(super().bar(original), cold_ratio=cold_ratio)
+
+    @staticmethod
+    def _unless_heap_luck(trial: Trial, evidence: Evidence, least: float) -> Evidence:
+        """A used heap spares the baseline the page faults that it will take in some of a maintainer's processes."""
+        ratios: list[float] = []
+        while len(ratios) < _ROUNDS and all(_COLD_NOISE * least < each < least / _COLD_NOISE for each in ratios[:1]):
+            slow, fast = (trial.ask("script.block", side, cold=True, **_QUICK)[0] for side in ("slow", "fast"))
+            ratios.append(slow / fast)
+        evidence = replace(evidence, figures=evidence.figures | {"cold_ratio": statistics.median(ratios)})
+        if statistics.median(ratios) < least:
+            return replace(evidence, holds=False, why="the gap goes when the baseline takes its own page faults")
+        return evidence
+
+    def _fair_in_fresh_process(self, trial: Trial, evidence: Evidence, bar: Bar) -> Evidence:
+        if maps_afresh(evidence):
+            evidence = self._unless_heap_luck(trial, evidence, _COLD_NOISE * bar.cold_ratio)
         trial.first_call("fast")
         trial.first_call("slow")
+        return super()._fair_in_fresh_process(trial, evidence, bar)
+
+    def _in_fresh_process(self, trial: Trial) -> tuple[float, float, dict[str, float]]:
+        for side in ("fast", "slow"):  # results that stayed alive would pin the heap, as they do not in repro.py
+            trial.ask("script.first_call", side, keep=False)
         rounds = [[trial.ask("script.block", side, **_STEADY) for side in ("slow", "fast")] for _ in range(_ROUNDS)]
         (slow, slow_faults), (fast, fast_faults) = (map(statistics.median, zip(*side)) for side in zip(*rounds))
         return slow, fast, {"slow_page_faults": slow_faults, "fast_page_faults": fast_faults}

@@ -69,6 +69,9 @@ class Timed(Symptom):
             return replace(evidence, holds=False, why="its results are NaN, infinite or subnormal")
         return evidence
 
+    def _fair_in_fresh_process(self, trial: Trial, evidence: Evidence, bar: Bar) -> Evidence:
+        return self._unless_unfair(trial, evidence, bar)
+
     def _confirm(self, lab: Lab, repro: Repro, bar: Bar, comparison: Comparison | None) -> Evidence:
         views: list[Evidence] = []
 
@@ -76,7 +79,7 @@ class Timed(Symptom):
             with lab.trial(repro, fresh=True) as trial:
                 slow, fast, figures = self._in_fresh_process(trial)
                 if not views:
-                    views.append(self._unless_unfair(trial, Evidence(True, figures=figures), bar))
+                    views.append(self._fair_in_fresh_process(trial, Evidence(True, figures=figures), bar))
             return slow, fast
 
         evidence = self._test(sample, replace(bar, gap=bar.gap / 2), CONFIRMATION, threshold=Bar().ratio)

@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from xlamin.program.graph import Input, Program
+from xlamin.program.graph import Input, Program, walk
 from xlamin.program.prune import prune
 from xlamin.program.values import rounded
 from xlamin.search.passes.base import Context, Move, halves
@@ -50,9 +50,15 @@ def merge_inputs(program: Program, context: Context) -> Iterator[Move]:
         kept = max(part, key=lambda each: (each.low != each.high, each.low))  # the safest as a divisor
         return prune(program, {each.var: kept.var for each in part if each != kept})
 
+    last_use = {value: (op.name, k) for op in walk(program.ops) for k, value in enumerate(op.operands)}
     alike = defaultdict(list)
     for each in program.inputs:
         alike[each.var.type, each.captured].append(each)
     for group in alike.values():
-        parts = [part for part in halves(group) if len(part) > 2] + [list(pair) for pair in zip(group, group[1:])]
+        # Where merging all lets XLA share work that the fault needs, those in one role may still be merged.
+        roles = defaultdict(list)
+        for each in group:
+            roles[last_use.get(each.var)].append(each)
+        larger = [group, *sorted(roles.values(), key=len, reverse=True), *halves(group)[1:]]
+        parts = [part for part in larger if len(part) > 2] + [list(pair) for pair in zip(group, group[1:])]
         yield from (partial(merge, part) for part in parts)

@@ -44,7 +44,8 @@ def return_intermediate(program: Program, context: Context) -> Iterator[Move]:
         for var in run[-1].results if run[-1].name != BROADCAST else ():
             yield partial(_returning, program, [var])
     read = {var for op in program.ops for var in reads(op)}
-    for last in (op for op in program.ops if context.grain <= 4 and read.isdisjoint(op.results)):
+    lasts = [op for op in program.ops if read.isdisjoint(op.results)]
+    for last in lasts if context.grain <= 4 or len(lasts) == 1 else ():
         others = [value for value in program.outputs if value not in last.results]
         feeding = [var for var in dict.fromkeys(reads(last)) if var in made]
         for values in [[var] for var in feeding] + [feeding] * (len(feeding) > 1):

@@ -15,6 +15,7 @@ def serve() -> None:
     sys.modules["xlamin"] = package = types.ModuleType("xlamin")
     package.__path__ = [str(Path(__file__).parents[2])]
     warnings.simplefilter("ignore")
+    importlib.import_module("xlamin.worker.runner.script")  # and so jax, before the first request
     connection = Connection(int(sys.argv[1]))
     reply: tuple[str | None, object]
     while True:

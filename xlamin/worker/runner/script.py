@@ -1,5 +1,6 @@
 """Loads a lifted script, and calls and times its sides."""
 
+import ctypes
 import dis
 import gc
 import math
@@ -20,6 +21,7 @@ namespace: dict[str, Any] = {}
 outputs: dict[str, Any] = {}
 _compiles: list[float] = []
 _stages: dict[object, Any] = {}
+_LIBC = ctypes.CDLL(None)
 _LONG_CALL_SECONDS = 0.3  # beside which the state of the heap and the caches no longer matters
 
 
@@ -30,6 +32,10 @@ def _on_event(event: str, seconds: float, **_: object) -> None:
 
 
 jax.monitoring.register_event_duration_secs_listener(_on_event)
+
+
+def ready() -> None:
+    """Answers once jax is imported. No backend has started, so a script can still set its flags."""
 
 
 def load(source: str, path: str = "repro.py", reuse_stages: bool = False, keep_suspect: bool = False) -> bool:
@@ -74,10 +80,12 @@ def warm_compiler() -> None:
     jax.block_until_ready(jax.jit(lambda x: x + 1)(1.0))
 
 
-def first_call(side: str) -> float:
+def first_call(side: str, keep: bool = True) -> float:
     """Gives the seconds that XLA spent compiling."""
     _compiles.clear()
-    outputs[side] = call(side)
+    results = call(side)
+    if keep:
+        outputs[side] = results
     return sum(_compiles)
 
 
@@ -99,10 +107,15 @@ def scratch_bytes() -> int:
     return analysis.temp_size_in_bytes if analysis else 0
 
 
-def block(side: str, seconds: float, least: int) -> tuple[float, float]:
-    """The median seconds of a block of calls, and the page faults of one. The first pays for the other side's heap."""
+def block(side: str, seconds: float, least: int, cold: bool = False) -> tuple[float, float]:
+    """The median seconds of a block of calls, and the page faults of one. The first pays for the other side's heap.
+
+    With `cold`, glibc gives its free pages back before each call, as it does unasked in some processes.
+    """
 
     def timed() -> float:
+        if cold and hasattr(_LIBC, "malloc_trim"):
+            _LIBC.malloc_trim(0)
         start = time.perf_counter()
         call(side)
         return time.perf_counter() - start
