@@ -26,7 +26,7 @@ _STEMS = {
     "compare": "mask",
     "select": "chosen",
     "reduce": "reduced",
-    "slice": "part",
+    "slice": "piece",
     "dynamic_slice": "window",
     "dynamic_update_slice": "updated",
     "scan": "state",

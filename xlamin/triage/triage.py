@@ -140,8 +140,12 @@ def _examine(examination: Examination, variant: Variant, question: Question, so_
         weights = [each.weight for each in so_far.findings if each.fault] + [
             _weight(s, variant) for s in found.values()
         ]
+        # Compiling again and again costs more than any slowness of one compilation.
+        recompiles = not (question.symptom or question.baseline) and any(
+            (each.kind, each.function) == ("recompile", examination.row.function) for each in so_far.findings
+        )
         outranked = question.only_worst and (
-            "mismatch" in found or max(weights, default=0) > examination.compile_seconds
+            "mismatch" in found or recompiles or max(weights, default=0) > examination.compile_seconds
         )
         if "compile" in examination.symptoms and not outranked:
             examination.look_at_compile_time()
