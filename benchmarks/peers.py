@@ -13,6 +13,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from xlamin.baselines import Eager
 from xlamin.errors import XlaminError
 from xlamin.measure.budget import Budget
@@ -124,7 +126,8 @@ def run_peer(name: str, bundle: Path, seconds: float) -> dict[str, object]:
     """Starts from the fault that xlamin's triage stored in the bundle. The ratio is from fresh processes."""
     fault, store = Checkpoints(bundle / ".work").fault(), ValueStore((bundle / ".work" / "values").resolve())
     with Lab(fault.setup, store, Budget(seconds)) as lab:
-        peer = Peer(lab, Run().bar(fault.evidence), fault.original, progress=[(0.0, op_count(fault.original))])
+        bar = replace(Run().bar(fault.evidence), cold_ratio=0.0)  # which only xlamin's small candidates must pass
+        peer = Peer(lab, bar, fault.original, progress=[(0.0, op_count(fault.original))])
         with lab.budget.at_most(seconds):
             {"ddmin": ddmin, "shrinkray": shrinkray}[name](peer)
         spent = lab.budget.spent

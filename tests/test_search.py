@@ -9,6 +9,7 @@ from support import program_of
 from xlamin.measure.budget import Budget, OutOfTime
 from xlamin.program.graph import SCAN, producers, walk
 from xlamin.program.size import fingerprint, op_count
+from xlamin.search import passes
 from xlamin.search.passes.base import Context
 from xlamin.search.search import Search, Step
 from xlamin.symptoms.base import Evidence
@@ -120,6 +121,17 @@ def test_a_program_at_the_edge_of_a_memory_threshold_is_confirmed_with_larger_ar
     oracle = Planted(uses(x.nbytes), really_shows=uses(2 * x.nbytes), cramped=True)
     search, evidence = searched(program_of(store, lambda x: jnp.tan(jnp.cbrt(x)) + 1, x), oracle)
     assert evidence.holds and [op.type.bytes for op in search.best.program.ops] == [2 * x.nbytes] * 2
+
+
+def test_failing_coarse_moves_are_no_stall(store):
+    class OnlySmallSteps(Planted):
+        def judge(self, candidate, best):
+            super().judge(candidate, best)
+            return Evidence(0 < best.size.ops - op_count(candidate) <= 2)
+
+    search, _ = searched(layered(store, 8), OnlySmallSteps(shows=lambda program: True), seconds=600)
+    first = search.history[1]
+    assert first.seconds > 600 / 15 and first.move in [each.__name__ for each in passes.GRAINED]
 
 
 def test_nothing_is_confirmed_if_not_even_the_original_passes(store):

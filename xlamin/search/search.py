@@ -20,6 +20,7 @@ from xlamin.symptoms.base import Evidence
 _STALL_TRIALS, _STALL_BUDGET_SHARE, _PROGRESS = 20, 1 / 15, 0.07
 # After this share of the budget, only larger gains are worth the user's wait.
 _LATE_BUDGET_SHARE, _LATE_PROGRESS = 1 / 5, 0.25
+_FINE_GRAIN = 2  # that coarser moves fail says little of the finer ones
 _POLISH_BUDGET_SHARE = 1 / 15
 _RETRIES = 2
 
@@ -72,6 +73,7 @@ class Search:
     _checked: int = 0  # the last position in the history that had a second opinion
     _mark: tuple[int, int, float] | None = None  # ops, trials and seconds at the last real progress
     _late: float = 0.0
+    _grain: int = 1  # of the round under way
 
     @property
     def best(self) -> Step:
@@ -97,7 +99,7 @@ class Search:
 
     def _confirm_with_larger_arrays(self) -> Evidence | None:
         """A program at the edge of a memory threshold may need only to be further past it."""
-        larger = enlarged(self.best.program) if self.oracle.needs_room(self.best) else None
+        larger = enlarged(self.best.program, last_resort=True) if self.oracle.needs_room(self.best) else None
         if larger is None or not (confirmed := self._confirm(larger)).holds:
             return None
         self.history.append(Step(larger, confirmed, self.earlier_seconds + self.budget.spent, "enlarged"))
@@ -130,6 +132,7 @@ class Search:
         before = grain = self.best.size.ops
         while grain > 1:
             grain = max(1, min(grain, self.best.size.ops) // 2)
+            self._grain = grain
             self._sweep_all(passes.GRAINED, grain)
             if grain * 4 >= self.best.size.ops or grain == 1:
                 self._sweep_all(passes.STRUCTURAL)
@@ -174,12 +177,15 @@ class Search:
     def _stop_if_stalled(self, ops: int) -> None:
         if self._mark is None:
             return
-        progress = _LATE_PROGRESS if self.budget.spent > self._late else _PROGRESS
-        if ops <= (1 - progress) * self._mark[0] or ops > self._mark[0]:
+        late, (marked_ops, trials, seconds) = self.budget.spent > self._late, self._mark
+        if ops <= (1 - (_LATE_PROGRESS if late else _PROGRESS)) * marked_ops or ops > marked_ops:
             self._mark = ops, self.trials, self.budget.spent
-        elif self.trials - self._mark[1] >= _STALL_TRIALS:  # noqa: SIM102
-            if self.budget.spent - self._mark[2] >= _STALL_BUDGET_SHARE * self.budget.total:
-                raise _Stalled
+        elif (
+            (late or self._grain <= _FINE_GRAIN)
+            and self.trials - trials >= _STALL_TRIALS
+            and self.budget.spent - seconds >= _STALL_BUDGET_SHARE * self.budget.total
+        ):
+            raise _Stalled
 
     def _back_up(self) -> None:
         """To a larger program that passes a second opinion, going back further the more have failed."""

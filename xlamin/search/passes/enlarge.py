@@ -14,9 +14,9 @@ _FEW_OPS, _MANY_OPS = 15, 200  # above which a trial with larger arrays costs mo
 _COARSE = 10  # doubling pays only for a move that removes at least one op in this many
 
 
-def enlarged(program: Program) -> Program | None:
-    """Single arrays stay well under the size at which the baseline would page-fault too."""
-    fits = max(var.type.bytes for var in variables(program)) <= MAPPED_BYTES / 4
+def enlarged(program: Program, *, last_resort: bool = False) -> Program | None:
+    """Unless nothing else is left, single arrays stay under the size at which the baseline would page-fault too."""
+    fits = max(var.type.bytes for var in variables(program)) <= MAPPED_BYTES / (1 if last_resort else 4)
     return doubled(program) if fits and not any(each.key for each in program.inputs) else None
 
 
