@@ -52,6 +52,9 @@ class Planted:
     def distrust(self):
         pass
 
+    def relax(self, best):
+        return False
+
     def confirmation_seconds(self):
         return 1
 
@@ -132,6 +135,23 @@ def test_failing_coarse_moves_are_no_stall(store):
     search, _ = searched(layered(store, 8), OnlySmallSteps(shows=lambda program: True), seconds=600)
     first = search.history[1]
     assert first.seconds > 600 / 15 and first.move in [each.__name__ for each in passes.GRAINED]
+
+
+def test_near_misses_are_tried_again_once_the_oracle_relaxes(store):
+    class Fussy(Planted):
+        relaxed = False
+
+        def judge(self, candidate, best):
+            evidence = super().judge(candidate, best)
+            fussy = evidence.holds and not self.relaxed and op_count(candidate) < 20
+            return Evidence(False, "fragile", ratio=2.0) if fussy else evidence
+
+        def relax(self, best):
+            self.relaxed = True
+            return True
+
+    search, _ = searched(layered(store, 4), Fussy())
+    assert [op.kind for op in search.best.program.ops] == ["cbrt", "tan"]
 
 
 def test_nothing_is_confirmed_if_not_even_the_original_passes(store):

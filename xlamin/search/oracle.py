@@ -22,6 +22,7 @@ from xlamin.symptoms.timed import HIGHEST_BAR
 _CLEAR_RATIO = 3.0  # a worker's heap and noise do not fake this much
 _POLISH_KEEPS = 0.9  # of the ratio's lower bound: a move that saves no op is not worth more
 _SMALL_OPS, _AMPLE_COLD_RATIO, _COLD_KEEPS = 30, 1.6, 0.8
+_RELAXED_COLD_RATIO = 0.5
 _STRICTER = 1.06
 _PROCESSES, _STARTUP_SECONDS = 4, 2.0
 
@@ -34,6 +35,7 @@ class MeasuringOracle:
     bar: Bar
     render: Callable[[Comparison], Repro]
     _wary: bool = False
+    _relaxed: bool = False
     _anchor: float | None = None  # the ratio when ops were last saved
     _longest_seconds: float = 0.0
     _accepted_seconds: float = 3.0
@@ -51,7 +53,8 @@ class MeasuringOracle:
             bar = replace(bar, ratio=max(least, min(HIGHEST_BAR, kept)))
         # The way to a small program that holds on a cold heap leads through large ones that do not.
         kept_cold = min(_AMPLE_COLD_RATIO, _COLD_KEEPS * best.evidence.figures.get("cold_ratio", 0))
-        bar = replace(bar, cold_ratio=max(bar.cold_ratio, kept_cold) if new.ops <= _SMALL_OPS else 0.0)
+        least_cold = min(bar.cold_ratio, _RELAXED_COLD_RATIO) if self._relaxed else bar.cold_ratio
+        bar = replace(bar, cold_ratio=max(least_cold, kept_cold) if new.ops <= _SMALL_OPS else 0.0)
         start = self.lab.budget.spent
         # A candidate is smaller than programs that ran, so one that takes far longer is stuck.
         patience = 20 + 5 * self._longest_seconds if self._longest_seconds else limits.CANDIDATE_SECONDS
@@ -82,6 +85,13 @@ class MeasuringOracle:
         with tempfile.TemporaryDirectory() as folder:
             self.render(comparison).write(Path(folder))
             return self.symptom.confirm(self.lab, Repro.read(Path(folder), comparison.version), self.bar, comparison)
+
+    def relax(self, best: Step) -> bool:
+        """If no small program has held on a cold heap, one that does may lie beyond those that do not."""
+        if self._relaxed or not self.needs_room(best) or best.size.ops <= _SMALL_OPS:
+            return False
+        self._relaxed = True
+        return True
 
     def needs_room(self, step: Step) -> bool:
         return maps_afresh(step.evidence) and is_page_faults(step.evidence, net=False)

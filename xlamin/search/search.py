@@ -50,6 +50,9 @@ class Oracle(Protocol):
     def distrust(self) -> None:
         """It has accepted a program wrongly, and should be stricter from here on."""
 
+    def relax(self, best: Step) -> bool:
+        """Whether it will now let through some candidates that it turned down, as a way on from a poor `best`."""
+
     def needs_room(self, step: Step) -> bool:
         """Whether the symptom seems to depend on how much memory the program uses."""
 
@@ -73,6 +76,7 @@ class Search:
     _checked: int = 0  # the last position in the history that had a second opinion
     _mark: tuple[int, int, float] | None = None  # ops, trials and seconds at the last real progress
     _late: float = 0.0
+    _near_misses: set[str] = field(default_factory=set)  # slow enough, but turned down for another reason
     _grain: int = 1  # of the round under way
 
     @property
@@ -115,18 +119,25 @@ class Search:
 
     def _reduce(self) -> None:
         polish_seconds = _POLISH_BUDGET_SHARE * self.budget.total
-        with self.budget.at_most(self._spare_seconds() - polish_seconds), suppress(_Stalled):
-            self._mark = self.best.size.ops, self.trials, self.budget.spent
-            self._late = self.budget.spent + _LATE_BUDGET_SHARE * self.budget.total
-            self._sweep_all(passes.OPENING)
-            while self._round():
-                pass
+        with self.budget.at_most(self._spare_seconds() - polish_seconds):
+            self._descend()
+            if self._near_misses and self.oracle.relax(self.best):
+                self.tried -= self._near_misses
+                self._descend()
         self._mark = None
         with self.budget.at_most(min(polish_seconds, self._spare_seconds())):
             ops = self.best.size.ops
             self._sweep_all(passes.POLISH)
             if self.best.size.ops < ops:  # a dropped axis can leave ops that do nothing
                 self._sweep_all(passes.GRAINED)
+
+    def _descend(self) -> None:
+        self._mark = self.best.size.ops, self.trials, self.budget.spent
+        self._late = self.budget.spent + _LATE_BUDGET_SHARE * self.budget.total
+        with suppress(_Stalled):
+            self._sweep_all(passes.OPENING)
+            while self._round():
+                pass
 
     def _round(self) -> bool:
         before = grain = self.best.size.ops
@@ -163,6 +174,8 @@ class Search:
         if evidence is None:
             return False
         self.trials += 1
+        if evidence.ratio and evidence.why and not evidence.holds:
+            self._near_misses.add(key)
         if evidence.holds:
             self.history.append(Step(candidate, evidence, self.earlier_seconds + self.budget.spent, move))
         self.on_change(self, evidence.holds)
