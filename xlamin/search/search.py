@@ -21,6 +21,7 @@ _STALL_TRIALS, _STALL_BUDGET_SHARE, _PROGRESS = 20, 1 / 15, 0.07
 # After this share of the budget, only larger gains are worth the user's wait.
 _LATE_BUDGET_SHARE, _LATE_PROGRESS = 1 / 5, 0.25
 _FINE_GRAIN = 2  # that coarser moves fail says little of the finer ones
+_FEW_OPS = 60  # so few that every move can be tried
 _POLISH_BUDGET_SHARE = 1 / 15
 _RETRIES = 2
 
@@ -194,7 +195,7 @@ class Search:
         if ops <= (1 - (_LATE_PROGRESS if late else _PROGRESS)) * marked_ops or ops > marked_ops:
             self._mark = ops, self.trials, self.budget.spent
         elif (
-            (late or self._grain <= _FINE_GRAIN)
+            (late or (self._grain <= _FINE_GRAIN and ops > _FEW_OPS))
             and self.trials - trials >= _STALL_TRIALS
             and self.budget.spent - seconds >= _STALL_BUDGET_SHARE * self.budget.total
         ):
