@@ -34,6 +34,7 @@ class MeasuringOracle:
     baseline: Baseline
     bar: Bar
     render: Callable[[Comparison], Repro]
+    _first_bar: Bar | None = None  # distrust of the worker is no reason to ask more of the repro
     _wary: bool = False
     _relaxed: bool = False
     _anchor: float | None = None  # the ratio when ops were last saved
@@ -84,7 +85,8 @@ class MeasuringOracle:
         self.lab.close()  # so that it holds no memory and no accelerator
         with tempfile.TemporaryDirectory() as folder:
             self.render(comparison).write(Path(folder))
-            return self.symptom.confirm(self.lab, Repro.read(Path(folder), comparison.version), self.bar, comparison)
+            repro = Repro.read(Path(folder), comparison.version)
+            return self.symptom.confirm(self.lab, repro, self._first_bar or self.bar, comparison)
 
     def relax(self, best: Step) -> bool:
         """If no small program has held on a cold heap, one that does may lie beyond those that do not."""
@@ -98,6 +100,7 @@ class MeasuringOracle:
 
     def distrust(self) -> None:
         """From here on, a fresh process must agree with each acceptance."""
+        self._first_bar = self._first_bar or self.bar
         self.bar = replace(self.bar, ratio=self.bar.ratio * _STRICTER)
         self._wary, self._anchor = True, None
 
