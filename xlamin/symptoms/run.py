@@ -5,6 +5,7 @@ import statistics
 
 from msgspec.structs import replace
 
+from xlamin.lift.script import Repro
 from xlamin.measure.lab import Lab, Trial
 from xlamin.measure.statistics import SEARCH, Plan
 from xlamin.program.comparison import Comparison
@@ -15,7 +16,8 @@ _QUICK = {"seconds": 0.02, "least": 2}
 _STEADY = {"seconds": 0.1, "least": 3}
 MAPPED_BYTES = 32 << 20  # glibc's highest mmap threshold
 _ROUNDS = 3
-_LEAST_COLD_RATIO, _COLD_NOISE = 1.25, 0.88
+_LEAST_COLD_RATIO, _COLD_NOISE, _WIDE_RATIO = 1.25, 0.88, 2.0
+_HEAP_LUCK = "the gap goes when the baseline takes its own page faults"
 _SECONDS_PER_PAGE_FAULT = 1e-6  # a low estimate, with the zeroing of the page
 
 
@@ -97,12 +99,23 @@ class Run(Timed):
             ratios.append(slow / fast)
         evidence = replace(evidence, figures=evidence.figures | {"cold_ratio": statistics.median(ratios)})
         if statistics.median(ratios) < least:
-            return replace(evidence, holds=False, why="the gap goes when the baseline takes its own page faults")
+            return replace(evidence, holds=False, why=_HEAP_LUCK)
         return evidence
+
+    def _confirm(self, lab: Lab, repro: Repro, bar: Bar, comparison: Comparison | None) -> Evidence:
+        """A gap that a cold heap closes will be missing in some processes, so it must be wide in two sets of them."""
+        evidence = super()._confirm(lab, repro, bar, comparison)
+        if not evidence.holds or evidence.figures.get("cold_ratio", bar.cold_ratio) >= _COLD_NOISE * bar.cold_ratio:
+            return evidence
+        if (evidence.ratio or 0) >= _WIDE_RATIO:
+            evidence = super()._confirm(lab, repro, bar, comparison)
+        if (evidence.ratio or 0) >= _WIDE_RATIO:
+            return evidence
+        return replace(evidence, holds=False, why=evidence.why or _HEAP_LUCK)
 
     def _fair_in_fresh_process(self, trial: Trial, evidence: Evidence, bar: Bar) -> Evidence:
         if maps_afresh(evidence):
-            evidence = self._unless_heap_luck(trial, evidence, _COLD_NOISE * bar.cold_ratio)
+            evidence = self._unless_heap_luck(trial, evidence, 0.0)  # `_confirm` weighs the figure
         trial.first_call("fast")
         trial.first_call("slow")
         return super()._fair_in_fresh_process(trial, evidence, bar)
