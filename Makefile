@@ -6,7 +6,7 @@ EXTRAS ?= test,ecosystem
 TESTS ?=
 
 BIN = $(VENV)/bin
-UV = $(BIN)/uv pip install --quiet --python $(BIN)/python
+UV = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 WANTED = $(if $(JAX),jax==$(JAX))
 
 .PHONY: demo test lint bench robustness gpu-check
@@ -24,7 +24,7 @@ demo: $(BIN)/uv
 
 test: $(BIN)/uv
 	$(call install,$(EXTRAS))
-	$(BIN)/python -m pytest -q $(TESTS)
+	$(BIN)/python -m pytest -q -rs --numprocesses 2 --dist loadfile $(TESTS)
 
 lint: $(BIN)/uv
 	$(call install,lint)

@@ -14,6 +14,8 @@ class Case:
     symptom: str = "run"
     options: tuple[str, ...] = ()
     with_peers: bool = False
+    judged_with: tuple[str, ...] = ()  # further options of check_bundle.py
+    jax: tuple[str, ...] = ("0.10",)  # the releases that have the fault
 
     @property
     def path(self) -> Path:
@@ -21,9 +23,10 @@ class Case:
 
 
 CASES = {
-    "gas_dynamics": Case("gas_dynamics", 40, with_peers=True),
+    "gas_dynamics": Case("gas_dynamics", 40, with_peers=True, jax=("0.10", "0.12")),
     "carrier_demodulation": Case("carrier_demodulation", 8, 2, with_peers=True),
     "topk_sampling": Case("topk_sampling", 4, 5, with_peers=True),
+    "image_augment": Case("image_augment", 25, 3, judged_with=("--keeps", "gather"), jax=("0.12",)),
     "conv_in_loop": Case("conv_in_loop", 15, 3),
     "legendre_table": Case("legendre_table", 250, 1.4),
     "volume_smoothness": Case("volume_smoothness", 30),

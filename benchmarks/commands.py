@@ -35,5 +35,7 @@ def judge(bundle: Path, case: Case) -> tuple[bool, str]:
     """By check_bundle.py, which shares no code with xlamin."""
     bounds = ["--symptom", case.symptom, "--max-ops", str(case.most_ops), "--min-ratio", str(case.least_ratio)]
     script = Path(__file__).with_name("check_bundle.py")
-    verdict = subprocess.run([sys.executable, str(script), str(bundle), *bounds], capture_output=True, text=True)
+    verdict = subprocess.run(
+        [sys.executable, str(script), str(bundle), *bounds, *case.judged_with], capture_output=True, text=True
+    )
     return verdict.returncode == 0, (verdict.stdout or verdict.stderr).strip().splitlines()[-1]

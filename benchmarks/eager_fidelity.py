@@ -34,12 +34,12 @@ def main() -> None:
     from xlamin.capture.recording import CaptureFolder
     from xlamin.capture.run import capture
     from xlamin.capture.target import Target
-    from xlamin.lift.script import Wording, lift
+    from xlamin.lift.script import lift
 
     with tempfile.TemporaryDirectory() as work:
         folder = CaptureFolder(Path(work))
         (variant,) = capture(Target.of_path(SCRIPT), folder, "cpu", 1, 120).functions[0].variants
-        lift(Eager().compare(folder.program(variant)), variant.setup, folder.store, Wording()).write(Path(work))
+        lift(Eager().apply(folder.program(variant)), variant.setup, folder.store, None).write(Path(work))
         sides = {"real": "real", "baseline": f"{work}/repro.py"}
         runs = [
             [float(subprocess.check_output([sys.executable, __file__, side]).split()[-1]) for side in sides.values()]

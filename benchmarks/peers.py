@@ -13,8 +13,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from xlamin.baselines import Eager
 from xlamin.errors import XlaminError
 from xlamin.measure.budget import Budget
@@ -29,7 +27,7 @@ from xlamin.program.text import to_stablehlo
 from xlamin.program.values import ValueStore
 from xlamin.search.checkpoint import Checkpoints
 from xlamin.symptoms import Run
-from xlamin.symptoms.base import Bar
+from xlamin.symptoms.verdict import Effort, Holds
 from xlamin.worker.process import Child
 
 ROUNDS = 3
@@ -48,22 +46,25 @@ def _median_only(ratios: list[float], error: float) -> Estimate:
     return Estimate(ratio, ratio, ratio)
 
 
+class FixedRounds(Run):
+    def plan(self, effort: Effort) -> Plan:
+        return Plan(_median_only, 0.5, ROUNDS, ROUNDS, 0)
+
+
 @dataclass
 class Peer:
     lab: Lab
-    bar: Bar
+    criterion: FixedRounds
     best: Program
     trials: int = 0
     progress: list[tuple[float, int]] = field(default_factory=list)
     known: dict[str, bool] = field(default_factory=dict)
 
     def interesting(self, program: Program) -> bool:
-        key, comparison = fingerprint(program), Eager().compare(program)
+        key, comparison = fingerprint(program), Eager().apply(program)
         if comparison and key not in self.known:
             self.trials += 1
-            self.known[key] = (
-                Run().observe(self.lab, comparison, self.bar, Plan(_median_only, 0.5, ROUNDS, ROUNDS, 0)).holds
-            )
+            self.known[key] = isinstance(self.criterion.check(self.lab, self.lab.lift(comparison), Effort.QUICK), Holds)
         if self.known.get(key) and op_count(program) <= op_count(self.best):
             self.best = program
             self.progress.append((self.lab.budget.spent, op_count(program)))
@@ -126,13 +127,12 @@ def run_peer(name: str, bundle: Path, seconds: float) -> dict[str, object]:
     """Starts from the fault that xlamin's triage stored in the bundle. The ratio is from fresh processes."""
     fault, store = Checkpoints(bundle / ".work").fault(), ValueStore((bundle / ".work" / "values").resolve())
     with Lab(fault.setup, store, Budget(seconds)) as lab:
-        bar = replace(Run().bar(fault.evidence), cold_ratio=0.0)  # which only xlamin's small candidates must pass
-        peer = Peer(lab, bar, fault.original, progress=[(0.0, op_count(fault.original))])
+        peer = Peer(lab, FixedRounds().keeping(fault.seen), fault.original, progress=[(0.0, op_count(fault.original))])
         with lab.budget.at_most(seconds):
             {"ddmin": ddmin, "shrinkray": shrinkray}[name](peer)
         spent = lab.budget.spent
     with Lab(fault.setup, store, Budget(300)) as lab:
-        ratio = Run().confirm(lab, lab.lift(Eager().compare(peer.best)), Bar()).ratio
+        ratio = Run().observe(lab, lab.lift(Eager().apply(peer.best)), Effort.FINAL).ratio
     return {
         "ops": op_count(peer.best),
         "ratio": ratio,

@@ -7,6 +7,7 @@ import argparse
 import json
 import shutil
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 from cases import CASES, Case
@@ -77,7 +78,7 @@ def tables(results: dict[str, dict]) -> str:
                     f"{reached:.0f}",
                 )
             )
-    return "\n".join([*lines, "", *against * (len(against) > 2)])
+    return "\n".join([*lines, "", *(against if len(against) > 2 else [])])
 
 
 def curves(result: dict) -> dict[str, dict]:
@@ -111,7 +112,9 @@ def plot(results: dict[str, dict], path: Path) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=list(CASES))
+    parser.add_argument(
+        "cases", nargs="*", default=[n for n, case in CASES.items() if version("jax").startswith(case.jax)]
+    )
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--out", type=Path, default=Path("build/bench"))
     args = parser.parse_args()

@@ -1,7 +1,10 @@
 import jax
 import pytest
 from hypothesis import HealthCheck, settings
+from planted import Tampering
 
+from xlamin.measure.budget import Budget
+from xlamin.program.comparison import Setup
 from xlamin.program.values import ValueStore
 
 jax.config.update("jax_platforms", "cpu")
@@ -12,3 +15,9 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def store(tmp_path_factory):
     return ValueStore(tmp_path_factory.mktemp("values"))
+
+
+@pytest.fixture(scope="module")
+def lab(store):
+    with Tampering(Setup(), store, Budget(3600)) as lab:
+        yield lab

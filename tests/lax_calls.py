@@ -175,14 +175,17 @@ CALLS = {
     "random": (lambda key: jax.random.normal(jax.random.split(key)[1], (5,)), jax.random.key(0)),
     "roll": (lambda x: (jnp.roll(x, 1, 0), jnp.roll(x, -3, 1)), X),
     "constants": (lambda x: (x * Y + np.arange(8), Z[0] * x, jnp.where(np.tri(40, dtype=bool), x[0, 0], 0)), X),
+    **each("block_slice", lambda f: (lambda x, at: f(x, (2, 4), (at, at)), X, AT)),
+    **each("block_update", lambda f: (lambda x, at: f(x, x[:2, :4] * 2, (at, at)), X, AT)),
+    **each("nd_loop", lambda f: (lambda x: f((2, 3), lambda i, j, c: c * 0.5 + x[i, j], x), X)),
     "empty arrays": (lambda x: (x[:0] + 1, x[:, :0].sum(1)), X),
 }
 
-# The rest of jax.lax's functions emit no op of their own on one device.
+# The rest of jax.lax's functions emit no op of their own on one device, or need an accelerator.
 WITHOUT_OPS = """
     all_gather all_gather_invariant all_to_all axis_index axis_size pbroadcast pcast pmax pmean pmin ppermute precv
     psend pshuffle psum psum_scatter psum_scatter_start pswapaxes pvary ragged_all_to_all with_sharding_constraint
-    after_all create_token dce_sink stage
+    after_all create_token dce_sink stage dot_general_ext
     broadcast_shapes conv_dimension_numbers conv_general_permutations conv_general_shape_tuple conv_shape_tuple
     conv_transpose_shape_tuple dtype padtype_to_pads reduce_window_shape_tuple shape_as_value
 """.split()  # noqa: SIM905

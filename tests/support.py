@@ -8,12 +8,13 @@ from pathlib import Path
 import jax
 import numpy as np
 import psutil
+import pytest
 from hypothesis import strategies as st
 from jax._src.lib import xla_client
 from jax.extend.backend import get_backend, get_compile_options
 
 from xlamin import compat
-from xlamin.lift.script import Wording, lift
+from xlamin.lift.script import lift
 from xlamin.program.comparison import Setup
 from xlamin.program.parse import parse
 from xlamin.program.text import to_stablehlo
@@ -31,7 +32,7 @@ def program_of(store, function, *args):
 
 def load(store, comparison):
     """The lifted script's globals, and its text under "source"."""
-    source = lift(comparison, Setup(x64=jax.config.jax_enable_x64), store, Wording(), in_place=True).source
+    source = lift(comparison, Setup(x64=jax.config.jax_enable_x64), store, None, in_place=True).source
     scope = {"__name__": "repro", "source": source}
     exec(source, scope)
     jax.config.update("jax_enable_x64", False)  # the script's setting must not outlast the test's own context
@@ -64,6 +65,13 @@ def judge(bundle, *arguments):
     command = [sys.executable, ROOT / "benchmarks" / "check_bundle.py", bundle, *map(str, arguments)]
     verdict = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert verdict.returncode == 0, verdict.stdout + verdict.stderr
+
+
+def library(name):
+    """Skips the test if an optional library is missing, or cannot be imported beside this jax."""
+    probe = subprocess.run([sys.executable, "-c", f"import {name}"], capture_output=True, text=True)
+    if probe.returncode:
+        pytest.skip(f"{name} cannot be imported: {probe.stderr.strip().splitlines()[-1]}")
 
 
 def write_script(path, body):

@@ -1,3 +1,5 @@
+from itertools import islice
+
 import jax
 import jax.numpy as jnp
 import pytest
@@ -6,11 +8,12 @@ from programs import EVERYTHING, arguments, build, function_of, recipes
 from support import assert_same, load, program_of
 
 from xlamin import baselines
+from xlamin.baselines.base import Clues
 from xlamin.errors import XlaminError
-from xlamin.program.graph import stages
+from xlamin.program.graph import stages, walk
 from xlamin.program.pairing import pair
 
-SPECS = ["eager", "op-by-op", "split", "stages", "constants", "select", "option:xla_disable_hlo_passes=fusion"]
+SPECS = [name for name in baselines.BASELINES if name not in ("version", "against", "none")]
 
 
 @settings(max_examples=4)
@@ -19,8 +22,8 @@ SPECS = ["eager", "op-by-op", "split", "stages", "constants", "select", "option:
 def test_every_baseline_computes_the_programs_values(store, recipe):
     program, expected = build(store, recipe), function_of(recipe)(*arguments())
     for spec in SPECS:
-        for baseline, start in baselines.find(spec).starts(program, list):
-            if comparison := baseline.compare(start):
+        for baseline in islice(baselines.find(spec).candidates(program, Clues()), 2):
+            if comparison := baseline.apply(program):
                 script = load(store, comparison)
                 assert_same(script["fast"](*script["make_inputs"]()), expected, 1e-3)
 
@@ -50,21 +53,19 @@ def test_stages_are_what_eager_jax_dispatches(store):
 def test_a_repeated_stage_is_shared_in_eager_and_charged_each_time_for_compiling(store):
     inner = jax.jit(lambda x: jnp.sin(x) * 2)
     program = program_of(store, lambda x: inner(inner(inner(x))), arguments()[0])
-    sources = [load(store, baselines.find(name).compare(program))["source"] for name in ("eager", "stages")]
+    sources = [load(store, baselines.find(name).apply(program))["source"] for name in ("eager", "stages")]
     assert [source.count("@jax.jit") for source in sources] == [1, 3]
 
 
 def test_one_matrix_product_has_no_baseline_that_could_differ(store):
     program = program_of(store, lambda x, y: jnp.dot(x, y), arguments()[0], arguments()[1].T)
-    assert [baselines.find(name).compare(program) for name in ("eager", "op-by-op", "select", "constants")] == [
-        None
-    ] * 4
+    assert [baselines.find(name).apply(program) for name in ("eager", "op-by-op", "select", "constants")] == [None] * 4
 
 
 def test_against_shares_the_common_start_and_gives_each_side_its_own_ops(store):
     x = arguments()[0]
     joined = pair(program_of(store, lambda x: jnp.cos(x) * 2, x), program_of(store, lambda x: (c := jnp.cos(x)) + c, x))
-    comparison = baselines.Against().compare(joined)
+    comparison = baselines.Against().apply(joined)
     assert [op.kind for op in joined.ops].count("cosine") == 1
     assert [[op.kind for op in side.ops][-1] for side in (comparison.program, comparison.other)] == ["multiply", "add"]
     script = load(store, comparison)
@@ -75,3 +76,41 @@ def test_against_shares_the_common_start_and_gives_each_side_its_own_ops(store):
 def test_a_bad_baseline_is_refused(spec):
     with pytest.raises(XlaminError, match="Choose among|Give one"):
         baselines.find(spec)
+
+
+def smooth(u):
+    return u[:, 1:-1] + 0.1 * (u[:, 2:] + u[:, :-2])
+
+
+def padded(u):
+    return jnp.concatenate([u[:, :1], smooth(u), u[:, -1:]], axis=1)
+
+
+def barriers(comparison):
+    return [op for op in walk(comparison.other.ops) if op.kind == "optimization_barrier"]
+
+
+def test_a_barrier_follows_its_expression_each_time_that_it_runs(store):
+    program = program_of(store, lambda u: padded(padded(padded(u))).sum(), arguments()[0])
+    barrier = next(baselines.Barrier().candidates(program, Clues()))
+    assert len(barriers(barrier.apply(program))) == 3
+    assert barrier.places(program) == (f"test_baselines.py:{padded.__code__.co_firstlineno + 1}:12",)
+
+
+def test_a_barrier_goes_inside_a_loop_body_and_before_a_gather(store):
+    def function(x):
+        return jax.lax.fori_loop(0, 3, lambda _, c: jnp.tanh(c).ravel()[jnp.arange(96)[::-1]].reshape(c.shape), x)
+
+    program = program_of(store, function, arguments()[0])
+    (loop,) = next(baselines.Barrier().candidates(program, Clues())).apply(program).other.ops
+    assert [op.kind for op in loop.regions[0].ops][:2] == ["tanh", "optimization_barrier"]
+
+
+def test_an_ops_source_keeps_its_call_stack_with_columns_through_an_inner_jit(store):
+    program = program_of(store, lambda u: jax.jit(padded)(u) * 2, arguments()[0])
+    stack = next(op for op in program.ops if op.kind == "multiply").source.stack
+    assert [(frame.function, frame.column, frame.end_column) for frame in stack[:2]] == [
+        ("smooth", 24, 52),
+        ("padded", 38, 47),
+    ]
+    assert stack[2].function.endswith("<lambda>") and stack[0].path == __file__

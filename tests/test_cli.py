@@ -11,8 +11,9 @@ from xlamin import storage
 from xlamin.baselines import Stages
 from xlamin.cli import main
 from xlamin.report.folder import locked
-from xlamin.symptoms.base import Evidence
-from xlamin.triage.examine import Examination, Sighting
+from xlamin.symptoms import Compile
+from xlamin.symptoms.examination import Sighting
+from xlamin.symptoms.gap import Gap
 
 TINY = "def f(x): return jnp.sin(x) + 1\njax.jit(f)(np.ones(3))"
 
@@ -100,11 +101,11 @@ def test_one_matrix_product_gets_no_draft(tmp_path):
 
 
 def test_check_names_a_static_argument_and_reduce_prints_the_same_fix_though_it_compiles_slowly(monkeypatch):
-    def plant_slow_compile(self):
-        evidence = Evidence(True, ratio=2.0, slow=0.002, fast=0.001)
-        self.sightings["compile"] = Sighting("compile", Stages(), self.program, evidence, evidence)
+    def plant_slow_compile(self, examination):
+        if examination.to_outrank < 1:
+            yield Sighting(Stages(), examination.program, Gap(((0.002, 0.001),)))
 
-    monkeypatch.setattr(Examination, "look_at_compile_time", plant_slow_compile)
+    monkeypatch.setattr(Compile, "look", plant_slow_compile)
     finding, lesser = json.loads(run("check", SCRIPTS / "recompile_static_config.py", "--json").stdout)["findings"]
     assert (finding["kind"], finding["function"], finding["count"], finding["line"]) == ("recompile", "rk4_step", 6, 20)
     assert "`settings`" in finding["cause"] and lesser["kind"] == "compile"

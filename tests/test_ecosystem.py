@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from support import SCRIPTS, xlamin
+from support import SCRIPTS, library, xlamin
 
 pytestmark = pytest.mark.end_to_end
 WITHOUT_LIBRARIES = """
@@ -16,16 +16,16 @@ runpy.run_path("repro.py", run_name="__main__")
 
 
 @pytest.mark.parametrize(
-    ("script", "library", "function", "op"),
+    ("script", "module", "function", "op"),
     [
-        ("flax_transformer", "flax", "train_step", "stablehlo.scatter"),
+        ("flax_transformer", "flax.nnx", "train_step", "stablehlo.scatter"),
         ("equinox_classifier", "equinox", "update", "stablehlo.select_and_scatter"),
         ("diffrax_oscillator", "diffrax", "trajectories", "stablehlo.sine"),
         ("spectral_regression", "jax", "summarise", "syevd"),
     ],
 )
-def test_it_reduces_to_the_op_that_a_test_looks_for(tmp_path, script, library, function, op):
-    pytest.importorskip(library)
+def test_it_reduces_to_the_op_that_a_test_looks_for(tmp_path, script, module, function, op):
+    library(module)
     result = xlamin(
         "reduce",
         SCRIPTS / "ecosystem" / f"{script}.py",

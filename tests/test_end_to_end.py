@@ -25,7 +25,7 @@ def test_a_real_slowdown_becomes_a_bundle_that_an_independent_judge_accepts(tmp_
     judge(tmp_path / "b", "--max-ops", 15, "--min-ratio", 2)
     report = json.loads((tmp_path / "b" / "report.json").read_text())
     assert (report["format"], report["symptom"], report["baseline"], report["function"]) == (
-        1,
+        2,
         "run",
         "op-by-op",
         "encode",

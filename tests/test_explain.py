@@ -1,3 +1,6 @@
+from dataclasses import dataclass
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -6,25 +9,15 @@ from hypothesis import strategies as st
 from support import program_of
 
 from xlamin.baselines import Eager
-from xlamin.explain.culprits import Cures, find_culprits, pass_names
-from xlamin.explain.versions import Verdict, Versions, fixed_in, verdict
-from xlamin.explain.workarounds import Workarounds
-from xlamin.measure.budget import Budget
-from xlamin.measure.lab import Lab
+from xlamin.explain.culprits import find_culprits, pass_names
+from xlamin.explain.versions import Verdict, Versions, fixed_in, outcome
 from xlamin.measure.profile import profile
-from xlamin.program.comparison import Setup
-from xlamin.program.graph import stages
 from xlamin.symptoms import Run
-from xlamin.symptoms.base import Evidence
-from xlamin.triage.findings import Fault
+from xlamin.symptoms.cures import Cures
+from xlamin.symptoms.gap import Gap
+from xlamin.symptoms.verdict import Rejected, Unsure
 
 RELEASES = [f"0.{minor}.0" for minor in range(1, 25)]
-
-
-@pytest.fixture(scope="module")
-def lab(store):
-    with Lab(Setup(), store, Budget(3600)) as lab:
-        yield lab
 
 
 def recomputed(phase):
@@ -43,55 +36,45 @@ def test_the_hottest_kernel_leads_back_to_the_users_line(lab, program):
     assert "metadata" not in hottest.hlo
 
 
-def test_pass_names_come_from_the_compiler(lab, program):
-    assert "fusion" in pass_names(lab, lab.lift(Eager().compare(program)))
+def test_a_kernel_inside_a_loop_leads_back_to_its_own_line(lab, store):
+    def function(x):
+        return jax.lax.fori_loop(0, 3, lambda _, phase: recomputed(phase)[0], x)
+
+    hottest = profile(lab, program_of(store, function, np.ones((256, 256), np.float32).cumsum(0)))[0]
+    assert hottest.sources[0].line == recomputed.__code__.co_firstlineno + 1
 
 
-def test_a_culprit_must_remove_most_of_the_gap_and_pairs_are_tried(lab, program):
-    class Planted(Cures):
-        def remeasure(self):
-            pass
-
-        def remaining(self, options):
-            disabled = set(options.get("xla_disable_hlo_passes", "").split(","))
-            return 1 - 0.45 * len(disabled & helping)
-
-    repro = lab.lift(Eager().compare(program))
-    helping = set(pass_names(lab, repro)[:2])
-    (culprit,), _ = find_culprits(Planted(lab, repro, Run(), Evidence(True, slow=11.0, fast=1.0)))
-    assert (set(culprit.name.split(",")), culprit.removed, culprit.ratio_without) == (helping, 0.9, 2.0)
-    helping = set()
-    assert find_culprits(Planted(lab, repro, Run(), Evidence(True, slow=11.0, fast=1.0)))[0] == []
+def test_pass_names_come_from_the_compiler_with_fusion_first_and_no_inliner(lab, store):
+    inner = jax.jit(lambda x: jnp.sin(x) * 2)
+    names = pass_names(lab, lab.lift(Eager().apply(program_of(store, lambda x: inner(x) + x, np.float32([1, 2])))))
+    assert names[0].endswith("fusion") and not any("inliner" in name for name in names)
 
 
-class Remembering(Lab):
-    def lift(self, comparison):
-        self.lifted = comparison
-        return super().lift(comparison)
+@dataclass(frozen=True)
+class Scripted(Cures):
+    removes: object = None
+
+    def once(self, cure):
+        return self.removes(set(cure.label.split(",")))
 
 
-class SimulatedRun(Run):
-    """The sides really run. The clock charges 2 s for each op that shares the last jit, and 2% less for each jit."""
-
-    def time(self, trial, side):
-        trial.first_call(side)
-        comparison = trial.lab.lifted
-        if side == "slow" or comparison.way != "staged":
-            return 10.0
-        parts = stages(comparison.program.ops)
-        return (4.0 + 2 * sum(op.kind in ("sine", "cosine", "tan") for op in parts[-1])) * 0.98 ** len(parts)
+def culprits(lab, program, removes):
+    return find_culprits(Scripted(lab, Run(), lab.lift(Eager().apply(program)), Gap(((11.0, 1.0),)), removes))[0]
 
 
-@pytest.mark.parametrize("baseline_seconds", [4.0, 1.0], ids=["one cut closes the gap", "no cuts close it"])
-def test_a_split_is_offered_at_the_users_line_with_no_needless_cut(store, program, baseline_seconds):
-    evidence = Evidence(True, slow=10.0, fast=baseline_seconds)
-    fault = Fault("run", "eager", "f", Setup(), 4, program, program, evidence, evidence)
-    with Remembering(Setup(), store, Budget(3600)) as lab:
-        workarounds = Workarounds(lab, fault, SimulatedRun())
-        workarounds.try_splits([])
-    (split,) = workarounds.best()
-    assert (split.kind, split.before, split.after) == ("split", 10.0, pytest.approx(4 * 0.98**2))
-    assert split.places == (f"tan at test_explain.py:{recomputed.__code__.co_firstlineno + 1}",)
+def test_two_options_that_cure_only_together_are_found(lab, program):
+    pair = {pass_names(lab, lab.lift(Eager().apply(program)))[-1], "xla_cpu_use_xnnpack=false"}
+    (culprit,) = culprits(lab, program, lambda off: 0.9 if pair <= off else 0.0)
+    assert (set(culprit.name.split(",")), culprit.removed, culprit.ratio_without) == (pair, 0.9, 2.0)
+    assert culprit.option.options == culprit.options
+    assert culprits(lab, program, lambda off: 0.0) == []
+
+
+@pytest.mark.parametrize("unlucky", range(3))
+def test_one_unlucky_sample_does_not_lose_the_culprit(lab, program, unlucky):
+    name = pass_names(lab, lab.lift(Eager().apply(program)))[0]
+    samples = iter([0.1 if k == unlucky else 1.0 for k in range(3)])
+    assert [each.name for each in culprits(lab, program, lambda off: next(samples) if off == {name} else 0)] == [name]
 
 
 @given(st.integers(1, 20), st.integers(0, 3), st.integers(1, 8))
@@ -107,8 +90,10 @@ def test_an_untested_release_is_never_taken_for_good():
     versions = Versions(lambda version: Verdict(None if version < "0.5" else True))
     assert versions.bisect(RELEASES[:9], "0.9.0") == {}
     assert fixed_in({"0.11.0": Verdict(None)}, "0.10.2") is None
-    assert verdict(Evidence(False, "could not run", failed=True)).reproduces is None
-    assert verdict(Evidence(False, ratio=1.28, slow=1.28, fast=1.0)).reproduces is None
+    assert outcome(Unsure("could not run")).reproduces is None
+    assert outcome(Rejected("1.28x", Gap(((1.28, 1.0),)))).reproduces is None
+    assert outcome(Rejected("another crash", is_absent=False)).reproduces is None
+    assert outcome(Rejected("1.00x", Gap(((1.0, 1.0),)))).reproduces is False
 
 
 def test_fixed_means_newer_and_not_back_again():

@@ -8,15 +8,18 @@ import pytest
 from jax import lax
 from jaxlib.mlir.dialects import stablehlo
 from lax_calls import CALLS, WITHOUT_OPS, X, Y
+from packaging.version import Version
 from support import ROOT, assert_same, load, program_of
 
 from xlamin.lift import code
+from xlamin.lift.names import stand_in_name
 from xlamin.lift.rules import RULES
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import needs_x64
 from xlamin.program.parse import count_ops
 from xlamin.program.size import op_count
 
+NEWEST_KNOWN_JAX = "0.12.2"
 EMBEDDED = re.compile(r"linalg|gamma|betainc|approx_|rng_|scatter_apply|max pooling|complex numbers|ragged")
 
 
@@ -32,15 +35,22 @@ def test_lifted_code_gives_the_functions_values(store, name):
     assert EMBEDDED.search(name) or "stablehlo(" not in script["source"]
 
 
+def lacking(names, what):
+    """A later jax may add to the lists, and xlamin then embeds the new ops. That is a skip, with their names."""
+    if names and Version(jax.__version__) > Version(NEWEST_KNOWN_JAX):
+        pytest.skip(f"jax {jax.__version__} has new {what}: {sorted(names)}")
+    return names
+
+
 def test_every_public_function_of_lax_is_covered():
     public = {name for name, value in vars(lax).items() if inspect.isfunction(value) and name[0] != "_"}
-    assert public - set(CALLS) - set(WITHOUT_OPS) == set()
+    assert lacking(public - set(CALLS) - set(WITHOUT_OPS), "functions") == set()
 
 
 def test_every_stablehlo_op_has_a_rule_or_is_listed_in_the_docs():
     ops = {getattr(value, "OPERATION_NAME", "") for value in vars(stablehlo).values()} - {""}
     listed = set(re.findall(r"`([\w-]+)`", (ROOT / "docs" / "lifting.md").read_text()))
-    assert {name for name in ops - set(RULES) if name.partition(".")[2] not in listed} == set()
+    assert lacking({name for name in ops - set(RULES) if name.partition(".")[2] not in listed}, "ops") == set()
 
 
 @pytest.mark.parametrize("name", ["scan", "cond", "switch", "roll", "sort", "conv", "argmax", "dynamic_slice", "top_k"])
@@ -67,6 +77,16 @@ def test_implicit_broadcasts_stay_implicit_and_the_users_names_stay(store):
 
     source = load(store, Comparison(program_of(store, mix, X, Y[0]), "eager"))["source"]
     assert "def f(frames, phase):\n    return frames * jnp.cos(phase)\n" in source
+
+
+def test_a_value_is_named_for_what_it_is_and_a_stand_in_for_the_variable_that_it_replaces(store):
+    def function(x):
+        energy = jnp.sin(x) * jnp.cos(x)
+        return energy * energy + jnp.tanh(energy)
+
+    program = program_of(store, function, X)
+    assert "energy" not in load(store, Comparison(program, "eager"))["source"]
+    assert [stand_in_name(op) for op in program.ops[:3]] == ["x", "x", "energy"]
 
 
 def test_x64_keeps_narrow_types_narrow(store):

@@ -18,10 +18,13 @@ from xlamin.program.text import to_stablehlo
 from xlamin.search import passes
 from xlamin.search.passes.base import Context
 
+EVERY = passes.with_extra(passes.EXTRA)
+ALL = tuple(dict.fromkeys(EVERY.opening + EVERY.grained + EVERY.structural + EVERY.polish))
+
 
 def candidates(each, program, grain=1, most=12):
     hot = Kernel("hot", 1.0, 1.0, (program.ops[len(program.ops) // 2].results[0].id,), (), "")
-    context = Context(DefaultValues(), [hot], grain, cramped=True, depends_on_values=True, judges_text=True)
+    context = Context(DefaultValues(), [hot], grain)
     moves = list(each(program, context))
     built = (move() for move in moves[:: 1 + len(moves) // most])
     return [candidate for candidate in built if candidate and candidate.outputs]
@@ -35,7 +38,7 @@ def seeded(program):
 @given(recipes, st.sampled_from([1, 2, 8]))
 def test_every_candidate_is_valid_and_no_larger(store, recipe, grain):
     program = seeded(build(store, recipe))
-    for each in passes.ALL:
+    for each in ALL:
         for candidate in candidates(each, program, grain):
             to_stablehlo(candidate)
             assert size(candidate) <= size(program), each.__name__
@@ -53,7 +56,7 @@ def corpus(store):
     )
 
 
-@pytest.mark.parametrize("each", passes.ALL, ids=lambda each: each.__name__)
+@pytest.mark.parametrize("each", ALL, ids=lambda each: each.__name__)
 def test_every_pass_makes_some_program_strictly_smaller(corpus, each):
     programs = (*corpus, *map(seeded, corpus))
     assert any(
@@ -68,7 +71,7 @@ def test_every_pass_makes_some_program_strictly_smaller(corpus, each):
 @given(recipes, st.randoms(use_true_random=False))
 def test_a_lifted_repro_computes_the_values_of_any_edited_program(store, recipe, random):
     program = build(store, recipe)
-    meaningful = [each for each in passes.ALL if each.__name__ != "trivial_combiners"]
+    meaningful = [each for each in ALL if each.__name__ != "trivial_combiners"]
     for each in itertools.islice(itertools.cycle(random.sample(meaningful, len(meaningful))), 8):
         program = random.choice(candidates(each, program, most=4) or [program])
     if "stablehlo.while" in {op.name for op in program.ops}:
@@ -89,7 +92,7 @@ def test_against_edits_both_functions_in_step_and_never_one_alone(store):
     joined = seeded(pair(*(program_of(store, f, x) for f in (lambda x: shared(x * 2), lambda x: shared(x + x)))))
     found = {
         tuple(op.kind for op in c.ops if op.kind != "broadcast_in_dim")
-        for each in passes.ALL
+        for each in ALL
         for c in candidates(each, joined)
     }
     assert found == {("multiply", "tanh", "add", "tanh"), ("multiply", "add")}
@@ -113,3 +116,22 @@ def test_tied_dimensions_shrink_together_through_a_roll(store):
     program = program_of(store, lambda x, y: jnp.roll(x, 1, 1) * y[0], *arguments())
     shapes = {c.outputs[0].type.shape for c in candidates(passes.shapes.shrink_dimensions, program, most=99)}
     assert {(8, 6), (8, 3), (4, 12), (1, 12)} <= shapes
+
+
+SPANNING = {
+    "a running sum": (
+        lambda x: jax.lax.reduce_window(x, 0.0, jax.lax.add, (1, 12), (1, 1), [(0, 0), (11, 0)]),
+        "window_dimensions",
+        (1, 3),
+    ),
+    "top-k": (lambda x: jax.lax.top_k(x, 8)[0], "k", 2),
+    "padding": (lambda x: jnp.pad(x, ((0, 0), (0, 12))), "edge_padding_high", (0, 3)),
+}
+
+
+@pytest.mark.parametrize("name", SPANNING)
+def test_an_attribute_shrinks_with_the_dimension_that_it_spans(store, name):
+    function, attribute, expected = SPANNING[name]
+    program = seeded(program_of(store, function, arguments()[0]))
+    shrunk = [c.ops[-1] for c in candidates(passes.shapes.shrink_dimensions, program, most=99)]
+    assert expected in [op.integer("k") if attribute == "k" else op.ints(attribute) for op in shrunk]

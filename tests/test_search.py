@@ -10,9 +10,10 @@ from xlamin.measure.budget import Budget, OutOfTime
 from xlamin.program.graph import SCAN, producers, walk
 from xlamin.program.size import fingerprint, op_count
 from xlamin.search import passes
+from xlamin.search.history import History, Step
 from xlamin.search.passes.base import Context
-from xlamin.search.search import Search, Step
-from xlamin.symptoms.base import Evidence
+from xlamin.search.search import choose, search
+from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Unsure
 
 
 def has_core(program):
@@ -25,38 +26,27 @@ def has_core(program):
 
 @dataclass
 class Planted:
-    """Takes a second a trial."""
+    """A scripted check, which takes a second a trial. Each effort sees what the one before does, unless it is told."""
 
-    shows: object = has_core
-    really_shows: object = None
-    cramped: bool = False
+    quick: object = has_core
+    fresh: object = None
+    final: object = None
     seconds: float = 0.0
 
     def __post_init__(self):
-        self.asked = []
+        self.asked, self.error_shares = [], []
 
-    def judge(self, candidate, best):
-        self.asked.append(fingerprint(candidate))
+    def admits(self, program):
+        return True
+
+    def __call__(self, program, effort, best=None, error_share=1.0):
         self.seconds += 1
-        return Evidence(self.shows(candidate))
-
-    def recheck(self, step):
-        return self.confirm(step.program).holds
-
-    def confirm(self, program):
-        return Evidence((self.really_shows or self.shows)(program))
-
-    def needs_room(self, step):
-        return self.cramped
-
-    def distrust(self):
-        pass
-
-    def relax(self, best):
-        return False
-
-    def confirmation_seconds(self):
-        return 1
+        self.asked.append((effort, fingerprint(program)))
+        if effort is Effort.FINAL:
+            self.error_shares.append(error_share)
+        fresh = self.fresh or self.quick
+        shows = {Effort.QUICK: self.quick, Effort.FRESH: fresh, Effort.FINAL: self.final or fresh}[effort](program)
+        return Unsure("scripted") if shows is None else Holds(Seen()) if shows else Rejected("scripted")
 
 
 def layered(store, layers, core=lambda x: jnp.tan(jnp.cbrt(x))):
@@ -70,19 +60,23 @@ def layered(store, layers, core=lambda x: jnp.tan(jnp.cbrt(x))):
     return program_of(store, model, *arguments())
 
 
-def searched(program, oracle, seconds=6000):
-    budget = Budget(seconds, lambda: oracle.seconds)
-    search = Search([Step(program, Evidence(True))], oracle, Context(DefaultValues()), budget)
-    return search, search.run()
+def searched(program, check, seconds=6000, extra=()):
+    budget, history = Budget(seconds, lambda: check.seconds), History([Step(program, Seen())])
+    search(history, passes.with_extra(extra), Context(DefaultValues()), check, budget)
+    return history, isinstance(choose(history, check, budget), Holds)
+
+
+def kinds(history):
+    return [op.kind for op in history.best.program.ops]
 
 
 @pytest.mark.parametrize(("layers", "most_trials"), [(4, 60), (40, 90)])
 def test_it_finds_a_planted_core_in_few_trials_and_tries_nothing_twice(store, layers, most_trials):
-    oracle = Planted()
-    search, evidence = searched(layered(store, layers), oracle)
-    assert evidence.holds and [op.kind for op in search.best.program.ops] == ["cbrt", "tan"]
-    assert search.best.program.inputs[0].var.type.shape == ()
-    assert len(set(oracle.asked)) == len(oracle.asked) <= most_trials
+    check = Planted()
+    history, holds = searched(layered(store, layers), check)
+    assert holds and kinds(history) == ["cbrt", "tan"]
+    assert history.best.program.inputs[0].var.type.shape == ()
+    assert len(set(check.asked)) == len(check.asked) and history.trials <= most_trials
 
 
 def test_it_reduces_inside_a_loop_that_the_fault_needs(store):
@@ -96,13 +90,34 @@ def test_it_reduces_inside_a_loop_that_the_fault_needs(store):
     assert (loop.carries, loop.integer("length"), [op.kind for op in loop.regions[0].ops]) == (1, 2, ["cbrt", "tan"])
 
 
-def test_it_backs_up_to_a_larger_program_when_confirmation_fails(store):
-    oracle = Planted(really_shows=lambda program: has_core(program) and op_count(program) > 10)
-    search, evidence = searched(layered(store, 8), oracle)
-    assert evidence.holds and 10 < op_count(search.best.program) < op_count(search.history[0].program)
+def test_a_drift_to_another_fault_is_cut_back_and_the_search_goes_on(store):
+    history, holds = searched(layered(store, 8), Planted(quick=lambda program: True, fresh=has_core))
+    assert holds and kinds(history) == ["cbrt", "tan"]
 
 
-def test_larger_arrays_let_a_fault_that_needs_much_memory_keep_fewer_ops(store):
+def test_the_smallest_that_holds_at_final_is_chosen_under_one_error_rate(store):
+    check = Planted(final=lambda program: op_count(program) > 10)
+    history, holds = searched(layered(store, 8), check)
+    assert holds and op_count(history.best.program) > 10 and len(check.error_shares) > 2
+    assert sum(check.error_shares) < 1
+
+
+def test_doubt_is_not_stored_as_a_no(store):
+    program = layered(store, 2)
+    doubting, _ = searched(program, Planted(lambda program: None))
+    refusing, _ = searched(program, Planted(lambda program: False))
+    assert doubting.trials and not doubting.rejected and len(refusing.rejected) == refusing.trials
+
+
+def test_what_is_not_admitted_costs_no_trial(store):
+    class KeepsTanh(Planted):
+        def admits(self, program):
+            return any(op.kind == "tanh" for op in program.ops)
+
+    assert kinds(searched(layered(store, 4), KeepsTanh(lambda program: True))[0]) == ["tanh"]
+
+
+def test_a_pump_lets_a_fault_that_needs_much_memory_keep_fewer_ops(store):
     def chain(x):
         for _ in range(40):
             x = jnp.sin(x)
@@ -112,66 +127,24 @@ def test_larger_arrays_let_a_fault_that_needs_much_memory_keep_fewer_ops(store):
         return sum(op.type.bytes for op in program.ops) >= 32 * arguments()[0].nbytes
 
     program = program_of(store, chain, arguments()[0])
-    without, with_room = (searched(program, Planted(fills_memory, cramped=c))[0].best.program for c in (False, True))
-    assert op_count(without) == 32 and op_count(with_room) <= 16
+    without, pumped = (searched(program, Planted(fills_memory), extra=e)[0] for e in ((), ["larger arrays"]))
+    assert without.best.size.ops == 32 and pumped.best.size.ops <= 12
 
 
-def test_a_program_at_the_edge_of_a_memory_threshold_is_confirmed_with_larger_arrays(store):
-    def uses(least):
-        return lambda program: has_core(program) and program.ops[0].type.bytes >= least
-
-    x = arguments()[0]
-    oracle = Planted(uses(x.nbytes), really_shows=uses(2 * x.nbytes), cramped=True)
-    search, evidence = searched(program_of(store, lambda x: jnp.tan(jnp.cbrt(x)) + 1, x), oracle)
-    assert evidence.holds and [op.type.bytes for op in search.best.program.ops] == [2 * x.nbytes] * 2
-
-
-def test_failing_coarse_moves_are_no_stall(store):
-    class OnlySmallSteps(Planted):
-        def judge(self, candidate, best):
-            super().judge(candidate, best)
-            return Evidence(0 < best.size.ops - op_count(candidate) <= 2)
-
-    search, _ = searched(layered(store, 8), OnlySmallSteps(shows=lambda program: True), seconds=600)
-    first = search.history[1]
-    assert first.seconds > 600 / 15 and first.move in [each.__name__ for each in passes.GRAINED]
-
-
-def test_near_misses_are_tried_again_once_the_oracle_relaxes(store):
-    class Fussy(Planted):
-        relaxed = False
-
-        def judge(self, candidate, best):
-            evidence = super().judge(candidate, best)
-            fussy = evidence.holds and not self.relaxed and op_count(candidate) < 20
-            return Evidence(False, "fragile", ratio=2.0) if fussy else evidence
-
-        def relax(self, best):
-            self.relaxed = True
-            return True
-
-    search, _ = searched(layered(store, 4), Fussy())
-    assert [op.kind for op in search.best.program.ops] == ["cbrt", "tan"]
+def test_a_search_that_gains_nothing_stalls_long_before_its_budget_ends(store):
+    check = Planted(lambda program: False)
+    searched(layered(store, 40), check, seconds=600)
+    assert 600 / 15 <= check.seconds < 600 / 5
 
 
 def test_nothing_is_confirmed_if_not_even_the_original_passes(store):
-    assert not searched(layered(store, 2), Planted(really_shows=lambda program: False))[1].holds
+    history, holds = searched(layered(store, 2), Planted(final=lambda program: False))
+    assert not holds and kinds(history) == ["cbrt", "tan"]
 
 
 def test_the_best_program_stays_when_time_runs_out_in_confirmation(store):
-    class Slow(Planted):
-        def confirm(self, program):
-            self.seconds += 6000
-            raise OutOfTime
+    def too_slow(program):
+        raise OutOfTime
 
-        def recheck(self, step):
-            return True
-
-    search, evidence = searched(layered(store, 4), Slow())
-    assert not evidence.holds and [op.kind for op in search.best.program.ops] == ["cbrt", "tan"]
-
-
-def test_a_small_budget_still_leaves_time_to_confirm(store):
-    oracle = Planted()
-    search, evidence = searched(layered(store, 40), oracle, seconds=10)
-    assert evidence.holds and oracle.seconds < 10 and len(search.history) > 1
+    history, holds = searched(layered(store, 4), Planted(final=too_slow))
+    assert not holds and kinds(history) == ["cbrt", "tan"]

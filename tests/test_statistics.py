@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from xlamin.measure.budget import Budget
-from xlamin.measure.statistics import CONFIRMATION, SEARCH, TRIAGE, exceeds
+from xlamin.measure.statistics import CONFIRMATION, SEARCH, TRIAGE, share_of_attempt
 
 RUNS = 2000
+FIRST_CONFIRMATION = CONFIRMATION.with_share(share_of_attempt(1))
 
 
 def noisy_ratios(rng, ratio, spread):
@@ -28,8 +29,11 @@ def simulate(plan, ratio, threshold, spread=0.07):
     """The share of yeses, and the mean number of samples."""
     rng, yes, samples = np.random.default_rng(0), 0, []
     for _ in range(RUNS):
-        draw = noisy_ratios(rng, ratio, spread)
-        yes += exceeds(lambda draw=draw: samples.append(1) or draw(), threshold, plan)[0]
+        draw, ratios = noisy_ratios(rng, ratio, spread), []
+        while plan.needs_more(ratios, threshold):
+            ratios.append(draw())
+        yes += bool(plan.exceeds(ratios, threshold))
+        samples += ratios
     return yes / RUNS, len(samples) / RUNS
 
 
@@ -39,8 +43,7 @@ def simulate(plan, ratio, threshold, spread=0.07):
         (SEARCH, 1.0, 1.5, 0.01),
         (SEARCH, 1.3, 1.5, 0.05),
         (TRIAGE, 1.0, 1.3, 0.01),
-        (CONFIRMATION, 1.0, 1.3, 0.001),
-        (CONFIRMATION, 1.3, 1.3, 0.05),
+        (FIRST_CONFIRMATION, 1.0, 1.3, 0.001),
     ],
 )
 def test_false_yeses(plan, ratio, threshold, most):
@@ -48,10 +51,15 @@ def test_false_yeses(plan, ratio, threshold, most):
 
 
 @pytest.mark.parametrize(
-    ("plan", "ratio", "threshold"), [(SEARCH, 2.0, 1.5), (TRIAGE, 1.7, 1.3), (CONFIRMATION, 2.0, 1.3)]
+    ("plan", "ratio", "threshold"), [(SEARCH, 2.0, 1.5), (TRIAGE, 1.7, 1.3), (FIRST_CONFIRMATION, 2.0, 1.3)]
 )
 def test_a_clear_effect_is_missed_less_than_one_time_in_eight(plan, ratio, threshold):
     assert simulate(plan, ratio, threshold)[0] >= 0.875
+
+
+def test_seven_attempts_at_confirmation_share_one_error_rate():
+    plans = [CONFIRMATION.with_share(share_of_attempt(number)) for number in range(1, 8)]
+    assert sum(simulate(plan, 1.3, 1.3)[0] for plan in plans) <= 0.05
 
 
 def test_a_clear_loser_costs_about_one_sample_and_a_close_call_more():
@@ -59,7 +67,7 @@ def test_a_clear_loser_costs_about_one_sample_and_a_close_call_more():
 
 
 def test_more_baselines_make_the_test_stricter():
-    assert simulate(TRIAGE.shared_by(10), 1.15, 1.3)[0] < simulate(TRIAGE, 1.15, 1.3)[0] / 2
+    assert simulate(TRIAGE.with_share(0.1), 1.15, 1.3)[0] < simulate(TRIAGE, 1.15, 1.3)[0] / 2
 
 
 def test_a_block_within_a_budget_ends_early_and_the_rest_goes_on():

@@ -12,9 +12,17 @@ from support import DATA, ROOT, damaged
 from xlamin import archive
 from xlamin.cli import main
 from xlamin.errors import XlaminError
+from xlamin.measure.budget import Budget
+from xlamin.measure.lab import Lab
+from xlamin.pipeline.reduction import Reduction
+from xlamin.pipeline.request import Progress
+from xlamin.program.comparison import Setup
 from xlamin.program.text import to_stablehlo
+from xlamin.program.values import ValueStore
 from xlamin.report.bundle import Bundle
 from xlamin.search.checkpoint import Checkpoints
+from xlamin.symptoms import Run
+from xlamin.symptoms.gap import Gap
 
 STORED = DATA / "format-1"
 
@@ -34,10 +42,36 @@ def test_a_stored_bundle_and_its_checkpoint_open_whole(bundle):
     assert (report.function, report.culprits[0].name, checkpoints.fault().baseline) == ("demodulate", "fusion", "eager")
     assert all("stablehlo.cosine" in to_stablehlo(step.program) for step in steps)
     Bundle(bundle).publish(report, steps[-1].program)
-    assert (
-        json.loads((bundle / "report.json").read_text()).items()
-        >= json.loads((STORED / "bundle" / "report.json").read_text()).items()
-    )
+    new, old = (json.loads((folder / "report.json").read_text()) for folder in (bundle, STORED / "bundle"))
+    assert {key for key in old if new.get(key) != old[key]} <= {
+        "format",
+        "original",
+        "reduced",
+        "kernels",
+        "original_kernels",
+    }
+    assert [new[key]["samples"] for key in ("original", "reduced")] == [
+        old[key]["samples"] for key in ("original", "reduced")
+    ]
+    assert report.reduced.estimate == pytest.approx([old["reduced"][key] for key in ("ratio", "low", "high")])
+    assert report.kernels[0].hlo == old["kernels"][0]["hlo"]
+
+
+def test_a_checkpoint_of_format_1_resumes_without_a_cure(bundle, monkeypatch):
+    """The stored fault needs jax 0.10, so the samples come from a simulated clock."""
+
+    def observe(self, lab, repro, effort):
+        has_fault = "cos" in repro.source
+        return Gap(((0.006 if has_fault else 0.001, 0.001),) * 3, effort)
+
+    monkeypatch.setattr(Run, "observe", observe)
+    checkpoints = Checkpoints(bundle / ".work")
+    trials, store = checkpoints.read().trials, ValueStore(bundle / ".work" / "values")
+    with Lab(Setup(), store, Budget(600)) as lab:
+        reduction = Reduction(lab, Bundle(bundle), checkpoints, checkpoints.read().origin, Progress(), resumed=True)
+        report = reduction.run(explain=False)
+    assert report.confirmed and report.same_fault is None and report.trials > trials
+    assert "Not shown to be the original function's fault" in (bundle / "issue.md").read_text()
 
 
 def test_a_stored_archive_opens_and_runs():
@@ -72,9 +106,9 @@ def test_the_shipped_samples_cover_every_symptom():
 
 
 def test_a_newer_format_is_refused(bundle):
-    (bundle / "report.json").write_text('{"format": 2, "other": "fields"}')
+    (bundle / "report.json").write_text('{"format": 99, "other": "fields"}')
     result = run("explain", bundle)
-    assert result.exit_code == 1 and "has format 2" in result.stderr and "Upgrade xlamin" in result.stderr
+    assert result.exit_code == 1 and "has format 99" in result.stderr and "Upgrade xlamin" in result.stderr
 
 
 def test_offline_the_message_is_clear_and_the_bundle_stays_whole(bundle, tmp_path):

@@ -27,6 +27,7 @@ from xlamin.program.text import to_stablehlo
 from xlamin.report import draft, page, words
 from xlamin.report.bundle import Bundle
 from xlamin.report.privacy import scrub
+from xlamin.symptoms.crash import Death
 
 PIECES = ['"', "'", "`", "```", "{{ 7 }}", "{%", "@someone", "<script>", "\n", "\\", "$(x)", "é", "slow", "lambda", " "]
 hostile = st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("".join)
@@ -49,7 +50,7 @@ def renamed(program, text):
 def test_names_cannot_change_the_repro_or_break_the_module(store, program, text):
     def shape(text):
         setup = Setup(xla_flags=text, compiler_options={"option": text})
-        source = lift(Comparison(renamed(program, text), "eager"), setup, store, Wording(function=text)).source
+        source = lift(Comparison(renamed(program, text), "eager"), setup, store, Wording("run", function=text)).source
         return [type(node) for node in ast.walk(ast.parse(source))]
 
     assert shape(text) == shape("plain")
@@ -88,10 +89,8 @@ def test_a_huge_script_still_gives_a_draft_and_a_link_that_github_takes():
 def test_paths_and_the_hosts_name_do_not_leave_the_work_folder(tmp_path, program, monkeypatch):
     monkeypatch.setattr(socket, "gethostname", lambda: "lab-box7")
     bundle = Bundle(shutil.copytree(DATA / "format-1" / "bundle", tmp_path / "b"))
-    evidence = replace(REPORT.reduced, why="an internal error: cannot open /home/someone/secret/k.so on lab-box7")
-    bundle.publish(
-        replace(REPORT, symptom="crash", reduced=replace(evidence, ratio=None, figures={"processes": 4})), program
-    )
+    death = Death("an internal error: cannot open /home/someone/secret/k.so on lab-box7")
+    bundle.publish(replace(REPORT, symptom="crash", original=death, reduced=death), program)
     for name in ("issue.md", "report.json", "report.html"):
         assert "someone" not in bundle.text(name) and "lab-box7" not in bundle.text(name)
     assert "cannot open k.so on anonymous" in bundle.text("issue.md")

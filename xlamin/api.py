@@ -45,6 +45,7 @@ class _Displayed:
 @dataclass(frozen=True)
 class CheckResult(_Displayed):
     findings: tuple[Finding, ...]  # worst first
+    complete: bool = True  # False if something was not examined, so that no findings means "could not tell"
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Reduction(_Displayed):
     ops: int | None = None
     ratio: float | None = None
     repro: str | None = field(default=None, repr=False)
+    complete: bool = True
 
     def _repr_html_(self) -> str:
         script = f"<details open><summary>repro.py</summary><pre>{html.escape(self.repro or '')}</pre></details>"
@@ -86,9 +88,7 @@ def _subject(functions: Sequence[Callable[..., Any]], args: Sequence[Any], kwarg
 
 def _findings(triage: Triage) -> tuple[Finding, ...]:
     return tuple(
-        Finding(
-            f.kind, f.function, f.summary, *((f.fault.baseline, f.fault.evidence.ratio) if f.fault else (None, None))
-        )
+        Finding(f.kind, f.function, f.summary, f.baseline.spec if f.baseline else None, f.ratio)
         for f in triage.findings
     )
 
@@ -101,7 +101,7 @@ def check(
     It is traced in this process and runs only in workers, so a crash does not take the caller with it.
     """
     triage = checking.check(_subject([fn], args, kwargs), Request(budget=budget), Progress())
-    return CheckResult("\n".join(summary.of_check(triage)), _findings(triage))
+    return CheckResult("\n".join(summary.of_check(triage)), _findings(triage), triage.complete)
 
 
 def reduce(
@@ -125,6 +125,7 @@ def reduce(
     outcome = reducing.reduce(subject, identifier(getattr(fn, "__name__", ""), "f"), request, _Printing())
     text, report, folder = "\n".join(outcome.lines()), outcome.report, outcome.folder
     if not report or not folder:
-        return Reduction(text, outcome.status)
+        return Reduction(text, outcome.status, complete=outcome.complete)
     repro = (folder / "repro.py").read_text(encoding="utf-8")
-    return Reduction(text, outcome.status, folder, report.symptom, report.ops.reduced, report.ratio.reduced, repro)
+    figures = report.symptom, report.ops.reduced, report.ratio.reduced
+    return Reduction(text, outcome.status, folder, *figures, repro, outcome.complete)

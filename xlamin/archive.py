@@ -5,12 +5,13 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Generic
 
 import msgspec
 
 from xlamin import storage
 from xlamin.errors import XlaminError
-from xlamin.explain.versions import verdict
+from xlamin.explain.versions import outcome
 from xlamin.lift.names import identifier
 from xlamin.measure.budget import Budget
 from xlamin.measure.lab import Lab
@@ -20,17 +21,17 @@ from xlamin.program.values import ValueStore
 from xlamin.report.bundle import Bundle
 from xlamin.report.folder import locked
 from xlamin.report.record import Report
-from xlamin.symptoms import SYMPTOMS
-from xlamin.symptoms.base import Bar
+from xlamin.symptoms import read_typed
+from xlamin.symptoms.verdict import Effort, S
 
 _INDEX = "sample.json"
 _CHECK_SECONDS = 600
 
 
-class Sample(msgspec.Struct):
+class Sample(msgspec.Struct, Generic[S]):
     fingerprint: str  # of the reduced program, whatever its names
     upstream: str | None
-    report: Report
+    report: Report[S]
 
 
 def _folders(archive: Path) -> list[Path]:
@@ -42,7 +43,7 @@ def _folders(archive: Path) -> list[Path]:
 
 
 def _read(folder: Path) -> Sample:
-    sample = storage.read_json(folder / _INDEX, Sample)
+    sample = read_typed(folder / _INDEX, Sample)
     sample.report.validate(folder / _INDEX)
     return sample
 
@@ -98,9 +99,7 @@ def check(archive: Path) -> Iterator[tuple[str, str, str]]:
             ):
                 found = None
                 with lab.budget.at_most(_CHECK_SECONDS):
-                    found = verdict(
-                        SYMPTOMS[report.symptom](report.test).confirm(lab, Bundle(folder).repro(report), Bar())
-                    )
+                    found = outcome(report.criterion.check(lab, Bundle(folder).repro(report), Effort.FINAL))
         except XlaminError as error:
             yield folder.name, "cannot run", str(error)
         else:

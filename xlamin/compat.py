@@ -4,7 +4,8 @@ It imports nothing of xlamin, because workers under other jax versions load it b
 """
 
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -31,6 +32,17 @@ def mark_stages(traced: Any) -> None:
         number += info.traceback is None or info.traceback is not previous
         previous = info.traceback
         equation.source_info = info.replace(name_stack=info.name_stack.extend(f"{STAGE_SCOPE}{number}"))
+
+
+@contextmanager
+def whole_call_stacks() -> Iterator[None]:
+    """JAX keeps ten frames of each location unless it is told otherwise."""
+    before = jax.config.jax_traceback_in_locations_limit
+    jax.config.update("jax_traceback_in_locations_limit", -1)
+    try:
+        yield
+    finally:
+        jax.config.update("jax_traceback_in_locations_limit", before)
 
 
 def main_arguments(lowered: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:

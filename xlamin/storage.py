@@ -10,9 +10,10 @@ from typing import IO, Any, TypeVar
 import jinja2
 import msgspec
 
+from xlamin import format1
 from xlamin.errors import XlaminError
 
-FORMAT = 1
+FORMAT = 2
 PARTIAL = ".partial"
 
 T = TypeVar("T")
@@ -55,15 +56,17 @@ def read_json(path: Path, kind: type[T]) -> T:
         version = msgspec.json.decode(text, type=_Versioned).format
         if version > FORMAT:
             raise XlaminError(f"{path} has format {version}, and this xlamin reads up to {FORMAT}. Upgrade xlamin.")
+        if version == 1:
+            return msgspec.convert(format1.upgraded(msgspec.json.decode(text)), kind)
         return msgspec.json.decode(text, type=kind)
     except FileNotFoundError:
         raise XlaminError(f"{path} is missing. Give a folder that xlamin wrote.") from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise XlaminError(f"{path} is damaged ({error}). Restore it, or reduce again into a new folder.") from None
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def templates() -> jinja2.Environment:
     package = Path(__file__).parent
     return jinja2.Environment(
         loader=jinja2.FileSystemLoader([package / "templates", package.parent / "templates"]),  # wheel, checkout
@@ -76,4 +79,4 @@ def _templates() -> jinja2.Environment:
 
 
 def render(template: str, **values: Any) -> str:
-    return _templates().get_template(template).render(values)
+    return templates().get_template(template).render(values)

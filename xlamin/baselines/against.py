@@ -10,9 +10,10 @@ class Against(Baseline):
     name = "against"
     phrase = "in an equivalent spelling"
     advice = "Use the function that was given to --against."
+    is_narrow = True
     matter = "This is a missed optimisation, not a bug: two spellings of one computation compile to different code."
 
-    def compare(self, program: Program) -> Comparison | None:
+    def apply(self, program: Program) -> Comparison | None:
         if not program.twins:
             return None
         other = slice_for(program, program.twins)

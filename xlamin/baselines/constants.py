@@ -1,6 +1,8 @@
 """Captured arrays passed as arguments, so that XLA cannot fold them."""
 
-from xlamin.baselines.base import Baseline
+from collections.abc import Iterator
+
+from xlamin.baselines.base import Baseline, Clues
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import Program
 
@@ -11,14 +13,16 @@ class Constants(Baseline):
     name = "constants"
     phrase = "with its captured arrays passed as arguments"
     advice = "Pass the large arrays that the function closes over as arguments."
+    is_narrow = True
     matter = (
         "This is shared between JAX, which embeds captured arrays as constants, "
         "and XLA, which spends the time on them. Passing them as arguments avoids it."
     )
 
-    def compare(self, program: Program) -> Comparison | None:
+    def apply(self, program: Program) -> Comparison | None:
         captures = any(each.captured for each in program.inputs)
         return Comparison(program, "arguments") if captures else None
 
-    def could_win(self, program: Program, symptom: str, seconds: float) -> bool:
-        return any(each.captured and each.var.type.bytes > _LEAST_BYTES for each in program.inputs)
+    def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
+        if any(each.captured and each.var.type.bytes > _LEAST_BYTES for each in program.inputs):
+            yield self

@@ -10,5 +10,5 @@ class Eager(Baseline):
     phrase = "without the outer jit"
     advice = "Remove the outer `jax.jit`, and keep the inner ones."
 
-    def compare(self, program: Program) -> Comparison | None:
+    def apply(self, program: Program) -> Comparison | None:
         return Comparison(program, "eager") if len(stages(program.ops)) > 1 else None

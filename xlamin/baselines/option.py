@@ -1,10 +1,12 @@
-"""One XLA option or pass changed."""
+"""An XLA option or pass changed, or a few together."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from xlamin.baselines.base import Baseline, Profile
+from xlamin.baselines.base import Baseline, Clues
 from xlamin.errors import XlaminError
+from xlamin.measure.lab import Trial
 from xlamin.program.comparison import Comparison, Options
 from xlamin.program.graph import Program
 
@@ -33,42 +35,67 @@ BACKEND_OPTIONS = {
         "xla_gpu_deterministic_ops=true",
     ),
 }
-_USUAL_PASSES = ("fusion", "priority-fusion", "constant_folding", "algsimp")
+_USUAL_PASSES = {
+    "cpu": ("fusion", "constant_folding", "algsimp"),
+    "gpu": ("priority-fusion", "constant_folding", "algsimp"),
+}
 _SPELLING = re.compile(r"(?:--)?([a-z_0-9]+)=([\w,.+-]*)", re.ASCII)
 
 
-def parse_option(text: str) -> Options:
-    if not (match := _SPELLING.fullmatch(text)):
-        raise XlaminError(f"{text!r} is not an XLA option. Give one like option:{DISABLE}=fusion.")
-    name, value = match.groups()
-    return {
-        name: value.lower() == "true"
-        if value.lower() in ("true", "false")
-        else int(value)
-        if value.isdigit()
-        else value
-    }
+def _value(text: str) -> bool | int | str:
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    return int(text) if text.isdigit() else text
 
 
+@dataclass(frozen=True)
 class Option(Baseline):
-    name = "option"
-    matter = "This looks like a bug in XLA: one option changes it, and the results stay the same."
+    """Its argument is NAME=VALUE, or several with spaces between them."""
 
-    def __init__(self, argument: str = "") -> None:
-        super().__init__(argument)
-        if argument:
-            parse_option(argument)
+    name = "option"
+    matter = "This looks like a bug in XLA: an option changes it, and the results stay the same."
+    is_narrow = True
+
+    def __post_init__(self) -> None:
+        if not all(map(_SPELLING.fullmatch, self.argument.split())):
+            raise XlaminError(f"{self.argument!r} is not an XLA option. Give one like option:{DISABLE}=fusion.")
+
+    @classmethod
+    def all_of(cls, parts: Sequence[Baseline]) -> "Option":
+        return cls(" ".join(part.argument for part in parts))
+
+    @property
+    def options(self) -> Options:
+        settings = _SPELLING.findall(self.argument)
+        options: Options = {name: _value(text) for name, text in settings}
+        if DISABLE in options:
+            options[DISABLE] = ",".join(text for name, text in settings if name == DISABLE)
+        return options
+
+    @property
+    def label(self) -> str:
+        """A pass by its name alone."""
+        return ",".join(setting.removeprefix(f"{DISABLE}=") for setting in self.argument.split())
 
     @property
     def phrase(self) -> str:
-        return f"with {self.argument}"
+        return f"with {' and '.join(self.argument.split())}"
 
-    def compare(self, program: Program) -> Comparison:
-        return Comparison(program, "jit", options=parse_option(self.argument))
+    @property
+    def advice(self) -> str:  # type: ignore[override]
+        return f"Pass `compiler_options={self.options!r}` to `jax.jit`."
 
-    def starts(self, program: Program, profile: Profile) -> Iterator[tuple[Baseline, Program]]:
-        usual = [f"{DISABLE}={name}" for name in _USUAL_PASSES] + [
-            o for each in BACKEND_OPTIONS.values() for o in each[:3]
-        ]
-        for argument in [self.argument] if self.argument else usual:
-            yield Option(argument), program
+    def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
+        passes = [f"{DISABLE}={name}" for name in _USUAL_PASSES.get(clues.backend, ())]
+        options = BACKEND_OPTIONS.get(clues.backend, ())[:3]
+        return map(Option, [self.argument] if self.argument else [*passes[:1], *options[:1], *passes[1:], *options[1:]])
+
+    def apply(self, program: Program) -> Comparison:
+        return Comparison(program, "jit", options=self.options)
+
+    def add_to(self, trial: Trial, side: str) -> bool:
+        trial.add_options(side, self.options)  # which a stored script can take too
+        return True
+
+    def joined(self, other: Baseline) -> Baseline:
+        return Option.all_of([self, other])

@@ -15,9 +15,10 @@ class Select(Baseline):
     name = "select"
     phrase = "with both branches computed and one selected"
     advice = "Replace `lax.cond` or `lax.switch` by `jnp.where` over all the branches."
+    is_narrow = True
     matter = "This is a missed optimisation, not a bug: XLA could turn a conditional with cheap branches into a select."
 
-    def compare(self, program: Program) -> Comparison | None:
+    def apply(self, program: Program) -> Comparison | None:
         if all(op.name != CASE for op in walk(program.ops)):
             return None
         ids, made = itertools.count(next_id(program)), producers(walk(program.ops))

@@ -1,31 +1,48 @@
 """Two or a few jits, cut where the time goes."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import accumulate
 
-from xlamin.baselines.base import Baseline, Profile
-from xlamin.baselines.stages import Stages
+from xlamin.baselines.base import Baseline, Clues
+from xlamin.baselines.boundaries import promising_sites
+from xlamin.program.comparison import Comparison
 from xlamin.program.edit import restage
 from xlamin.program.graph import Program, stages
 
 _HOT_SHARE = 0.2
+_EVEN_PARTS = 4
 
 
-class Split(Stages):
+class Split(Baseline):
+    """`at` holds the last id of each part. Without it, the program's stages are the parts."""
+
     name = "split"
     phrase = "split into a few jits"
+    advice = "Split the function into separately jitted parts, ending one after:"
+    is_narrow = True
 
-    def starts(self, program: Program, profile: Profile) -> Iterator[tuple[Baseline, Program]]:
-        boundaries = list(accumulate(map(len, stages(program.ops))))[:-1]
-        position = {op.results[0].id: k for k, op in enumerate(program.ops)}
-        hot = [
-            [position[id] for id in kernel.ops] for kernel in profile()[:3] if kernel.share > _HOT_SHARE and kernel.ops
-        ]
-        # Around a hot kernel, in case its neighbours spoil it; before its last op, in case its fusion does.
-        choices = [{min(ops), max(ops) + 1} for ops in hot] + [{max(ops)} for ops in hot[:1]]
-        for wanted in choices or [{len(program.ops) * k // 4 for k in (1, 2, 3)}]:
-            if boundaries:
-                yield self, restage(program, {min(boundaries, key=lambda at: abs(at - cut)) for cut in wanted})
+    def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
+        ends = [run[-1].id for run in stages(program.ops)][:-1]
+        top_level = {op.id for op in program.ops}
+        choices: list[set[int]] = []
+        if not clues.kernels:
+            choices.append({program.ops[len(program.ops) * k // _EVEN_PARTS].id for k in range(1, _EVEN_PARTS)})
+        for kernel in clues.kernels:  # on its own, in case its neighbours spoil it
+            if kernel.share > _HOT_SHARE and (ids := top_level.intersection(kernel.ops)):
+                choices.append({max([end for end in ends if end < min(ids)], default=max(ids)), max(ids)})
+        sites = [top_level.intersection(site.values) for site in promising_sites(program, clues.kernels)]
+        ordered = [*choices[:1], *sites[:1], *choices[1:], *sites[1:]]
+        snapped = ({ends[k] for id in ids if (k := bisect_left(ends, id)) < len(ends)} for ids in ordered)
+        return iter(dict.fromkeys(Split(at=tuple(sorted(cuts))) for cuts in snapped if cuts))
 
-    def could_win(self, program: Program, symptom: str, seconds: float) -> bool:
-        return True
+    def apply(self, program: Program) -> Comparison | None:
+        parts = restage(program, self.at) if self.at else program
+        return Comparison(parts, "staged") if len(stages(parts.ops)) > 1 else None
+
+    def joined(self, other: Baseline) -> Baseline:
+        return Split(at=tuple(sorted({*self.at, *other.at})))
+
+    def places(self, program: Program) -> tuple[str, ...]:
+        last = (op for op in program.ops if op.id in self.at)
+        names = (f"{op.stage.name} at {op.stage.source}" if op.stage.source else op.kind for op in last)
+        return tuple(dict.fromkeys(names))

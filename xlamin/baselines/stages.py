@@ -11,8 +11,8 @@ class Stages(Baseline):
     name = "stages"
     phrase = "as a chain of smaller jits"
 
-    def compare(self, program: Program) -> Comparison | None:
+    def apply(self, program: Program) -> Comparison | None:
         return Comparison(program, "staged") if len(stages(program.ops)) > 1 else None
 
-    def could_win(self, program: Program, symptom: str, seconds: float) -> bool:
-        return symptom != "compile" or len(stages(program.ops)) * _LEAST_COMPILE_SECONDS < seconds
+    def least_compile_seconds(self, program: Program) -> float:
+        return len(stages(program.ops)) * _LEAST_COMPILE_SECONDS

@@ -1,23 +1,25 @@
 """The same script under another release of jax. An old jaxlib reads only old StableHLO, so it gets the Python."""
 
+from dataclasses import dataclass
+
 from xlamin.baselines.base import Baseline
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import Program
 from xlamin.worker.environments import check_name
 
 
+@dataclass(frozen=True)
 class Version(Baseline):
     name = "version"
     advice = "Pin jax to the release that it was compared with."
     matter = "This is a difference between releases of JAX and XLA: the script is the same under both."
 
-    def __init__(self, argument: str = "") -> None:
-        super().__init__(argument)
-        check_name(argument)
+    def __post_init__(self) -> None:
+        check_name(self.argument)
 
     @property
     def phrase(self) -> str:
         return f"on jax {self.argument.strip()}"
 
-    def compare(self, program: Program) -> Comparison:
+    def apply(self, program: Program) -> Comparison:
         return Comparison(program, "elsewhere", version=self.argument)

@@ -196,7 +196,8 @@ class Recorder:
     def _variant(self, jitted: Jitted, traced: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Variant:
         try:
             compat.mark_stages(traced)
-            lowered = traced.lower()
+            with compat.whole_call_stacks():
+                lowered = traced.lower()
             abstract = any(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in jax.tree.leaves((args, kwargs)))
             arguments = None if abstract else compat.main_arguments(lowered, args, kwargs)
             options = jitted._options.get("compiler_options") or {}

@@ -52,6 +52,7 @@ class Recording(Struct):
     traceback: str | None = None  # the script's own
     error: str | None = None  # ours, about the input
     notes: list[str] = []
+    missed: list[str] = []  # what may have gone unseen, each with the way to cover it
 
 
 class CaptureFolder:

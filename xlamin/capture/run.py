@@ -11,7 +11,7 @@ import msgspec
 from xlamin.capture.recording import CaptureFolder, Function, Recording
 from xlamin.capture.target import Target
 from xlamin.errors import XlaminError
-from xlamin.worker.client import child_environment
+from xlamin.worker.forkserver import child_environment
 from xlamin.worker.process import Child, tail
 
 

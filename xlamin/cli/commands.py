@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from xlamin.capture.target import Target
     from xlamin.triage.findings import Finding
 
-_EXIT = {"confirmed": 0, "nothing": 3, "unconfirmed": 4}
+_FOUND, _NOTHING, _COULD_NOT_TELL = 0, 3, 4
 _MOST_ROWS = 30
 _SECONDS = click.FloatRange(min=0, min_open=True, max=1e7)
 _PATH = click.Path(path_type=Path, readable=False)
@@ -56,7 +56,7 @@ class _Main(click.Group):
 def main() -> None:
     """Reduce a JAX program that jit makes slow, wrong or crash to a small repro and an XLA issue draft.
 
-    Exit status: 0 done, or found something; 1 error; 2 wrong usage; 3 nothing to report; 4 not confirmed;
+    Exit status: 0 done, or found something; 1 error; 2 wrong usage; 3 nothing to report; 4 could not tell;
     130 interrupted.
     """
 
@@ -83,6 +83,14 @@ def _subject_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
+def _symptom(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:
+    if name is None:
+        return None
+    from xlamin.pipeline.request import symptom_names
+
+    return click.Choice(symptom_names()).convert(name, parameter, context)
+
+
 def _target(words: tuple[str, ...], module: str | None) -> "Target":
     from xlamin.capture.target import Target
 
@@ -99,12 +107,12 @@ def _target(words: tuple[str, ...], module: str | None) -> "Target":
     "-o", "--output", type=_PATH, metavar="DIR", help="A new or empty folder for the bundle. [default: xlamin-SCRIPT]"
 )
 @click.option(
-    "--symptom", type=click.Choice(["run", "compile", "mismatch", "crash"]), help="[default: the worst one found]"
+    "--symptom", metavar="NAME", callback=_symptom, help="crash, mismatch, run or compile. [default: the worst found]"
 )
 @click.option(
     "--baseline",
     metavar="NAME",
-    help="eager, op-by-op, split, stages, constants, select, option[:NAME=VALUE] or version:V. [default: the clearest]",
+    help="Such as eager, op-by-op, barrier, option[:NAME=VALUE] or version:V. [default: the clearest]",
 )
 @click.option("--against", metavar="FUNCTION", help="Compare with your other spelling of the same computation.")
 @click.option("--test", metavar="COMMAND", help="Your own test: it gets a .mlir path, and exit 0 means interesting.")
@@ -131,7 +139,9 @@ def reduce(words: tuple[str, ...], module: str | None, no_explain: bool, **optio
     with Terminal() as terminal:
         outcome = pipeline.reduce(target, target.stem, Request(question, explain=not no_explain, **options), terminal)
     show(outcome.lines())
-    sys.exit(_EXIT[outcome.status])
+    if outcome.status == "confirmed":
+        sys.exit(_FOUND)
+    sys.exit(_NOTHING if outcome.status == "nothing" and outcome.complete else _COULD_NOT_TELL)
 
 
 @main.command()
@@ -165,7 +175,7 @@ def check(words: tuple[str, ...], module: str | None, function: str | None, as_j
         show_table(summary.COLUMNS, map(summary.cells, triage.rows[:_MOST_ROWS]))
         show([f"... and {len(triage.rows) - _MOST_ROWS} more; see --json."] * (len(triage.rows) > _MOST_ROWS))
         show(summary.of_findings(triage, command))
-    sys.exit(0 if triage.findings else _EXIT["nothing"])
+    sys.exit(_FOUND if triage.findings else _NOTHING if triage.complete else _COULD_NOT_TELL)
 
 
 @main.command()

@@ -3,109 +3,120 @@
 import re
 import statistics
 import tempfile
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from xlamin.baselines.option import BACKEND_OPTIONS, DISABLE, parse_option
+from xlamin.baselines.option import BACKEND_OPTIONS, DISABLE, Option
 from xlamin.lift.script import Repro
 from xlamin.measure.lab import Lab
 from xlamin.program.comparison import Options
-from xlamin.symptoms.base import Evidence, Symptom
-from xlamin.symptoms.timed import Timed
+from xlamin.symptoms.cures import CURES, HELPS, Cures
 from xlamin.worker.client import WorkerFailure
 
-CURED, _HELPED = 0.2, 0.6  # shares of the symptom that remain
 _ENOUGH = 3
 _DUMP = re.compile(r"\.\d{4}\..*\.after_(.+)\.before_(.+)\.txt$")
-_SUSPECTS = re.compile(r"fus|fold|simp|librar|topk|rewrit|reduc|layout|copy", re.IGNORECASE)
+# Those most often at fault, in the order in which they are tried and named. Noise never decides that order.
+_SUSPECTS = ("fusion$", "fus", "fold", "librar", "topk", "rewrit", "reduc", "simp", "layout", "copy")
+# Without these, each inner jit of the script stays a call and hides its ops from the pass that is really at fault.
+_PLUMBING = re.compile(r"^pipeline-|inlin|call.graph")
 
 
 class Culprit(Struct, frozen=True):
-    name: str  # a pass, passes joined by commas, or an option with its value
+    name: str  # a pass or an option with its value, or several joined by commas
     ratio_without: float | None
     removed: float  # the share of the gap; 1 for a symptom that has no size
     options: Options
-    removed_in_original: float | None = None  # tells whether the reduced program has the original's fault
+    removed_in_original: float | None = None
+
+    @property
+    def option(self) -> Option:
+        return Option(" ".join(part if "=" in part else f"{DISABLE}={part}" for part in self.name.split(",")))
 
 
-def pass_names(lab: Lab, repro: Repro) -> list[str]:
+def pass_names(lab: Lab, repro: Repro, options: Options | None = None) -> list[str]:
     """Those that change this program, from the compiler's own dump: it would silently accept a name that it lacks."""
     with tempfile.TemporaryDirectory() as folder:
         crashed = True
         with suppress(WorkerFailure), lab.trial(repro) as trial:
-            trial.ask("compiler.dump_passes", folder=folder)
+            trial.ask("compiler.dump_passes", folder=folder, options=options or {})
             crashed = False
         steps = [match.groups() for path in sorted(Path(folder).iterdir()) if (match := _DUMP.search(path.name))]
     names = [after for after, _ in steps] + [before for _, before in steps[-1:] if crashed]
-    usable = [
-        name for name in dict.fromkeys(names) if re.fullmatch(r"[\w.+-]+", name) and not name.startswith("pipeline-")
-    ]
-    return sorted(usable, key=lambda name: not _SUSPECTS.search(name))
-
-
-@dataclass
-class Cures:
-    """Tries options on the suspect alone, so that making the baseline slower can never pass for a cure."""
-
-    lab: Lab
-    repro: Repro
-    symptom: Symptom
-    reference: Evidence
-
-    def remeasure(self) -> None:
-        """Times compare only within one process."""
-        if isinstance(self.symptom, Timed):
-            with self.lab.trial(self.repro, reuse_stages=False) as trial:
-                trial.warm_compiler()
-                fast, slow = self.symptom.time(trial, "fast"), self.symptom.time(trial, "slow")
-            self.reference = replace(self.reference, slow=slow, fast=fast) if slow > 1.2 * fast else self.reference
-
-    def remaining(self, options: Options) -> float | None:
-        with suppress(WorkerFailure), self.lab.trial(self.repro) as trial:
-            if trial.has_fast:
-                trial.first_call("fast")
-            trial.ask("script.with_options", "changed", options=self.lab.setup.compiler_options | options)
-            return self.symptom.remaining(trial, "changed", self.reference)
-        return None
+    usable = [name for name in dict.fromkeys(names) if re.fullmatch(r"[\w.+-]+", name) and not _PLUMBING.search(name)]
+    return sorted(usable, key=lambda name: [not re.search(each, name, re.IGNORECASE) for each in _SUSPECTS])
 
 
 def find_culprits(cures: Cures) -> tuple[list[Culprit], str]:
     """The best first, and what was tried."""
-    lab, found, tried, finished = cures.lab, dict[str, Culprit](), 0, False
+    lab, shares, finished = cures.lab, dict[Option, float | None](), False
 
-    def attempt(name: str, option: str) -> None:
-        nonlocal tried
-        tried, options, shares = tried + 1, parse_option(option), list[float]()
-        while len(shares) < 3:  # the search would otherwise pick the luckiest of dozens
-            share = cures.remaining(options)
-            if share is None or share > _HELPED:
-                return
-            shares.append(share)
-        share, reference = statistics.median(shares), cures.reference
-        ratio = round((reference.fast + share * reference.gap) / reference.fast, 3) if cures.symptom.timed else None
-        found[name] = Culprit(name, ratio, round(min(1.0, 1 - share), 3), options)
+    def share(option: Option) -> float:
+        if option not in shares:
+            shares[option] = _repeatable_share(cures, option)
+        return shares[option] or 0.0
 
-    def cured() -> int:
-        return sum(each.removed >= 1 - CURED for each in found.values())
+    def curing() -> list[Option]:
+        return [option for option, found in shares.items() if (found or 0) >= CURES]
 
-    with lab.budget.at_most(lab.budget.left), lab.waiting(20 + 5 * cures.reference.slow):
-        with suppress(WorkerFailure):
-            cures.remeasure()
-        passes = {name: f"{DISABLE}={name}" for name in pass_names(lab, cures.repro)}
-        options = {option: option for option in BACKEND_OPTIONS.get(lab.setup.backend, ())}
-        for name, option in (passes | options if cures.symptom.timed else options | passes).items():
-            if cured() < _ENOUGH:
-                attempt(name, option)
-        partial = sorted((name for name in found if name in passes), key=lambda name: -found[name].removed)
-        for pair in combinations(partial[:3], 2):
-            if not cured():
-                attempt(",".join(pair), f"{DISABLE}={','.join(pair)}")
+    with lab.budget.at_most(lab.budget.left):
+        passes = [Option(f"{DISABLE}={name}") for name in pass_names(lab, cures.repro)]
+        switches = [Option(each) for each in BACKEND_OPTIONS.get(lab.setup.backend, ())]
+        for option in [*passes[:1], *switches[:1], *passes[1:], *switches[1:]]:
+            if len(curing()) < _ENOUGH:
+                share(option)
+        if not curing():
+            together = _all_off(cures, [option for option in shares if shares[option] is not None])
+            needed = ddmin(together, lambda parts: share(Option.all_of(parts)) >= CURES)
+            shares = {each: found for each, found in shares.items() if len(each.argument.split()) == 1} | {
+                Option.all_of(needed): shares.get(Option.all_of(needed))
+            }
         finished = True
-    ranked = sorted(found.values(), key=lambda each: (-round(each.removed, 1), DISABLE not in each.options))
-    culprits = [each for each in ranked if each.removed >= 1 - CURED] or ranked[:1]
-    return culprits, f"{tried} passes and options were tried" + ("" if finished else " before time ran out")
+    helping = [option for option, found in shares.items() if (found or 0) >= HELPS]
+    named = sorted(curing(), key=lambda option: len(option.argument.split()))[:_ENOUGH]
+    culprits = [_culprit(cures, option, share(option)) for option in named or helping[:1]]
+    return culprits, f"{len(shares)} passes and options were tried" + ("" if finished else " before time ran out")
+
+
+def _repeatable_share(cures: Cures, option: Option) -> float | None:
+    """One sample proves neither a cure nor its absence. A symptom without a size needs no second."""
+    shares = [cures.once(option)]
+    if shares[0] is None or cures.seen.ratio is None:
+        return shares[0]
+    shares.append(cures.once(option))
+    if any((share or 0) >= HELPS for share in shares):
+        shares.append(cures.once(option))
+    return statistics.median(share or 0.0 for share in shares)
+
+
+def _all_off(cures: Cures, usable: Sequence[Option]) -> list[Option]:
+    """Every pass and switch that can be turned off, with the passes that act only once the switches are."""
+    switches = [each for each in usable if each.argument.endswith(("=", "=false"))]
+    passes = [each for each in usable if DISABLE in each.options]
+    later = [
+        Option(f"{DISABLE}={name}") for name in pass_names(cures.lab, cures.repro, Option.all_of(switches).options)
+    ]
+    return [*switches, *passes, *(each for each in later if each not in passes and cures.once(each) is not None)]
+
+
+def ddmin(parts: Sequence[Option], is_enough: Callable[[Sequence[Option]], bool]) -> list[Option]:
+    """Parts that are enough together, and none of which can go. Empty if all of them are not enough."""
+    needed = list(parts) if parts and is_enough(parts) else []
+    length = len(needed)
+    while length > 1:
+        length, start = (length + 1) // 2, 0
+        while start < len(needed):
+            rest = needed[:start] + needed[start + length :]
+            if rest and is_enough(rest):
+                needed = rest
+            else:
+                start += length
+    return needed
+
+
+def _culprit(cures: Cures, option: Option, share: float) -> Culprit:
+    share, ratio = min(1.0, share), cures.seen.ratio
+    without = round(1 + (1 - share) * (ratio - 1), 3) if ratio else None
+    return Culprit(option.label, without, round(share, 3), option.options)

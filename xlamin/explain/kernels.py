@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from xlamin.measure.profile import Kernel
-from xlamin.program.graph import BROADCAST, Program
+from xlamin.program.cost import MOVES_ONLY
+from xlamin.program.graph import CONTROL_FLOW, Program
 
-_FREE = ("broadcast_in_dim", "reshape", "slice", "concatenate", "iota", "convert", "transpose")
 _LIBRARY = re.compile(r'custom_call_target="([^"]+)"|"kind":"(__\w+)"|\s(convolution|dot)\(')
 _ELEMENTWISE = re.compile(
     r"= \w+\[([\d,]*)\]\S* (cosine|sine|tan|tanh|exponential|log|power|sqrt|rsqrt|divide|atan2|erf)\("
@@ -17,7 +17,7 @@ _ELEMENTWISE = re.compile(
 
 def duplicated_work(program: Program, kernels: Sequence[Kernel]) -> Iterator[str]:
     """Read from the optimised HLO. A baseline that stores its intermediates does each of these once."""
-    costly = {op.results[0].id for op in program.ops if op.kind not in _FREE and op.name != BROADCAST}
+    costly = {op.id for op in program.ops if op.kind not in MOVES_ONLY and op.name not in CONTROL_FLOW}
     places = Counter(id for kernel in kernels if "fusion(" in kernel.hlo for id in kernel.ops if id in costly)
     if repeated := [count for count in places.values() if count > 1]:
         yield f"{len(repeated)} of its ops are each computed in several fusions (up to {max(repeated)})."

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec import Struct
 from packaging.version import Version
 
 from xlamin.lift.script import Repro
 from xlamin.measure.lab import Lab
-from xlamin.symptoms.base import Bar, Evidence, Symptom
+from xlamin.symptoms import verdict
+from xlamin.symptoms.base import Criterion
 from xlamin.worker import environments
 
 _GONE = 1.2  # between this ratio and a confirmed one, nothing is claimed
@@ -20,20 +22,19 @@ class Verdict(Struct, frozen=True):
     latest: bool = False
 
 
-def verdict(evidence: Evidence) -> Verdict:
-    if evidence.ratio is None:
-        return Verdict(None if evidence.failed else evidence.holds, " ".join(evidence.why.split())[:200])
-    figures = f"{evidence.ratio:.2f}x, {1e3 * evidence.slow:.3g} ms against {1e3 * evidence.fast:.3g} ms"
-    if evidence.holds or (evidence.ratio < _GONE and not evidence.why):
-        return Verdict(evidence.holds, figures)
-    return Verdict(None, f"{figures}; {evidence.why or 'too close to call'}")
+def outcome(found: verdict.Verdict[Any]) -> Verdict:
+    ratio = found.seen.ratio if found.seen else None
+    if isinstance(found, verdict.Holds):
+        return Verdict(True, f"{ratio:.2f}x" if ratio else "as stored")
+    is_gone = isinstance(found, verdict.Rejected) and found.is_absent and (ratio or 0) < _GONE
+    return Verdict(False if is_gone else None, " ".join(found.why.split())[:200])
 
 
-def run_under(version: str, lab: Lab, repro: Repro, symptom: Symptom) -> Verdict:
+def run_under(version: str, lab: Lab, repro: Repro, criterion: Criterion[Any]) -> Verdict:
     """Raises if the package index cannot be reached, since that says nothing of this release."""
     try:
         with Lab(lab.setup, lab.store, lab.budget, version) as other:
-            return verdict(symptom.confirm(other, repro, Bar()))
+            return outcome(criterion.check(other, repro, verdict.Effort.FINAL))
     except environments.Offline:
         raise
     except environments.Unavailable as error:

@@ -17,6 +17,19 @@ _TEMPLATE_NAMES = (
 RESERVED = frozenset([*_TEMPLATE_NAMES.split(), *keyword.kwlist, *dir(builtins)])
 _STEMS = {
     "add": "total",
+    "cosine": "cos",
+    "sine": "sin",
+    "exponential": "exp",
+    "negate": "negated",
+    "maximum": "larger",
+    "minimum": "smaller",
+    "convert": "cast",
+    "reshape": "reshaped",
+    "transpose": "transposed",
+    "gather": "gathered",
+    "scatter": "scattered",
+    "sort": "ordered",
+    "optimization_barrier": "stored",
     "subtract": "difference",
     "multiply": "product",
     "divide": "quotient",
@@ -47,9 +60,18 @@ def identifier(text: str, default: str = "x") -> str:
 
 
 def stem(op: Op) -> str:
-    """What to call an op's result: what the user's line assigns to, or else what the op does."""
-    assigned = re.match(r"(\w+) ?[-+*/]?=[^=]", op.source.text) if op.source else None
-    return identifier(assigned[1] if assigned else _STEMS.get(op.kind, op.kind))
+    """What to call an op's result. A name of the user's would mislead, since the ops before it may be gone."""
+    return identifier(_STEMS.get(op.kind, op.kind))
+
+
+def stand_in_name(op: Op) -> str:
+    """For an input in place of an op's result: the user's variable, if their line assigns this very expression."""
+    source = op.source
+    frame = next((each for each in source.stack if each.line == source.line), None) if source else None
+    assignment = re.fullmatch(r"(\w+) = (.*?)(\s+#.*)?", source.text) if source else None
+    if frame and assignment and len(assignment[2].encode()) == frame.end_column - frame.column:
+        return identifier(assignment[1])
+    return "x"
 
 
 def unique(stem: str, taken: Container[str], start: int = 1) -> str:

@@ -19,7 +19,7 @@ from xlamin.program.values import ValueStore
 _IMPORTS = {
     "os.": "import os",
     "statistics.": "import statistics",
-    "timeit.": "import timeit",
+    "time.": "import time",
     "partial(": "from functools import partial",
     "Path(": "from pathlib import Path",
 }
@@ -37,9 +37,10 @@ _JAX_IMPORTS = {
 class Wording:
     """The script's words. `symptom` picks its main; `baseline` is one line of our own text."""
 
-    symptom: str = "run"
+    symptom: str
     baseline: str = "the baseline"
     function: str = "f"
+    seen: object = None  # the original's observation, for a script that must recognise it
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,8 @@ class Repro:
     source: str
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     version: str | None = None  # of the jax that runs `fast`, if another
-    folder: Path | None = None  # where its inputs.npz lies, if it was read from disk
-
-    @classmethod
-    def read(cls, folder: Path, version: str | None = None) -> "Repro":
-        return cls((folder / "repro.py").read_text(encoding="utf-8-sig"), version=version, folder=folder)
+    folder: Path | None = None  # where its inputs.npz lies, if it is on disk
+    comparison: Comparison | None = None  # a stored script comes without one
 
     def write(self, folder: Path) -> None:
         if self.arrays:  # not compressed, which would slow each checkpoint
@@ -62,30 +60,44 @@ class Repro:
             (folder / "inputs.npz").unlink(missing_ok=True)
 
 
-def lift(comparison: Comparison, setup: Setup, store: ValueStore, wording: Wording, *, in_place: bool = False) -> Repro:
-    """With `in_place`, the script reads the user's data from the store, and runs only on this machine."""
-    module = new_module(x64=setup.x64, portable=comparison.way == "elsewhere")
-    name = names.identifier(wording.function, "f").lower()  # capitals are for the constants
-    suspect = define_function(module, name, comparison.program, comparison.way)
-    other = comparison.other and define_function(module, f"{name}_other_way", comparison.other, "jit")
-    inputs = InputWriter(comparison.program.inputs, store, in_place=in_place)
-    source = _render(
-        module,
-        comparison.program,
-        setup,
-        inputs,
-        wording=wording,
-        way=comparison.way,
-        suspect=suspect,
-        other=other or suspect,
-        options=setup.compiler_options | comparison.options,
-    )
-    return Repro(source, inputs.arrays, comparison.version)
+def lift(
+    comparison: Comparison,
+    setup: Setup,
+    store: ValueStore,
+    wording: Wording | None,
+    *,
+    in_place: bool = False,
+    scoped: bool = False,
+) -> Repro:
+    """Without `wording`, it has no main. With `in_place`, it reads the user's data from the store on this machine."""
+    module = new_module(x64=setup.x64, portable=comparison.way == "elsewhere", scoped=scoped)
+    name = names.identifier(wording.function if wording else "", "f").lower()  # capitals are for the constants
+    program, other = comparison.program, comparison.other
+    suspect = define_function(module, name, program, "jit" if other else comparison.way)
+    differs = other and (other.ops, other.outputs) != (program.ops, program.outputs)
+    baseline = define_function(module, f"{name}_other_way", other, comparison.way) if other and differs else suspect
+    inputs = InputWriter(program.inputs, store, in_place=in_place)
+    sides = {
+        "way": comparison.way,
+        "suspect": suspect,
+        "baseline": baseline,
+        "options": setup.compiler_options | comparison.options,
+        "donated": _donated(program, bound=True),
+        "baseline_donated": _donated(other or program, bound=comparison.way != "arguments"),
+    }
+    source = _render(module, program, setup, inputs, wording=wording, sides=sides)
+    return Repro(source, inputs.arrays, comparison.version, comparison=comparison)
+
+
+def _donated(program: Program, *, bound: bool) -> tuple[int, ...]:
+    """Positions among the arguments. With `bound`, the captured arrays are not among them."""
+    arguments = [each for each in parameters(program) if not (bound and each.captured)]
+    return tuple(position for position, each in enumerate(arguments) if each.donated)
 
 
 def preamble(module: Module, program: Program, setup: Setup, store: ValueStore) -> str:
     """A script with only the helpers, the captured arrays (as the list CAPTURED) and make_inputs."""
-    return _render(module, program, setup, InputWriter(program.inputs, store, in_place=True), wording=None)
+    return _render(module, program, setup, InputWriter(program.inputs, store, in_place=True), wording=None, sides=None)
 
 
 def _render(module: Module, program: Program, setup: Setup, inputs: InputWriter, **values: object) -> str:

@@ -14,6 +14,7 @@ from xlamin.program.graph import BROADCAST, Block, Literal, Op, Value, Var, free
 # A rule gives the expression for an op, or None where its Python spelling would compute something else.
 Rule = Callable[[Op, "Writer"], str | None]
 
+OP_SCOPE = "op"
 _INLINE_LENGTH = 72
 
 
@@ -35,10 +36,13 @@ class Statement:
 class Module:
     """What the functions of one script share: top-level helpers, and what to call each placeholder."""
 
-    def __init__(self, rules: Mapping[str, Rule], fallback: Rule, *, x64: bool, portable: bool = False) -> None:
+    def __init__(
+        self, rules: Mapping[str, Rule], fallback: Rule, *, x64: bool, portable: bool = False, scoped: bool = False
+    ) -> None:
         self.rules, self.fallback = rules, fallback
         self.default_int = "int64" if x64 else "int32"
         self.portable = portable  # must run on old releases of jax too
+        self.scoped = scoped  # each op in a name scope of its own, so that kernels lead back to ops
         self.helpers: dict[str, str] = {}
         self.stems: dict[str, str] = {}
         self.embedded: list[Op] = []
@@ -96,6 +100,8 @@ class Writer:
             rule = None if op.attr("result_accuracy") else self.module.rules.get(op.name)
             expression = (rule and rule(op, self)) or self.module.fallback(op, self)
             assert expression
+            if self.module.scoped:
+                expression = f'jax.named_call(lambda: {expression}, name="{OP_SCOPE}{op.id}")()'
             for result in op.results:
                 self.module.stems[placeholder(result)] = names.stem(op) if self.is_used(result) else "_"
             written.append(Statement(op.results, expression, self.prelude, self.pattern))

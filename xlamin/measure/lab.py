@@ -1,30 +1,35 @@
 """Runs repros in workers."""
 
-import os
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from xlamin import limits
-from xlamin.lift.script import Repro, Wording, lift
+from xlamin.lift.script import Repro, lift
 from xlamin.lift.steps import lift_steps
 from xlamin.measure.budget import Budget, OutOfTime
-from xlamin.program.comparison import Comparison, Setup
+from xlamin.program.comparison import Comparison, Options, Setup
 from xlamin.program.graph import Program
+from xlamin.program.size import fingerprint
 from xlamin.program.values import ValueStore
-from xlamin.worker.client import Worker, WorkerFailure
+from xlamin.worker.client import Ending, Worker, WorkerFailure
 from xlamin.worker.environments import python_for
+from xlamin.worker.forkserver import ForkServer
 
 _LOADS_PER_WORKER = 500  # jax's caches only grow
-_MOST_AT_ONCE = 4
+DIFFERING_BY_ROUNDING = 5e-4  # share of elements: a rounding difference can flip a few comparisons
 
 
 class Agreement(NamedTuple):
-    differing: float  # the largest share of an output's elements
-    degenerate: float  # the same for NaNs, infinities and subnormals
+    differing: float = 0.0  # the largest share of an output's elements
+    degenerate: float = 0.0  # the share of all elements that are NaN, infinite or subnormal
+
+    @property
+    def is_same(self) -> bool:
+        return self.differing <= DIFFERING_BY_ROUNDING
 
 
 class Lab:
@@ -34,58 +39,35 @@ class Lab:
         self.setup, self.store, self.budget = setup, store, budget
         self.version = version  # of the jax that runs the suspect, if not the installed one
         self.patience = limits.CANDIDATE_SECONDS
+        self._servers: dict[tuple[str | None, str], ForkServer] = {}
         self._workers: dict[str | None, Worker] = {}
-        self._spares: dict[str | None, list[Worker]] = {}
-        self._loads, self._is_used = 0, False
+        self._loads = 0
 
     def use(self, setup: Setup) -> None:
-        """A worker that has loaded nothing yet serves any setup on its backend."""
-        if setup.backend != self.setup.backend or (setup != self.setup and self._is_used):
-            self.close()
-            self._drop_spares()
+        if setup != self.setup:
+            self.close_workers()
         self.setup = setup
 
-    def start(self, version: str | None, environment: Mapping[str, str] | None = None) -> Worker:
+    def server(self, version: str | None = None) -> ForkServer:
+        """The first call returns at once, while the server imports jax."""
         backend = self.setup.backend
-        return Worker(backend, python_for(version, backend) if version else sys.executable, environment)
-
-    def _fresh(self, version: str | None, environment: Mapping[str, str] | None) -> Worker:
-        """Importing jax takes most of a short process's life, so idle cores do that for the next ones meanwhile.
-
-        All have finished before any is used, and so before anything is timed.
-        """
-        if environment:
-            return self.start(version, environment)
-        spares = self._spares.setdefault(version, [])
-        if not spares:
-            spares += [self.start(version) for _ in range(min(_MOST_AT_ONCE, os.cpu_count() or 1))]
-            with self.waiting(limits.CANDIDATE_SECONDS):
-                try:
-                    for worker in spares:
-                        self.call(worker, "script.ready")
-                except BaseException:
-                    self._drop_spares()
-                    raise
-        return spares.pop()
-
-    def _drop_spares(self) -> None:
-        while self._spares:
-            for worker in self._spares.popitem()[1]:
-                worker.close()
+        if (version, backend) not in self._servers:
+            python = python_for(version, backend) if version else sys.executable
+            self._servers[version, backend] = ForkServer(backend, python)
+        return self._servers[version, backend]
 
     def worker(self, version: str | None = None) -> Worker:
         if version not in self._workers or not self._workers[version].alive:
-            self._workers[version] = self.start(version)
+            self._workers[version] = Worker(self.server(version))
         return self._workers[version]
 
     def call(self, worker: Worker, request: str, **arguments: Any) -> Any:
         self.budget.check()
-        self._is_used = True
         allowed = min(self.patience, self.budget.left)
         try:
             return worker.call(request, allowed, **arguments)
         except WorkerFailure as failure:
-            if failure.how == "hang" and allowed < self.patience:
+            if failure.ending is Ending.HANG and allowed < self.patience:
                 raise OutOfTime from None
             raise
 
@@ -102,29 +84,30 @@ class Lab:
         return lift_steps(program, self.setup, self.store, enter_regions=enter_regions)
 
     def lift(self, comparison: Comparison) -> Repro:
-        return lift(comparison, self.setup, self.store, Wording(), in_place=True)
+        return lift(comparison, self.setup, self.store, None, in_place=True)
+
+    def lift_scoped(self, program: Program) -> Repro:
+        """The suspect alone, in a form whose kernels lead back to its ops."""
+        return lift(Comparison(program, "none"), self.setup, self.store, None, in_place=True, scoped=True)
 
     @contextmanager
     def trial(
-        self,
-        repro: Repro,
-        *,
-        fresh: bool = False,
-        reuse_stages: bool = True,
-        keep_suspect: bool = False,
-        environment: Mapping[str, str] | None = None,
+        self, repro: Repro, *, fresh: bool = False, reuse: bool = True, dump_to: str | None = None
     ) -> Iterator["Trial"]:
+        """With `reuse`, stages that were compiled before stay so, and so does the suspect of the last trial."""
         self._loads += 1
         if self._loads % _LOADS_PER_WORKER == 0:
-            self.close()
+            self.close_workers()
         with ExitStack() as stack:
             versions = [self.version, repro.version] if repro.version else [self.version]
-            workers = [stack.enter_context(self._fresh(v, environment)) if fresh else self.worker(v) for v in versions]
-            trial = Trial(self, repro, workers[0], workers[-1])
-            trial.load(reuse_stages=reuse_stages and not fresh, keep_suspect=keep_suspect)
+            workers = [stack.enter_context(Worker(self.server(v))) if fresh else self.worker(v) for v in versions]
+            for worker in workers if dump_to else ():
+                self.call(worker, "compiler.dump_everything", folder=dump_to)
+            trial = Trial(self, repro, workers[0], workers[-1], reuse)
+            trial.load()
             yield trial
 
-    def close(self) -> None:
+    def close_workers(self) -> None:
         while self._workers:
             self._workers.popitem()[1].close()
 
@@ -132,8 +115,9 @@ class Lab:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
-        self._drop_spares()
+        self.close_workers()
+        while self._servers:
+            self._servers.popitem()[1].close()
 
 
 @dataclass
@@ -144,12 +128,24 @@ class Trial:
     repro: Repro
     own: Worker
     other: Worker
+    reuse: bool
     has_fast: bool = True
 
-    def load(self, **reuse: bool) -> None:
-        path = str(self.repro.folder.resolve() / "repro.py") if self.repro.folder else "repro.py"
+    def load(self) -> None:
+        repro = self.repro
+        path = str(repro.folder.resolve() / "repro.py") if repro.folder else "repro.py"
+        key = fingerprint(repro.comparison.program) if repro.comparison else str(hash((path, repro.source)))
         for worker in dict.fromkeys((self.own, self.other)):
-            self.has_fast = self.lab.call(worker, "script.load", source=self.repro.source, path=path, **reuse)
+            self.has_fast = self.lab.call(
+                worker, "script.load", source=repro.source, path=path, reuse=self.reuse, suspect_key=key
+            )
+
+    def add(self, side: str, comparison: Comparison) -> None:
+        """Takes the baseline of another comparison of the same program as a side."""
+        self.ask("script.add", side, source=self.lab.lift(comparison).source, reuse=self.reuse)
+
+    def add_options(self, side: str, options: Options) -> None:
+        self.ask("script.with_options", side, options=self.lab.setup.compiler_options | options)
 
     def ask(self, request: str, side: str | None = None, **arguments: Any) -> Any:
         worker = self.other if side == "fast" else self.own
@@ -164,7 +160,6 @@ class Trial:
             self.lab.call(worker, "script.warm_compiler")
 
     def agreement(self, side: str = "slow", other: str = "fast", *, on_other_inputs: bool = False) -> Agreement:
-        """Of the sides' first calls."""
         if other == "fast" and self.other is not self.own:
             with tempfile.TemporaryDirectory() as folder:
                 self.ask("compare.save", "fast", path=f"{folder}/fast.npz")

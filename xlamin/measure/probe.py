@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from xlamin.lift.names import stem
+from xlamin.lift.names import stand_in_name
 from xlamin.measure.lab import Lab
 from xlamin.program.graph import Input, Op, Program, Var
 from xlamin.program.values import Range, default_range, rounded
@@ -23,7 +23,7 @@ class Probe:
         self._real: dict[Var, Input] = {}
 
     def seeded(self, wanted: Sequence[tuple[Var, Op]]) -> list[Input]:
-        return [self._seeded(var, stem(op)) for var, op in wanted]
+        return [self._seeded(var, stand_in_name(op)) for var, op in wanted]
 
     def _seeded(self, var: Var, name: str) -> Input:
         if self._ranges is None:
@@ -38,7 +38,7 @@ class Probe:
 
     def real(self, program: Program, wanted: Sequence[tuple[Var, Op]]) -> list[Input]:
         """With the values that they have in `program`, where it runs."""
-        if missing := [(var, stem(op)) for var, op in wanted if var not in self._real]:
+        if missing := [(var, stand_in_name(op)) for var, op in wanted if var not in self._real]:
             with tempfile.TemporaryDirectory(dir=self._lab.store.folder) as folder, suppress(WorkerFailure):
                 steps, ids = self._lab.steps(program, enter_regions=True), [var.id for var, _ in missing]
                 self._lab.call(
@@ -51,4 +51,4 @@ class Probe:
                 for var, name in missing:
                     array = np.fromfile(f"{folder}/{var.id}", np.uint8).view(var.type.numpy).reshape(var.type.shape)
                     self._real[var] = self._lab.store.input(var, name, array)
-        return [self._real.get(var) or self._seeded(var, stem(op)) for var, op in wanted]
+        return [self._real.get(var) or self._seeded(var, stand_in_name(op)) for var, op in wanted]

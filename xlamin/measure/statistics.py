@@ -42,31 +42,35 @@ def _around(centre: float, margin: float) -> Estimate:
 
 @dataclass(frozen=True)
 class Plan:
-    estimate: Callable[[Sequence[float], float], Estimate]
+    estimator: Callable[[Sequence[float], float], Estimate]
     error: float
     least: int  # samples before a yes
     most: int
-    hopeless: float  # a first sample this far below the threshold ends the test
+    hopeless: float  # an estimate this far below the threshold is a no, on however few samples
     slack: float = 1.0  # the lower bound may fall to this share of the threshold, if the estimate itself does not
 
-    def shared_by(self, tests: int) -> "Plan":
-        """Stricter, so that several tests together err no more often than one."""
-        return replace(self, error=self.error / max(tests, 1))
+    def with_share(self, share: float) -> "Plan":
+        """Stricter, so that tests whose shares add up to 1 err no more often together than one would alone."""
+        return replace(self, error=self.error * share)
+
+    def exceeds(self, ratios: Sequence[float], threshold: float) -> bool | None:
+        """None if these samples do not tell."""
+        estimate, enough = self.estimator(ratios, self.error), len(ratios) >= self.least
+        if enough and estimate.low >= self.slack * threshold and estimate.ratio >= threshold:
+            return True
+        if estimate.ratio < self.hopeless * threshold or (enough and estimate.high < threshold):
+            return False
+        return None
+
+    def needs_more(self, ratios: Sequence[float], threshold: float) -> bool:
+        return not ratios or (len(ratios) < self.most and self.exceeds(ratios, threshold) is None)
 
 
 SEARCH = Plan(within_process, error=0.2, least=2, most=5, hopeless=0.92)
 TRIAGE = Plan(within_process, error=0.1, least=3, most=12, hopeless=0.6, slack=0.88)
-CONFIRMATION = Plan(across_processes, error=0.025, least=3, most=7, hopeless=0.7)
+CONFIRMATION = Plan(across_processes, error=0.025, least=3, most=9, hopeless=0.7)
 
 
-def exceeds(sample: Callable[[], float], threshold: float, plan: Plan) -> tuple[bool, Estimate]:
-    """Whether the ratio is above the threshold, on as few samples as that takes. Doubt is a no."""
-    ratios: list[float] = []
-    while True:
-        ratios.append(sample())
-        estimate = plan.estimate(ratios, plan.error)
-        if len(ratios) >= plan.least and estimate.low >= plan.slack * threshold and estimate.ratio >= threshold:
-            return True, estimate
-        lost = estimate.high < threshold and len(ratios) >= plan.least
-        if lost or estimate.ratio < plan.hopeless * threshold or len(ratios) == plan.most:
-            return False, estimate
+def share_of_attempt(number: int) -> float:
+    """1/2, 1/6, 1/12 and so on, which add up to 1 however many attempts are made. The first is number 1."""
+    return 1 / (number * (number + 1))

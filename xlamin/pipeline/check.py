@@ -23,6 +23,6 @@ def check(subject: Subject, request: Request, progress: Progress) -> Triage:
     with tempfile.TemporaryDirectory(prefix="xlamin-") as work:
         folder = CaptureFolder(Path(work))
         with Lab(Setup(), folder.store, budget) as lab:
-            lab.worker()  # it imports jax while the script does
+            lab.server()  # it imports jax while the script does
             recording = record(subject, folder, request, budget, progress)
             return triage(lab, folder, recording, request.question, progress.say)

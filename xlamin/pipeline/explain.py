@@ -3,12 +3,14 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 from packaging.version import Version
 
 from xlamin import baselines
-from xlamin.explain.culprits import Cures, find_culprits
+from xlamin.errors import XlaminError
+from xlamin.explain.culprits import find_culprits
 from xlamin.explain.kernels import duplicated_work, lost_kernels
 from xlamin.explain.versions import Verdict, Versions, run_under
 from xlamin.explain.workarounds import Workarounds
@@ -23,17 +25,24 @@ from xlamin.program.values import ValueStore
 from xlamin.report.bundle import Bundle
 from xlamin.report.folder import WORK, locked
 from xlamin.report.record import Report
+from xlamin.search.check import Marks
 from xlamin.search.checkpoint import Checkpoints
-from xlamin.symptoms import SYMPTOMS
+from xlamin.symptoms.cures import Cure, Cures
+from xlamin.symptoms.verdict import Effort, Holds
 from xlamin.triage.findings import Fault
 from xlamin.worker import environments
 
 EXPLAIN_SECONDS = 80.0
-_CULPRIT_SHARE = 0.5
+_CULPRIT_SHARE = 0.6
 _VERSIONS_SECONDS = 3600.0
+_MOST_KERNELS = 5
 
 
-def explain(folder: Path, versions: Sequence[str], progress: Progress) -> Report:
+class NotReproduced(XlaminError):
+    """A bundle's repro does not show its symptom here, so nothing can be said of the cause."""
+
+
+def explain(folder: Path, versions: Sequence[str], progress: Progress) -> Report[Any]:
     """With versions, the causes are sought only if the bundle lacks them."""
     bundle = Bundle(folder)
     report = bundle.confirmed_report()
@@ -42,11 +51,11 @@ def explain(folder: Path, versions: Sequence[str], progress: Progress) -> Report
     with locked(folder), tempfile.TemporaryDirectory() as scratch:
         checkpoints = Checkpoints(folder.resolve() / WORK)
         if checkpoints.exists():
-            store, fault = ValueStore(checkpoints.work / "values"), checkpoints.fault()
-            program = checkpoints.step(checkpoints.read().steps[-1]).program
+            store, fault, stored = ValueStore(checkpoints.work / "values"), checkpoints.fault(), checkpoints.read()
+            program, marks = checkpoints.step(stored.steps[-1]).program, stored.marks
         else:
             progress.say(f"{folder} has no {WORK}/, so no workaround can be measured on the original function")
-            store, fault = ValueStore(Path(scratch)), None
+            store, fault, marks = ValueStore(Path(scratch)), None, None
             program = parse(load_module(bundle.text("reduced.mlir")), store)
         with Lab(report.setup, store, Budget(_VERSIONS_SECONDS)) as lab:
             with lab.budget.at_most(_VERSIONS_SECONDS - EXPLAIN_SECONDS):
@@ -54,52 +63,70 @@ def explain(folder: Path, versions: Sequence[str], progress: Progress) -> Report
                 if fault and "first_bad" in report.boundaries and "bisect" in versions:
                     _bisect_original(lab, report, fault, progress)
             if report.culprits is None or not versions:
-                find_causes(lab, bundle, report, program, fault, progress)
+                absence = _why_not_reproduced(lab, bundle, report, progress)
+                if not absence:
+                    find_causes(lab, bundle, report, program, fault, marks, progress)
+                elif versions:
+                    progress.say(absence)
+                else:
+                    raise NotReproduced(
+                        f"{absence} Nothing was changed. Explain it under the jax that it was made with."
+                    )
         return bundle.publish(report, suspect_of(program))
 
 
+def _why_not_reproduced(lab: Lab, bundle: Bundle, report: Report[Any], progress: Progress) -> str:
+    progress.say("Checking that repro.py still shows its symptom")
+    verdict = report.criterion.check(lab, bundle.repro(report), Effort.FINAL)
+    return "" if isinstance(verdict, Holds) else f"repro.py does not show its symptom here: {verdict.why}."
+
+
 def find_causes(
-    lab: Lab, bundle: Bundle, report: Report, program: Program, fault: Fault | None, progress: Progress
+    lab: Lab,
+    bundle: Bundle,
+    report: Report[Any],
+    program: Program,
+    fault: Fault[Any] | None,
+    marks: Marks | None,
+    progress: Progress,
 ) -> None:
-    symptom = SYMPTOMS[report.symptom](report.test)
-    if symptom.judges_text:
+    criterion = fault.criterion if fault else report.criterion
+    if not criterion.runs_program:
         return
     with lab.budget.at_most(EXPLAIN_SECONDS):
-        progress.say("Trying XLA's passes and options")
-        with lab.budget.at_most(lab.budget.left * (_CULPRIT_SHARE if symptom.timed else 0.8)):
-            report.culprits, report.culprit_search = find_culprits(
-                Cures(lab, bundle.repro(report), symptom, report.reduced)
-            )
-        if symptom.name == "run":
+        if criterion.lies_in_kernels:
             suspect = suspect_of(program)
-            report.kernels = profile(lab, suspect)
+            kernels = profile(lab, suspect)
             lost = lost_kernels(bundle.text("reduced.optimized.hlo"), bundle.baseline_hlo())
-            report.observations = [*duplicated_work(suspect, report.kernels), *lost]
-            del report.kernels[5:]
+            report.kernels, report.observations = kernels[:_MOST_KERNELS], [*duplicated_work(suspect, kernels), *lost]
+        progress.say("Trying XLA's passes and options")
+        with lab.budget.at_most(lab.budget.left * _CULPRIT_SHARE):
+            cures = Cures(lab, criterion, bundle.repro(report), report.reduced)
+            report.culprits, report.culprit_search = find_culprits(cures)
         if fault:
             progress.say("Measuring workarounds on the original function")
-            _add_workarounds(Workarounds(lab, fault, symptom), report)
+            _add_workarounds(Workarounds(lab, fault), marks, report)
 
 
-def _add_workarounds(workarounds: Workarounds, report: Report) -> None:
-    lab, culprits = workarounds.lab, report.culprits or []
-    workarounds.from_triage()
-    with lab.budget.at_most(lab.budget.left):
-        kernels = profile(lab, workarounds.program) if report.symptom == "run" else []
-        report.original_kernels = [replace(kernel, hlo="") for kernel in kernels[:5]]
-        workarounds.try_options(culprits)
-        if workarounds.symptom.timed and report.baseline in ("eager", "op-by-op", "split", "stages"):
-            workarounds.try_splits(kernels)
-    report.workarounds = workarounds.best()
-    report.culprits = [replace(each, removed_in_original=workarounds.removed.get(each.name)) for each in culprits]
+def _add_workarounds(workarounds: Workarounds, marks: Marks | None, report: Report[Any]) -> None:
+    fault, culprits = workarounds.fault, report.culprits or []
+    report.original_kernels = [replace(kernel, hlo="") for kernel in fault.kernels[:_MOST_KERNELS]]
+    if not report.is_part:
+        workarounds.add([Cure(fault.other_way, 1.0)])
+    if marks and marks.cure:
+        workarounds.add([Cure(baselines.restore(marks.cure), marks.share)])
+    with workarounds.lab.budget.at_most(workarounds.lab.budget.left):
+        for position, culprit in enumerate(culprits):
+            share = workarounds.measure(culprit.option)
+            culprits[position] = replace(culprit, removed_in_original=share and round(min(1.0, share), 3))
+        workarounds.try_the_table()
+    report.workarounds = workarounds.best_first()
 
 
-def _try_versions(lab: Lab, bundle: Bundle, report: Report, names: Sequence[str], progress: Progress) -> None:
-    symptom, repro = SYMPTOMS[report.symptom](report.test), bundle.repro(report)
-
+def _try_versions(lab: Lab, bundle: Bundle, report: Report[Any], names: Sequence[str], progress: Progress) -> None:
     def run(version: str) -> Verdict:
         progress.say(f"Running repro.py under jax {version}")
-        return run_under(version, lab, repro, symptom)
+        return run_under(version, lab, bundle.repro(report), report.criterion)
 
     versions = Versions(run, dict(report.versions or {}))
     for name in names:
@@ -111,14 +138,14 @@ def _try_versions(lab: Lab, bundle: Bundle, report: Report, names: Sequence[str]
         report.versions = versions.verdicts
 
 
-def _bisect_original(lab: Lab, report: Report, fault: Fault, progress: Progress) -> None:
+def _bisect_original(lab: Lab, report: Report[Any], fault: Fault[Any], progress: Progress) -> None:
     """The user's function may have met the fault in a later release than the reduced program does."""
-    comparison = baselines.find(fault.baseline).compare(fault.start)
+    comparison = fault.other_way.apply(fault.start)
     assert comparison and report.environment
 
     def run(version: str) -> Verdict:
         progress.say(f"Running the original function under jax {version}")
-        return run_under(version, lab, lab.lift(comparison), SYMPTOMS[report.symptom](report.test))
+        return run_under(version, lab, lab.lift(comparison), report.criterion)
 
     older = [each for each in environments.releases() if Version(each) < Version(report.environment.jax)]
     if first := Versions(run).bisect(older, report.environment.jax).get("first_bad"):

@@ -36,6 +36,10 @@ class Outcome:
     folder: Path | None = None
     report: Report | None = None
 
+    @property
+    def complete(self) -> bool:
+        return self.triage is None or self.triage.complete
+
     def lines(self) -> Iterator[str]:
         if self.report and self.folder:
             return (summary.of_bundle if self.report.confirmed else summary.of_unconfirmed)(self.report, self.folder)
@@ -60,7 +64,7 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
             progress.say(f"Resuming in {folder}")
         else:
             captured = CaptureFolder(work.resolve())
-            lab.worker()  # it imports jax while the script does
+            lab.server()  # it imports jax while the script does
             recording = record(subject, captured, request, budget, progress)
             with budget.at_most(_TRIAGE_SHARE * budget.left):
                 found = triage(lab, captured, recording, question, progress.say)
@@ -97,9 +101,9 @@ def _refuse_if_changed(then: Origin, now: Origin) -> None:
 
 
 def _anonymized(fault: Fault) -> Fault:
-    return msgspec.structs.replace(
-        fault, function="f", original=anonymized(fault.original), start=anonymized(fault.start)
-    )
+    programs = {"original": anonymized(fault.original), "start": anonymized(fault.start)}
+    kernels = [msgspec.structs.replace(kernel, sources=()) for kernel in fault.kernels]
+    return msgspec.structs.replace(fault, function="f", kernels=kernels, **programs)
 
 
 def _keep_sharded_dumps(work: Path, folder: Path) -> bool:

@@ -1,12 +1,13 @@
-"""From a checkpoint to a finished bundle: search → confirm → dumps → explain."""
+"""From a checkpoint to a finished bundle: cure → search → confirm → dumps → explain."""
+
+from typing import Any
 
 import msgspec
 
-from xlamin import baselines, storage
+from xlamin import storage
 from xlamin.lift.script import Repro, Wording, lift
 from xlamin.measure.lab import Lab
 from xlamin.measure.probe import Probe
-from xlamin.measure.profile import Kernel, profile
 from xlamin.pipeline.explain import EXPLAIN_SECONDS, find_causes
 from xlamin.pipeline.request import Progress
 from xlamin.program.comparison import Comparison
@@ -17,15 +18,18 @@ from xlamin.program.size import op_count
 from xlamin.program.text import to_stablehlo
 from xlamin.report import dumps
 from xlamin.report.bundle import Bundle
-from xlamin.report.record import Ops, Ratios, Report
+from xlamin.report.record import Ops, Ratios, Report, SameFault
+from xlamin.search import passes
+from xlamin.search.check import SameFaultCheck
 from xlamin.search.checkpoint import Checkpoints, Origin
-from xlamin.search.oracle import MeasuringOracle
+from xlamin.search.marks import find_marks
 from xlamin.search.passes.base import Context
-from xlamin.search.search import Search
-from xlamin.symptoms import SYMPTOMS
-from xlamin.symptoms.base import Evidence
+from xlamin.search.search import choose, search
+from xlamin.symptoms.verdict import Holds, Seen
 
-_EXPLAIN_SHARE = 0.15
+# Shares of the whole budget that the search leaves for what follows it.
+_EXPLAIN_SHARE, _CONFIRMATION_SHARE, _DUMPS_SHARE = 0.15, 0.2, 0.05
+_LEAST_CONFIRMATION_SECONDS = 15.0
 # A title names the telling ops first, then arithmetic, then plumbing.
 _ORDINARY = dict.fromkeys(("add", "subtract", "multiply", "select"), 1)
 _ORDINARY |= dict.fromkeys(("broadcast_in_dim", "reshape", "convert", "compare", "iota"), 2)
@@ -36,104 +40,110 @@ class Reduction:
         self, lab: Lab, bundle: Bundle, checkpoints: Checkpoints, origin: Origin, progress: Progress, *, resumed: bool
     ) -> None:
         self.lab, self.bundle, self.checkpoints, self.progress = lab, bundle, checkpoints, progress
-        self.fault, self.stored = checkpoints.fault(), checkpoints.read()
-        self.origin = msgspec.structs.replace(origin, options=self.stored.origin.options)
-        self.symptom, self.baseline = SYMPTOMS[self.fault.symptom](self.fault.test), baselines.find(self.fault.baseline)
-        self.earlier_seconds = self.stored.seconds * resumed
+        self.fault, self.history, stored = checkpoints.fault(), checkpoints.history(), checkpoints.read()
+        self.origin, self.marks = msgspec.structs.replace(origin, options=stored.origin.options), stored.marks
+        self.criterion, self.baseline = self.fault.criterion, self.fault.other_way
+        self.history.earlier_seconds = stored.seconds if resumed else 0.0
+        self.history.on_change = self._save
         self._best_ops = self.fault.ops
         lab.use(self.fault.setup)
 
-    def run(self, explain: bool) -> Report:
-        lab, budget, original = self.lab, self.lab.budget, self.fault.original
-        storage.write_text(self.bundle.folder / "original.mlir", to_stablehlo(original, lab.store, locations=True))
-        search = self._search()
-        self._save(search, True)
-        evidence = Evidence(False, "the budget ran out before it was confirmed")
-        for_explaining = min(EXPLAIN_SECONDS, _EXPLAIN_SHARE * budget.total) * explain
-        with budget.at_most(
-            budget.left - for_explaining - min(search.oracle.confirmation_seconds() / 2, budget.total / 8)
-        ):
-            evidence = search.run()
-        self._save(search, True)
-        report = self._report(search, evidence)
-        if evidence.holds:
-            self.progress.say("Confirmed in fresh processes. Collecting XLA's dumps")
-            with budget.at_most(budget.left):
-                self._add_dumps(report, evidence)
+    @property
+    def seconds(self) -> float:
+        return self.history.earlier_seconds + self.lab.budget.spent
+
+    def run(self, explain: bool) -> Report[Any]:
+        lab, budget, fault = self.lab, self.lab.budget, self.fault
+        storage.write_text(
+            self.bundle.folder / "original.mlir", to_stablehlo(fault.original, lab.store, locations=True)
+        )
+        self._save(True)
+        if self.marks is None:
+            self.progress.say("Looking for a cure, to tell this fault from others")
+            self.marks = find_marks(lab, fault, fault.kernels)
+        check = SameFaultCheck(lab, self.criterion, self.baseline, self.marks, self._render)
+        for_explaining = min(EXPLAIN_SECONDS, _EXPLAIN_SHARE * budget.total) if explain else 0.0
+        with budget.at_most(budget.left - for_explaining - _DUMPS_SHARE * budget.total):
+            self._search(check)
+            verdict = choose(self.history, check, budget)
+        self._save(True)
+        if not isinstance(verdict, Holds):
+            return self._unconfirmed(verdict.seen or self.history.best.seen, verdict.why)
+        self.progress.say("Confirmed in fresh processes. Collecting XLA's dumps")
+        report = self._report(verdict.seen)
+        with budget.at_most(budget.left):
+            self._add_dumps(report)
+            report.same_fault = self._same_fault(check, verdict.seen)
         if report.environment is None:  # the dumps are part of what a draft promises
-            report.reduced = (
-                evidence if not evidence.holds else Evidence(False, "the budget ran out before XLA's dumps were made")
-            )
-            return self.bundle.write_report(report)
+            return self._unconfirmed(verdict.seen, "the budget ran out before XLA's dumps were made")
         report.confirmed = True
         if explain:
-            find_causes(lab, self.bundle, report, search.best.program, self.fault, self.progress)
-        report.seconds = round(search.earlier_seconds + budget.spent, 1)
-        return self.bundle.publish(report, suspect_of(search.best.program))
+            find_causes(lab, self.bundle, report, self.history.best.program, fault, self.marks, self.progress)
+        report.seconds = round(self.seconds, 1)
+        return self.bundle.publish(report, suspect_of(self.history.best.program))
 
-    def _search(self) -> Search:
-        lab, history = self.lab, [self.checkpoints.step(stored) for stored in self.stored.steps]
-        kernels: list[Kernel] = []
-        if self.symptom.name == "run" and len(history) == 1 and not self.fault.start.twins:
-            with lab.budget.at_most(lab.budget.left / 5):
-                kernels = profile(lab, history[0].program)
-        oracle = MeasuringOracle(lab, self.symptom, self.baseline, self.symptom.bar(self.fault.evidence), self._render)
-        context = Context(
-            Probe(lab, history[-1].program),
-            kernels,
-            depends_on_values=self.symptom.depends_on_values,
-            judges_text=self.symptom.judges_text,
-        )
-        return Search(
-            history,
-            oracle,
-            context,
-            lab.budget,
-            self._save,
-            set(self.stored.tried),
-            self.stored.trials,
-            self.earlier_seconds,
-        )
+    def _search(self, check: SameFaultCheck) -> None:
+        lab, budget, criterion = self.lab, self.lab.budget, self.criterion
+        context = Context(Probe(lab, self.history.best.program), self.fault.kernels)
+        for_confirming = max(_CONFIRMATION_SHARE * budget.total, _LEAST_CONFIRMATION_SECONDS)
+        with (
+            budget.at_most(budget.left - min(for_confirming, budget.left / 2) - criterion.least_final_seconds()),
+            lab.waiting(criterion.patience(self.fault.seen)),
+        ):
+            search(self.history, passes.with_extra(criterion.extra_moves), context, check, budget)
 
     def _render(self, comparison: Comparison) -> Repro:
-        wording = Wording(self.symptom.name, self.baseline.phrase, self.fault.function)
+        wording = Wording(self.criterion.name, self.baseline.phrase, self.fault.function, self.fault.seen)
         return lift(comparison, self.fault.setup, self.lab.store, wording)
 
-    def _save(self, search: Search, improved: bool) -> None:
-        self.checkpoints.save(self.origin, search)
-        best = search.best
-        if improved and (comparison := self.baseline.compare(best.program)):
+    def _save(self, best_changed: bool) -> None:
+        self.checkpoints.save(self.origin, self.history, self.marks, self.seconds)
+        best, budget = self.history.best, self.lab.budget
+        if best_changed and (comparison := self.baseline.apply(best.program)):
             self._best_ops = op_count(comparison.program)
             mlir = to_stablehlo(comparison.program, self.lab.store)
-            self.bundle.write_best_so_far(self._render(comparison), mlir, self._report(search, best.evidence))
-        self.progress.searching(
-            self._best_ops, best.evidence.ratio, search.trials, self.lab.budget.total - self.lab.budget.spent, improved
-        )
+            self.bundle.write_best_so_far(self._render(comparison), mlir, self._report(best.seen))
+        seconds_left = budget.total - budget.spent
+        self.progress.searching(self._best_ops, best.seen.ratio, self.history.trials, seconds_left, best_changed)
 
-    def _report(self, search: Search, evidence: Evidence) -> Report:
-        fault, suspect = self.fault, suspect_of(search.best.program)
+    def _report(self, seen: Seen) -> Report[Any]:
+        fault, history, suspect = self.fault, self.history, suspect_of(self.history.best.program)
         kinds = dict.fromkeys(op.kind for op in walk(suspect.ops, CONTROL_FLOW) if op.kind.isidentifier())
         return Report(
             symptom=fault.symptom,
             baseline=fault.baseline,
             function=fault.function,
             ops=Ops(fault.ops, op_count(suspect)),
-            ratio=Ratios(fault.whole.ratio, evidence.ratio),
-            trials=search.trials,
-            seconds=round(search.earlier_seconds + self.lab.budget.spent, 1),
+            ratio=Ratios(fault.whole.ratio, seen.ratio),
+            trials=history.trials,
+            seconds=round(self.seconds, 1),
             confirmed=False,
+            same_fault=None,
             setup=fault.setup,
             original=fault.whole,
-            reduced=evidence,
-            progress=[(round(step.seconds, 1), step.size.ops) for step in search.history],
+            reduced=seen,
+            is_part=fault.seen != fault.whole,
+            is_reduced=len(history.steps) > 1 or fault.seen != fault.whole,
+            keeps_hottest_op=bool(self.marks and self.marks.hot_ops),
+            progress=[(round(step.seconds, 1), step.size.ops) for step in history.steps],
             kinds=sorted(kinds, key=lambda kind: _ORDINARY.get(kind, 0))[:3],
             test=fault.test,
         )
 
-    def _add_dumps(self, report: Report, evidence: Evidence) -> None:
-        repro, hangs = self.bundle.repro(report), evidence.why.startswith("a hang")
-        collected = dumps.collect(self.lab, repro, run_suspect=not hangs)
+    def _unconfirmed(self, seen: Seen, why: str) -> Report[Any]:
+        return self.bundle.write_report(msgspec.structs.replace(self._report(seen), why=why))
+
+    def _same_fault(self, check: SameFaultCheck, seen: Seen) -> SameFault | None:
+        if check.cure is None:
+            return None
+        share = check.cured_share(self.history.best.program, seen) or 0.0
+        places = check.cure.places(self.fault.original)
+        return SameFault(check.cure.spec, round(min(1.0, max(0.0, share)), 3), check.marks.share, places)
+
+    def _add_dumps(self, report: Report[Any]) -> None:
+        repro, finishes = self.bundle.repro(report), self.criterion.finishes(report.reduced)
+        collected = dumps.collect(self.lab, repro, run_suspect=finishes)
         self.bundle.write_dumps(collected)
         report.environment, report.ops.reduced = collected.environment, count_ops(load_module(collected.mlir))
-        if not hangs and not self.symptom.judges_text:
-            report.hlo_reproduces = dumps.hlo_reproduces(self.lab, repro, self.symptom, evidence, collected.hlo)
+        if finishes and self.criterion.runs_program:
+            report.hlo_reproduces = dumps.hlo_reproduces(self.lab, repro, self.criterion, report.reduced, collected.hlo)

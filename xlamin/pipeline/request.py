@@ -1,6 +1,7 @@
 """What a caller asks for, and how it hears of progress."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,9 +11,11 @@ from xlamin.capture.run import capture
 from xlamin.capture.target import Target
 from xlamin.errors import XlaminError
 from xlamin.measure.budget import Budget
-from xlamin.triage.triage import EVERY_SYMPTOM, Question
+from xlamin.symptoms import SYMPTOMS
+from xlamin.triage.triage import Question
 from xlamin.worker import environments
 from xlamin.worker.client import Worker
+from xlamin.worker.forkserver import ForkServer
 
 # A Target, or a function that records calls made in this process.
 Subject = Target | Callable[[CaptureFolder], Recording]
@@ -41,12 +44,16 @@ class Request:
     anonymize: bool = False
 
 
+def symptom_names() -> list[str]:
+    return [name for name, kind in SYMPTOMS.items() if kind.runs_program]
+
+
 def checked_question(question: Question, backend: str | None) -> Question:
     """Refuses what cannot work before the user's script runs, and gives a version its number."""
-    if question.symptom not in (None, *EVERY_SYMPTOM):
-        raise XlaminError(f"There is no symptom {question.symptom!r}. Choose among: {', '.join(EVERY_SYMPTOM)}.")
+    if question.symptom not in (None, *symptom_names()):
+        raise XlaminError(f"There is no symptom {question.symptom!r}. Choose among: {', '.join(symptom_names())}.")
     if backend not in (None, "cpu"):
-        with Worker(None) as worker:
+        with closing(ForkServer(None)) as server, Worker(server) as worker:
             backends = worker.call("compiler.environment", 120)["backends"]
         if _BACKEND_ALIASES.get(backend, backend) not in backends:
             raise XlaminError(f"There is no backend {backend!r} here. Choose among: {', '.join(backends)}.")

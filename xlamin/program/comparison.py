@@ -25,7 +25,10 @@ class Setup(Struct, frozen=True):
 
 
 class Comparison(Struct, frozen=True):
-    """The suspect is `program` under one jit. The baseline is `other`, or else the same program, run in some `way`."""
+    """The suspect is `program` under one jit. The baseline is `other`, or else the same program, run in some `way`.
+
+    `other` has the same inputs, though it may donate different ones.
+    """
 
     program: Program
     way: Way

@@ -1,5 +1,6 @@
 """The edits from which passes and baselines are built. Each takes a valid Program and gives one."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
@@ -56,13 +57,15 @@ def suspect_of(program: Program) -> Program:
     return slice_for(program, program.outputs)
 
 
-def restage(program: Program, cuts: Iterable[int]) -> Program:
-    """The program as a few stages: a new one starts at each of these positions among its top-level ops."""
-    starts, ops = {0, *cuts}, []
-    for position, op in enumerate(program.ops):
-        if position in starts:
-            stage = Stage(-1 - position, "part", op.stage.source)
-        ops.append(replace(op, stage=stage))
+def restage(program: Program, ends: Sequence[int]) -> Program:
+    """The program as a few stages, each of which ends with one of these ids.
+
+    Ids rise through a program, so a stage keeps its end when the op that had that id is gone.
+    """
+    ops, part, bounds = [], 0, sorted(ends)
+    for op in program.ops:
+        part = max(part, bisect_left(bounds, op.id))
+        ops.append(replace(op, stage=Stage(-1 - part, "part")))
     return replace(program, ops=tuple(ops))
 
 

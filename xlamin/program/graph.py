@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from pathlib import PurePath
 
 import jax.numpy as jnp
 import numpy as np
@@ -66,11 +67,37 @@ class Literal(Struct, frozen=True, array_like=True, tag_field="is", tag="l"):
 Value = Var | Literal
 
 
-class Source(Struct, frozen=True, array_like=True):
+class Frame(Struct, frozen=True, array_like=True, cache_hash=True):
+    """An expression in a source file. Columns count UTF-8 bytes from 0, as Python's `ast` does."""
+
+    path: str
+    function: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+    @property
+    def file(self) -> str:
+        return PurePath(self.path).name
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Source(Struct, frozen=True, array_like=True, cache_hash=True):
+    """The user's line behind an op."""
+
     file: str  # without its folder
     line: int
     function: str
     text: str = ""
+    stack: tuple[Frame, ...] = ()  # innermost first
+
+    @property
+    def without_stack(self) -> "Source":
+        """The stack holds local paths, so only this form leaves `.work/`."""
+        return replace(self, stack=())
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
@@ -105,6 +132,10 @@ class Op(Struct, frozen=True, array_like=True, cache_hash=True):
     @property
     def kind(self) -> str:
         return self.name.partition(".")[2]
+
+    @property
+    def id(self) -> int:
+        return self.results[0].id
 
     @property
     def type(self) -> Type:
@@ -167,6 +198,7 @@ class Input(Struct, frozen=True):
     high: int | float
     key: str | None = None
     captured: bool = False  # closed over, where the others are arguments
+    donated: bool = False
 
 
 class Program(Struct, frozen=True):

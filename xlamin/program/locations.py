@@ -1,39 +1,66 @@
-"""What an op's MLIR location says of its stage and of the user's source line."""
+"""What an op's MLIR location says of its stage and of the user's source."""
 
 import linecache
 import re
+from collections.abc import Iterable
+from itertools import groupby
 from pathlib import PurePath
 from typing import NamedTuple
 
 from xlamin.compat import STAGE_SCOPE
-from xlamin.program.graph import Source
-from xlamin.program.spelling import parse_string
+from xlamin.program.graph import Frame, Source
+from xlamin.program.spelling import parse_string, spell_string
 
-_FRAME = re.compile(r'"([^"]*)"\("([^"]*)":(\d+)')
+_FRAME = re.compile(r'"([^"]*)"\("([^"]*)":(\d+):(\d+)(?: to (\d*):(\d+))?')
 _MARK = re.compile(rf"{STAGE_SCOPE}\d+\)*$")
 _OWN_CODE = f"{PurePath(__file__).parents[1]}/"
 _STANDARD_LIBRARY = f"{PurePath(linecache.__file__).parent}/"
+_LONGEST_LINE = 200
 
 
 class Location(NamedTuple):
     stage_key: str | None  # equal for the ops of one stage; None where nothing is known
     primitive: str
-    source: Source | None
+    stack: tuple[Frame, ...]  # within the op's own MLIR function
 
 
 def is_users_file(path: str) -> bool:
     return not path.startswith((_OWN_CODE, _STANDARD_LIBRARY, "<frozen")) and "-packages" not in path
 
 
-def read_location(text: str, *, read_lines: bool) -> Location:
+def read_location(text: str) -> Location:
     named = re.match(r'loc\("([^"]*)"(.*)', text, re.DOTALL)
     name, rest = named.groups() if named else ("", text)
     scope, _, primitive = name.rpartition("/")
-    frames = [(function, parse_string(file), int(line)) for function, file, line in _FRAME.findall(rest)]
-    frames = [frame for frame in frames if not frame[1].startswith((_OWN_CODE, "<frozen"))]
-    key = scope if _MARK.search(scope) else scope + rest if frames else None
+    frames = (_frame(*found) for found in _FRAME.findall(rest))
+    stack = tuple(frame for frame in frames if not frame.path.startswith((_OWN_CODE, "<frozen")))
+    key = scope if _MARK.search(scope) else scope + rest if stack else None
+    return Location(key, primitive, stack)
+
+
+def _frame(function: str, path: str, line: str, column: str, end_line: str, end_column: str) -> Frame:
+    span = int(line), int(column), int(end_line or line), int(end_column or column)
+    return Frame(parse_string(path), parse_string(function), *span)
+
+
+def source_of(stack: Iterable[Frame], *, read_lines: bool) -> Source | None:
+    """The innermost line that is the user's, or else the innermost of all."""
+    frames = tuple(frame for frame, _ in groupby(stack))  # JAX repeats the frame of a loop for its body
     if not frames:
-        return Location(key, primitive, None)
-    function, file, line = next((frame for frame in frames if is_users_file(frame[1])), frames[0])
-    code = linecache.getline(file, line).strip()[:200] if read_lines else ""
-    return Location(key, primitive, Source(PurePath(file).name, line, parse_string(function), code))
+        return None
+    own = next((frame for frame in frames if is_users_file(frame.path)), frames[0])
+    text = linecache.getline(own.path, own.line).strip()[:_LONGEST_LINE] if read_lines else ""
+    return Source(own.file, own.line, own.function, text, frames)
+
+
+def spell_stack(source: Source) -> str:
+    """As an MLIR location, with no folders."""
+    frames = source.stack or (Frame(source.file, source.function, source.line, 0, source.line, 0),)
+    spelled = [
+        f"{spell_string(f.function)}({spell_string(f.file)}:{f.line}:{f.column} to {f.end_line}:{f.end_column})"
+        for f in frames
+    ]
+    text = spelled.pop()
+    while spelled:
+        text = f"callsite({spelled.pop()} at {text})"
+    return text

@@ -44,7 +44,7 @@ def in_step(program: Program) -> list[list[Op]]:
         seen, ops = Counter[object](), {}
         for op in walk(slice_for(program, outputs).ops, CONTROL_FLOW):
             if op.name not in CONTROL_FLOW:
-                seen[key := (op.source, form(op))] += 1
+                seen[key := (str(op.source), form(op))] += 1
                 ops[key, seen[key]] = op
         sides.append(ops)
     return [list(dict.fromkeys([op, sides[1][key]])) for key, op in sides[0].items() if key in sides[1]]

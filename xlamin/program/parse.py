@@ -13,7 +13,7 @@ from xlamin import limits
 from xlamin.compat import ir, mlir_context
 from xlamin.errors import XlaminError
 from xlamin.program.graph import BROADCAST, CASE, Block, Input, Literal, Op, Program, Source, Stage, Type, Value, Var
-from xlamin.program.locations import read_location
+from xlamin.program.locations import read_location, source_of
 from xlamin.program.loops import raise_scans
 from xlamin.program.prune import prune
 from xlamin.program.spelling import TOKEN, parse_dense, parse_string, parse_type
@@ -79,7 +79,8 @@ class _Parser:
         self.store = store
         self.ids = itertools.count()
         self.constants: dict[str, Input] = {}
-        self.locate = cache(partial(read_location, read_lines=read_lines))
+        self.locate = cache(read_location)
+        self.source_of = cache(partial(source_of, read_lines=read_lines))
 
     def var(self, value: Any) -> Var:
         return Var(next(self.ids), parse_type(str(value.type)))
@@ -121,13 +122,15 @@ class _Parser:
             if (folded := self.folded(op, operands)) is not None:
                 scope.update(zip(op.results, folded))
                 continue
-            key, primitive, source = self.locate(str(op.location))
-            source = source or outer
+            key, primitive, stack = self.locate(str(op.location))
+            # An op in a region has the whole stack already, and one in a called function only the part within it.
+            callers = outer.stack if outer else ()
+            source = self.source_of(stack if set(callers) <= set(stack) else stack + callers)
             callee = _callee(op)
             same = key == last_key if key else last_name == BROADCAST
             if stage is None or not (within or same):
                 name = re.sub(r"[_.]\d+$", "", callee) if callee else primitive or op.name.partition(".")[2]
-                stage = Stage(next(self.ids), name, source)
+                stage = Stage(next(self.ids), name, source and source.without_stack)
             last_key, last_name = key, op.name
             if callee:
                 body = self.functions[callee].regions[0].blocks[0]

@@ -23,6 +23,11 @@ class Size(NamedTuple):
     axes: int
     oddities: int  # ops, constants and ranges that could be plainer
 
+    @property
+    def essence(self) -> tuple[int, int]:
+        """What a reader of the repro minds most."""
+        return self.ops, self.real_inputs
+
 
 def op_weight(op: Op) -> int:
     """The StableHLO ops that it stands for, leaving out those of its regions."""
@@ -82,6 +87,8 @@ def fingerprint(program: Program, *, structure_only: bool = False) -> str:
 
     parts: list[object] = [block(Block((), program.ops, program.body.results)), len(program.twins)]
     if not structure_only:
-        parts += [(value(each.var), each.low, each.high, each.key, each.captured) for each in program.inputs]
+        parts += [
+            (value(each.var), each.low, each.high, each.key, each.captured, each.donated) for each in program.inputs
+        ]
         parts += map(len, stages(program.ops))
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

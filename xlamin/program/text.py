@@ -9,6 +9,7 @@ from xlamin.compat import STAGE_SCOPE
 from xlamin.errors import XlaminError
 from xlamin.program.edit import map_ops
 from xlamin.program.graph import SCAN, Block, Literal, Op, Program, Value, Var, next_id, walk
+from xlamin.program.locations import spell_stack
 from xlamin.program.loops import as_while
 from xlamin.program.parse import load_module
 from xlamin.program.spelling import spell_dense, spell_string, spell_type
@@ -22,7 +23,7 @@ def to_stablehlo(program: Program, store: ValueStore | None = None, *, locations
     """
     ids = itertools.count(next_id(program))
     program = map_ops(program, lambda op: as_while(op, ids) if op.name == SCAN else [op])
-    printer, params, constants = _Printer(), [], []
+    printer, params, constants = _Printer(locations), [], []
     for each in program.inputs:
         if store and each.captured and each.key and np.prod(each.var.type.shape) <= INLINE_ELEMENTS:
             constants.append(f"%v{each.var.id} = stablehlo.constant {spell_dense(store.load(each), each.var.type)}")
@@ -60,11 +61,12 @@ def _location(op: Op) -> str:
     name = spell_string(f"{STAGE_SCOPE}{abs(op.stage.id)}/{op.stage.name.replace('/', '_')}")
     if op.source is None:
         return f"loc({name})"
-    return f"loc({name}({spell_string(op.source.function)}({spell_string(op.source.file)}:{op.source.line}:0)))"
+    return f"loc({name}({spell_stack(op.source)}))"
 
 
 class _Printer:
-    def __init__(self) -> None:
+    def __init__(self, locations: bool) -> None:
+        self.locations = locations
         self.constants = itertools.count()
 
     def names(self, values: Iterable[Value], lines: list[str]) -> str:
@@ -86,7 +88,8 @@ class _Printer:
             attrs = ", ".join(f"{spell_string(name)} = {value}" for name, value in op.attrs)
             lines.append(
                 f'{self.names(op.results, lines)} = "{op.name}"({operands}) {f"({regions})" if regions else ""} '
-                f"{{{attrs}}} : ({_types(op.operands)}) -> ({_types(op.results)}) {_location(op)}"
+                f"{{{attrs}}} : ({_types(op.operands)}) -> ({_types(op.results)}) "
+                + (_location(op) if self.locations else "loc(unknown)")
             )
         results = self.names(block.results, lines)
         return [*lines, f'"{terminator}"({results}) : ({_types(block.results)}) -> () loc(unknown)']

@@ -15,7 +15,7 @@ from xlamin.report.dumps import Dumps
 from xlamin.report.privacy import scrubbed
 from xlamin.report.record import Report
 
-_USERS_TEXT = ("function", "why", "test", "sources", "places", "detail")
+_USERS_TEXT = ("function", "why", "signature", "message", "output", "test", "sources", "places", "detail")
 _ZIP_OVERHEAD = 100_000
 
 
@@ -49,7 +49,7 @@ class Bundle:
 
     def write_report(self, report: Report) -> Report:
         """Gives the report as it was written, without paths and names."""
-        clean = msgspec.convert(scrubbed(report, _USERS_TEXT), Report)
+        clean = msgspec.convert(scrubbed(report, _USERS_TEXT), Report[report.criterion.seen])  # type: ignore[name-defined]
         storage.write_json(self.folder / "report.json", clean, readable=True)
         return clean
 

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
-from xlamin import baselines, limits, storage
+from xlamin import limits, storage
 from xlamin.report import words
 from xlamin.report.record import Report
 
@@ -35,7 +35,8 @@ def render(report: Report, texts: dict[str, str], attached: list[str], *, has_da
         return storage.render(
             "issue.md.j2",
             report=report,
-            baseline=baselines.find(report.baseline),
+            baseline=report.other_way,
+            criterion=report.criterion,
             texts=texts,
             attached=attached,
             has_data=has_data,
@@ -59,7 +60,7 @@ def new_issue_link(report: Report, draft: str) -> str:
 
 
 def search_link(report: Report) -> str:
-    word = {"run": "slow", "compile": "compile", "mismatch": "wrong", "crash": "crash"}.get(report.symptom, "")
+    word = report.criterion.search_word
     return f"{_ISSUES}?q={quote(' '.join(['is:issue', report.setup.backend, *report.kinds[:2], word]).strip())}"
 
 

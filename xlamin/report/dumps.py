@@ -5,17 +5,19 @@ import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from xlamin.lift.script import Repro
 from xlamin.measure.lab import Lab
 from xlamin.measure.profile import without_metadata
 from xlamin.report.machine import describe
 from xlamin.report.record import Environment
-from xlamin.symptoms.base import Evidence, Symptom
+from xlamin.symptoms.base import Criterion
+from xlamin.symptoms.verdict import Effort, Seen
 from xlamin.worker.client import WorkerFailure
 
 _WANTED = re.compile(r"(before_optimizations|after_optimizations(-buffer-assignment)?)\.txt$")
-_STILL_THERE = 0.5
+_GONE = 0.5
 
 
 @dataclass
@@ -41,25 +43,22 @@ def collect(lab: Lab, repro: Repro, *, run_suspect: bool = True) -> Dumps:
                 path.unlink()
             return taken
 
-        flags = {"XLA_FLAGS": f"--xla_dump_to={folder} --xla_dump_hlo_as_text", "JAX_TRACEBACK_IN_LOCATIONS_LIMIT": "0"}
-        with lab.trial(repro, fresh=True, environment=flags) as trial:
+        with lab.trial(repro, fresh=True, dump_to=folder) as trial:
             environment, texts = describe(trial.ask("compiler.environment")), trial.ask("compiler.texts")
             take("inputs")
             files: dict[str, str] = {}
-            for side in ["fast"] * trial.has_fast + ["slow"] * run_suspect:
-                with suppress(WorkerFailure):
-                    trial.first_call(side)
-                files |= take(side)
+            for side, is_run in (("fast", trial.has_fast), ("slow", run_suspect)):
+                if is_run:
+                    with suppress(WorkerFailure):
+                        trial.first_call(side)
+                    files |= take(side)
     return Dumps(environment, texts["mlir"], without_metadata(texts["hlo"]), files)
 
 
-def hlo_reproduces(lab: Lab, repro: Repro, symptom: Symptom, evidence: Evidence, hlo: str) -> bool | None:
+def hlo_reproduces(lab: Lab, repro: Repro, criterion: Criterion[Any], seen: Seen, hlo: str) -> bool | None:
     """Whether the HLO text shows the symptom when it is imported again. None if that could not be tried."""
-    with suppress(WorkerFailure), lab.trial(repro, fresh=True) as trial:
-        trial.warm_compiler()
-        if trial.has_fast:
-            trial.first_call("fast")
+    with suppress(WorkerFailure), criterion.trial(lab, repro, Effort.FRESH) as trial:
         trial.ask("compiler.import_hlo", "imported", text=hlo)
-        share = symptom.remaining(trial, "imported", evidence)
-        return None if share is None else share > _STILL_THERE
+        share = criterion.removed(trial, "imported", seen)
+        return None if share is None else share < _GONE
     return None

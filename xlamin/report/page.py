@@ -4,11 +4,12 @@ import math
 from collections import Counter
 from typing import Any
 
-from xlamin import baselines, storage
+from xlamin import storage
 from xlamin.program.graph import Program, Value, reads, walk
 from xlamin.report import words
 from xlamin.report.privacy import scrub
 from xlamin.report.record import Report
+from xlamin.symptoms.gap import Gap
 
 _WIDTH, _HEIGHT = 420, 150
 _COLUMN, _ROW = 170, 62
@@ -16,11 +17,11 @@ _MOST_NODES, _MOST_KERNELS = 150, 4
 
 
 def render(report: Report, program: Program, script: str) -> str:
-    lines = Counter(op.source for op in walk(program.ops) if op.source)
+    lines = Counter(op.source.without_stack for op in walk(program.ops) if op.source)
     return storage.render(
         "report.html.j2",
         report=report,
-        baseline=baselines.find(report.baseline),
+        criterion=report.criterion,
         words=words,
         timings=_timings(report),
         progress=_progress(report),
@@ -35,14 +36,14 @@ def render(report: Report, program: Program, script: str) -> str:
 def _timings(report: Report) -> list[dict[str, Any]]:
     """A bar for each median, and a dot for each sample. Each program has its own scale."""
     rows = []
-    for program, evidence in (("original", report.original), ("reduced", report.reduced)):
-        scale = (_WIDTH - 200) / max((max(pair) for pair in evidence.samples), default=1)
-        for k, (side, median) in enumerate(
-            (("jit", evidence.slow), ("baseline", evidence.fast)) if evidence.samples else ()
-        ):
-            dots = [pair[k] * scale for pair in evidence.samples]
+    for program, seen in (("original", report.original), ("reduced", report.reduced)):
+        if not isinstance(seen, Gap) or not seen.samples:
+            continue
+        scale = (_WIDTH - 200) / (max(map(max, seen.samples)) or 1)
+        for k, (side, median) in enumerate((("jit", seen.slow), ("baseline", seen.fast))):
+            dots = [pair[k] * scale for pair in seen.samples]
             rows.append(
-                {"label": f"{program}, {side}", "side": side, "seconds": median, "length": median * scale, "dots": dots}
+                {"label": f"{program}, {side}", "side": side, "cost": median, "length": median * scale, "dots": dots}
             )
     return rows
 

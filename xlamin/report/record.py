@@ -1,18 +1,22 @@
 """report.json: all that the draft and the page are made from."""
 
 from pathlib import Path
+from typing import Any, Generic
 
 from msgspec import Struct
 
-from xlamin import baselines, storage
+from xlamin import baselines
+from xlamin.baselines.base import Baseline
 from xlamin.errors import XlaminError
 from xlamin.explain.culprits import Culprit
 from xlamin.explain.versions import Verdict
 from xlamin.explain.workarounds import Workaround
 from xlamin.measure.profile import Kernel
 from xlamin.program.comparison import Setup
-from xlamin.symptoms import SYMPTOMS
-from xlamin.symptoms.base import Evidence
+from xlamin.symptoms import SYMPTOMS, read_typed
+from xlamin.symptoms.base import Criterion
+from xlamin.symptoms.gap import Gap
+from xlamin.symptoms.verdict import S
 from xlamin.worker.environments import check_name
 
 
@@ -36,7 +40,16 @@ class Environment(Struct):
     device: str = ""  # an accelerator's model, driver and libraries
 
 
-class Report(Struct, omit_defaults=True):
+class SameFault(Struct):
+    """One cure, and the share of each program's symptom that it removes."""
+
+    cure: str
+    reduced: float
+    original: float
+    places: tuple[str, ...] = ()  # where it acts in the original, in the user's names
+
+
+class Report(Struct, Generic[S], omit_defaults=True):
     symptom: str
     baseline: str
     function: str
@@ -45,9 +58,14 @@ class Report(Struct, omit_defaults=True):
     trials: int
     seconds: float
     confirmed: bool
+    same_fault: SameFault | None
     setup: Setup
-    original: Evidence
-    reduced: Evidence
+    original: S
+    reduced: S
+    why: str = ""  # it was not confirmed
+    is_part: bool = False  # the symptom was first seen in a part of the original
+    is_reduced: bool = True
+    keeps_hottest_op: bool = False
     progress: list[tuple[float, int]] = []  # seconds and ops at each accepted step
     kinds: list[str] = []  # the ops that the reduced program is about
     test: str = ""
@@ -63,23 +81,33 @@ class Report(Struct, omit_defaults=True):
     boundaries: dict[str, str] = {}  # first_bad, first_bad_original and first_fixed
 
     @classmethod
-    def read(cls, path: Path) -> "Report":
-        report = storage.read_json(path, cls)
+    def read(cls, path: Path) -> "Report[Any]":
+        report = read_typed(path, Report)
         report.validate(path)
         return report
 
     def validate(self, path: Path) -> None:
         """What the types alone do not rule out."""
+        damaged = XlaminError(f"{path} is damaged, or was written by a newer xlamin. Restore it, or upgrade xlamin.")
         try:
-            baselines.find(self.baseline)
+            for spec in [self.baseline, *([self.same_fault.cure] if self.same_fault else [])]:
+                baselines.find(spec)
             for name in [*(self.versions or {}), *([self.environment.jax] if self.environment else [])]:
                 check_name(name)
-            timed = SYMPTOMS[self.symptom].timed
-        except (XlaminError, KeyError):
-            timed = None
-        figures = self.reduced.ratio, self.reduced.low, self.reduced.high, self.reduced.fast, self.reduced.gap
-        if timed is None or (timed and self.confirmed and not all(figures)):
-            raise XlaminError(f"{path} is damaged, or was written by a newer xlamin. Restore it, or upgrade xlamin.")
+        except XlaminError:
+            raise damaged from None
+        seen = self.reduced
+        if self.confirmed and isinstance(seen, Gap) and not (seen.samples and seen.fast > 0 and seen.gap > 0):
+            raise damaged
+
+    @property
+    def criterion(self) -> Criterion[Any]:
+        """Asks whether the repro has anything to report."""
+        return SYMPTOMS[self.symptom](self.test)
+
+    @property
+    def other_way(self) -> Baseline:
+        return baselines.find(self.baseline)
 
     @property
     def other_version(self) -> str | None:

@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from xlamin import baselines
 from xlamin.measure.profile import Kernel
 from xlamin.report import draft, words
 from xlamin.report.bundle import Bundle
 from xlamin.report.record import Report
+from xlamin.symptoms import SYMPTOMS
 from xlamin.triage.findings import Finding, Row, Triage
 
 COLUMNS = ("function", "calls", "compilations", "trace", "compile", "run", "jit's time over the baseline's")
@@ -19,8 +19,9 @@ def status(ops: int, ratio: float | None, trials: int, seconds_left: float) -> s
 
 
 def cells(row: Row) -> tuple[str, ...]:
-    ratios = [f"{name} {ratio:.2f}x" for name, ratio in row.ratios.items()]
-    ratios += [f"{name} {ratio:.2f}x (compile)" for name, ratio in row.compile_ratios.items()]
+    ratios = [
+        f"{name} {ratio:.2f}x ({symptom})" for symptom, found in row.ratios.items() for name, ratio in found.items()
+    ]
     times = (
         words.duration(seconds) if seconds else "-"
         for seconds in (row.trace_seconds, row.compile_seconds, row.run_seconds)
@@ -37,36 +38,45 @@ def of_findings(triage: Triage, command: Callable[[Finding], str] | None = None)
             yield f"  This is not XLA's fault. {finding.fix}"
         elif command:
             yield f"  Next: {command(finding)}"
-    if not triage.findings:
+    if triage.missed:
+        yield "Not examined:" if triage.findings else "Could not tell. Nothing was found, but not all was examined:"
+        yield from (f"  {line}" for line in dict.fromkeys(triage.missed))
+    elif not triage.findings:
         yield "Nothing to report."
 
 
 def as_data(triage: Triage, command: Callable[[Finding], str]) -> dict[str, object]:
     def finding(each: Finding) -> dict[str, object]:
-        data: dict[str, object] = {"kind": each.kind, "function": each.function, "summary": each.summary}
-        data |= {"seconds_lost": each.seconds_lost} | (
-            {"file": each.source.file, "line": each.source.line} if each.source else {}
-        )
-        if each.fault:
-            return data | {
-                "baseline": each.fault.baseline,
-                "ratio": each.fault.evidence.ratio,
-                "command": command(each),
-            }
-        return data | {"count": each.count, "cause": each.cause, "fix": each.fix}
+        return {
+            "kind": each.kind,
+            "function": each.function,
+            "summary": each.summary,
+            "seconds_lost": each.seconds_lost,
+            "file": each.source and each.source.file,
+            "line": each.source and each.source.line,
+            "baseline": each.baseline and each.baseline.spec,
+            "ratio": each.ratio,
+            "command": command(each) if each.fault else None,
+            "count": each.count,
+            "cause": each.cause,
+            "fix": each.fix,
+        }
 
-    fields = (
-        "function",
-        "calls",
-        "compilations",
-        "trace_seconds",
-        "compile_seconds",
-        "run_seconds",
-        "ratios",
-        "compile_ratios",
-    )
-    functions = [{name: getattr(row, name) for name in fields} for row in triage.rows]
-    return {"findings": list(map(finding, triage.findings)), "functions": functions, "notes": triage.notes}
+    def function(row: Row) -> dict[str, object]:
+        fields = "function", "calls", "compilations", "trace_seconds", "compile_seconds", "run_seconds"
+        ratios = {kind.ratios_key: row.ratios.get(name, {}) for name, kind in SYMPTOMS.items() if kind.ratios_key}
+        return {name: getattr(row, name) for name in fields} | ratios | {"kernels": list(map(kernel, row.kernels))}
+
+    def kernel(each: Kernel) -> dict[str, object]:
+        source = each.sources[0] if each.sources else None
+        return {"name": each.name, "share": each.share, "file": source and source.file, "line": source and source.line}
+
+    return {
+        "findings": list(map(finding, triage.findings)),
+        "functions": list(map(function, triage.rows)),
+        "notes": triage.notes + triage.missed,
+        "complete": triage.complete,
+    }
 
 
 def of_check(triage: Triage) -> Iterator[str]:
@@ -100,23 +110,23 @@ def of_nothing(triage: Triage, sharded_dumps: Path | None) -> Iterator[str]:
 
 
 def of_unconfirmed(report: Report, folder: Path) -> Iterator[str]:
-    seen = report.reduced.why or f"fresh processes gave {words.ratio(report.reduced)}"
-    yield f"Could not confirm the result, so there is no draft: {seen}."
+    yield f"Could not confirm the result in fresh processes, so there is no draft: {report.why}."
     yield f"The best program so far, of {report.ops.reduced} ops, is {folder / 'repro.py'}."
     yield "Run the same command with --resume, on a quieter machine or with a larger --budget."
 
 
 def of_bundle(report: Report, folder: Path) -> Iterator[str]:
-    bundle, phrase = Bundle(folder), baselines.find(report.baseline).phrase
+    bundle = Bundle(folder)
     yield from filter(None, [words.upgrade(report)])
     effort = f"in {report.trials} trials and {report.seconds:.0f} s"
-    yield f"Reduced {report.function} from {report.ops.original:,} ops to {report.ops.reduced}, {effort}:"
-    if report.reduced.ratio:
-        times = f"{words.duration(report.reduced.slow)} against {words.duration(report.reduced.fast)}"
-        verb = "compiles" if report.symptom == "compile" else "runs"
-        yield f"  {verb} {words.ratio(report.reduced)} slower under jit than {phrase} ({times})"
+    if report.is_reduced:
+        yield f"Reduced {report.function} from {report.ops.original:,} ops to {report.ops.reduced}, {effort}:"
     else:
-        yield f"  {report.reduced.why}"
+        yield f"Could not reduce the {report.ops.original:,} ops of {report.function}, {effort}:"
+    yield f"  It {report.criterion.describe(report.reduced, report.other_way)}."
+    if same_fault := words.same_fault(report):
+        places = report.same_fault.places if report.same_fault else ()
+        yield f"  {same_fault}" + (f" The place is {', '.join(places)}." if places else "")
     yield f"  {words.matter(report)}"
     yield from _causes(report)
     for version, verdict in (report.versions or {}).items():
@@ -144,12 +154,13 @@ def _causes(report: Report) -> Iterator[str]:
         for culprit in report.culprits:
             effect = f"{100 * culprit.removed:.0f}% of the gap" if culprit.ratio_without else "the symptom"
             yield f"  {culprit.name}: compiler_options={culprit.options!r} removes {effect}"
-        yield from [] if report.culprits else [f"  No pass or option removes it: {report.culprit_search}."]
+        yield from [] if report.culprits else [f"  No pass or option was found to remove it: {report.culprit_search}."]
     if report.original_kernels:
         yield f"Where the time of {report.function} goes:"
         yield from _kernels(report.original_kernels)
     if report.workarounds:
         yield f"Workarounds, measured on {report.function}:"
     for each in report.workarounds:
-        times = f" {words.duration(each.before)} -> {words.duration(each.after)}." if each.before and each.after else ""
+        amount = report.criterion.amount
+        times = f" {amount(each.before)} -> {amount(each.after)}." if each.before and each.after else ""
         yield f"  {each.advice}{' ' + ', '.join(each.places) + '.' if each.places else ''}{times}"

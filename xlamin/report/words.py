@@ -1,55 +1,51 @@
 """The sentences that the draft, the page and the terminal share."""
 
-import mmap
-
 from xlamin import baselines
 from xlamin.explain.versions import Verdict, fixed_in
 from xlamin.report.record import Report
-from xlamin.symptoms.base import Evidence
-from xlamin.symptoms.run import is_page_faults
+from xlamin.symptoms.cures import HELPS
+from xlamin.symptoms.verdict import Seen
 
 
 def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{1e3 * seconds:.3g} ms"
 
 
-def ratio(evidence: Evidence) -> str:
-    return f"{evidence.ratio:.2f}x" if evidence.ratio else "not measured"
+def ratio(seen: Seen) -> str:
+    return f"{seen.ratio:.2f}x" if seen.ratio else "not measured"
 
 
 def title(report: Report) -> str:
     """Holds only our words and the names of ops."""
-    phrase, subject = baselines.find(report.baseline).phrase, " + ".join(report.kinds) or "A small program"
-    times = f"{report.ratio.reduced or 0:.1f}x"
-    what = {
-        "run": f"{subject} runs {times} slower under jit than {phrase}",
-        "compile": f"{subject} compiles {times} slower under jit than {phrase}",
-        "mismatch": f"{subject} gives a wrong result under jit",
-        "crash": f"{subject} under jit ends in {report.reduced.why.partition(':')[0]}",
-        "test": f"Reduced test case: {subject}",
-    }[report.symptom]
-    return f"[XLA:{report.setup.backend.upper()}] {what}"
+    subject = " + ".join(report.kinds) or "A small program"
+    return (
+        f"[XLA:{report.setup.backend.upper()}] {subject} {report.criterion.headline(report.reduced, report.other_way)}"
+    )
 
 
 def matter(report: Report) -> str:
-    """Whose matter it is."""
-    return {
-        "mismatch": "This looks like a bug in XLA: the difference is far beyond what rounding explains.",
-        "crash": "This looks like a bug in XLA: a valid module should compile and run, or be refused with an error.",
-        "test": "What this shows, and whose matter it is, depends on the test; xlamin did not judge that.",
-    }.get(report.symptom) or baselines.find(report.baseline).matter
+    return report.criterion.matter(report.other_way)
 
 
-def page_faults(report: Report) -> str | None:
-    slow, fast = (report.reduced.figures.get(f"{side}_page_faults", 0) for side in ("slow", "fast"))
-    cold = report.reduced.figures.get("cold_ratio")
-    if not is_page_faults(report.reduced):
-        return None
-    return (
-        f"A jitted call takes {slow:,.0f} page faults ({slow * mmap.PAGESIZE / 1e6:.0f} MB) "
-        f"and the baseline {fast:,.0f}, so the gap may depend on the allocator. "
-        "It was measured with the default one, and no MALLOC_* variable."
-    ) + (f" With `malloc_trim(0)` before each call of either side, the ratio is {cold:.2f}x." if cold else "")
+def same_fault(report: Report) -> str:
+    """Whether the repro was shown to have the original's fault. It holds none of the user's names."""
+    found = report.same_fault
+    if not report.is_reduced:
+        return "The script is the whole original function: no smaller program could be confirmed."
+    if not report.criterion.cures:
+        return ""
+    if found is None:
+        kept = " It keeps the costliest op of the original's hottest kernel." if report.keeps_hottest_op else ""
+        return f"Not shown to be the original function's fault: no cure was found to try on both.{kept}"
+    phrase, is_shown = baselines.find(found.cure).phrase, found.reduced >= HELPS
+    opening = "Shown" if is_shown else "Not shown"
+    if found.cure == report.baseline and found.original == 1:
+        effect = "both lose the symptom"
+    elif report.reduced.ratio:
+        effect = f"the original loses {100 * found.original:.0f}% of its gap, and the script {100 * found.reduced:.0f}%"
+    else:
+        effect = "both lose the symptom" if is_shown else "the original loses the symptom, and the script does not"
+    return f"{opening} to be the original function's fault: {phrase}, {effect}."
 
 
 def upgrade(report: Report) -> str | None:

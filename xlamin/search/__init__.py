@@ -1,1 +1,1 @@
-"""The one search, its oracle, its checkpoint, and its passes."""
+"""The one search, what it asks of each candidate, its checkpoint, and its passes."""

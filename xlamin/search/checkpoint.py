@@ -1,14 +1,17 @@
 """What `--resume` needs, under the bundle's `.work/`."""
 
 from pathlib import Path
+from typing import Any, Generic
 
 from msgspec import Struct
 
 from xlamin import storage
 from xlamin.program.graph import Program
 from xlamin.program.size import fingerprint
-from xlamin.search.search import Search, Step
-from xlamin.symptoms.base import Evidence
+from xlamin.search.check import Marks
+from xlamin.search.history import History, Step
+from xlamin.symptoms import read_typed
+from xlamin.symptoms.verdict import S
 from xlamin.triage.findings import Fault
 
 
@@ -22,18 +25,20 @@ class Origin(Struct, frozen=True):
     options: dict[str, str]
 
 
-class StoredStep(Struct):
+class StoredStep(Struct, Generic[S]):
     file: str
-    evidence: Evidence
+    seen: S
     seconds: float
     move: str
 
 
-class Checkpoint(Struct):
+class Checkpoint(Struct, Generic[S]):
     origin: Origin
-    steps: list[StoredStep] = []
-    tried: list[str] = []
+    steps: list[StoredStep[S]]
+    marks: Marks | None = None  # None until they have been looked for
+    rejected: list[str] = []
     trials: int = 0
+    finals: int = 0
     seconds: float = 0.0
 
 
@@ -49,28 +54,31 @@ class Checkpoints:
 
     def start(self, origin: Origin, fault: Fault, seconds: float) -> None:
         storage.write_json(self.work / "fault.json", fault)
-        storage.write_json(
-            self.path, Checkpoint(origin, [self._stored(Step(fault.start, fault.evidence, seconds))], seconds=seconds)
-        )
+        self.save(origin, History([Step(fault.start, fault.seen, seconds)]), None, seconds)
 
-    def save(self, origin: Origin, search: Search) -> None:
-        steps, seconds = list(map(self._stored, search.history)), search.earlier_seconds + search.budget.spent
-        storage.write_json(self.path, Checkpoint(origin, steps, sorted(search.tried), search.trials, seconds))
+    def save(self, origin: Origin, history: History, marks: Marks | None, seconds: float) -> None:
+        steps, rejected = list(map(self._stored, history.steps)), sorted(history.rejected)
+        checkpoint = Checkpoint(origin, steps, marks, rejected, history.trials, history.finals, seconds)
+        storage.write_json(self.path, checkpoint)
 
-    def _stored(self, step: Step) -> StoredStep:
+    def _stored(self, step: Step) -> StoredStep[Any]:
         if id(step.program) not in self._files:
             file = f"step-{fingerprint(step.program)}.json"
             storage.write_json(self.work / file, step.program)
             self._files[id(step.program)] = step.program, file
-        return StoredStep(self._files[id(step.program)][1], step.evidence, step.seconds, step.move)
+        return StoredStep(self._files[id(step.program)][1], step.seen, step.seconds, step.move)
 
-    def read(self) -> Checkpoint:
-        return storage.read_json(self.path, Checkpoint)
+    def read(self) -> Checkpoint[Any]:
+        return read_typed(self.path, Checkpoint, named_in=self.work / "fault.json")
 
     def fault(self) -> Fault:
-        return storage.read_json(self.work / "fault.json", Fault)
+        return read_typed(self.work / "fault.json", Fault)
 
-    def step(self, stored: StoredStep) -> Step:
+    def step(self, stored: StoredStep[Any]) -> Step:
         program = storage.read_json(self.work / stored.file, Program)
         self._files[id(program)] = program, stored.file
-        return Step(program, stored.evidence, stored.seconds, stored.move)
+        return Step(program, stored.seen, stored.seconds, stored.move)
+
+    def history(self) -> History:
+        stored = self.read()
+        return History(list(map(self.step, stored.steps)), set(stored.rejected), stored.trials, stored.finals)

@@ -1,84 +1,105 @@
-"""What a symptom is."""
+"""What a symptom is: a criterion, with its observation, its place in triage, and its words."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Generic, Self
 
-from msgspec import Struct
-
+from xlamin import limits
+from xlamin.baselines.base import Baseline
 from xlamin.lift.script import Repro
 from xlamin.measure.lab import Lab, Trial
-from xlamin.measure.statistics import SEARCH, Plan
-from xlamin.program.comparison import Comparison
+from xlamin.symptoms.verdict import Effort, S, Seen, Unsure, Verdict
 from xlamin.worker.client import WorkerFailure
 
-
-class Evidence(Struct, frozen=True, omit_defaults=True):
-    holds: bool
-    why: str = ""  # what was seen, in a few words
-    failed: bool = False  # it could not be measured at all
-    ratio: float | None = None
-    low: float | None = None
-    high: float | None = None
-    slow: float = 0.0  # seconds
-    fast: float = 0.0
-    samples: tuple[tuple[float, float], ...] = ()  # each a slow and a fast time
-    figures: dict[str, float] = {}
-
-    @property
-    def gap(self) -> float:
-        return self.slow - self.fast
+if TYPE_CHECKING:
+    from xlamin.symptoms.examination import Diagnosis, Examination, Sighting
 
 
-class Bar(Struct, frozen=True):
-    """What a program must show to count. The defaults ask only whether there is anything to report."""
+@dataclass(frozen=True)
+class Criterion(ABC, Generic[S]):
+    """With its defaults, it asks whether there is anything to report. `keeping` asks for the same fault again."""
 
-    ratio: float = 1.3
-    gap: float = 0.0
-    differing: float = 5e-4  # share of elements: a rounding difference can flip a few comparisons
-    degenerate: float = 1.0
-    signature: str = ""
-    cold_ratio: float = 0.0  # where the gap is page faults: the ratio when the baseline has to take its own
+    argument: str = ""
+    error_share: float = 1.0  # of the error rate, where several statistical tests stand behind one claim
 
+    name: ClassVar[str]  # also that of its folder of templates
+    seen: ClassVar[type[Seen]]
+    cures: ClassVar[tuple[str, ...]] = ()  # the baselines that are tried as its cure, the narrowest first
+    extra_moves: ClassVar[tuple[str, ...]] = ()  # keys of `passes.EXTRA`
+    is_grave: ClassVar[bool] = False  # it outranks any loss of time
+    is_unasked: ClassVar[bool] = True  # triage looks for it without being told to
+    needs_results: ClassVar[bool] = True  # triage looks for it only in a program that ran
+    lies_in_kernels: ClassVar[bool] = False  # so a profile says where to look
+    runs_program: ClassVar[bool] = True  # so its repro has dumps to compare, and options to try
+    ratios_key: ClassVar[str] = ""  # under which `check --json` lists its ratios
+    search_word: ClassVar[str] = ""  # for finding duplicates upstream
 
-class Symptom(ABC):
-    name: ClassVar[str]
-    baselines: ClassVar[tuple[str, ...]]  # those that triage tries, in order
-    timed: ClassVar[bool] = False
-    depends_on_values: ClassVar[bool] = False
-    judges_text: ClassVar[bool] = False  # so a candidate need not mean anything
-
-    def __init__(self, argument: str = "") -> None:
-        self.argument = argument
-
-    def observe(
-        self, lab: Lab, comparison: Comparison, bar: Bar, plan: Plan = SEARCH, *, fresh: bool = False
-    ) -> Evidence:
-        """One process's view."""
-        try:
-            return self._observe(lab, comparison, bar, plan, fresh)
-        except WorkerFailure as failure:
-            return Evidence(False, f"could not run ({failure})", failed=True)
-
-    def confirm(self, lab: Lab, repro: Repro, bar: Bar, comparison: Comparison | None = None) -> Evidence:
-        """The last word, from several fresh processes. A stored repro comes without its Comparison."""
-        try:
-            return self._confirm(lab, repro, bar, comparison)
-        except WorkerFailure as failure:
-            return Evidence(False, f"could not run ({failure})", failed=True)
+    # Deciding.
 
     @abstractmethod
-    def _observe(self, lab: Lab, comparison: Comparison, bar: Bar, plan: Plan, fresh: bool) -> Evidence: ...
+    def observe(self, lab: Lab, repro: Repro, effort: Effort) -> S:
+        """All the I/O. It may raise WorkerFailure."""
 
     @abstractmethod
-    def _confirm(self, lab: Lab, repro: Repro, bar: Bar, comparison: Comparison | None) -> Evidence: ...
+    def judge(self, seen: S, best: S | None) -> Verdict[S]:
+        """Pure. With `best`, the symptom must also be about as strong as that, which stops a drift to the threshold."""
 
-    def remaining(self, trial: Trial, side: str, reference: Evidence) -> float | None:
-        """The share of the symptom that another form of the suspect still shows, or None if that form is invalid.
+    def check(self, lab: Lab, repro: Repro, effort: Effort, best: S | None = None) -> Verdict[S]:
+        try:
+            return self.judge(self.observe(lab, repro, effort), best)
+        except WorkerFailure as failure:
+            return Unsure(f"it could not run ({failure.first_line})")
 
-        `fast` has had its first call, and `side` has not.
+    def keeping(self, original: S) -> Self:
+        """What smaller programs must show."""
+        return self
+
+    def trial(self, lab: Lab, repro: Repro, effort: Effort = Effort.QUICK) -> AbstractContextManager[Trial]:
+        return lab.trial(repro, fresh=effort is not Effort.QUICK)
+
+    def removed(self, trial: Trial, side: str, seen: S) -> float | None:
+        """The share of the symptom that another form of the suspect removes. None if it gives other values.
+
+        No side need have had its first call.
         """
         return None
 
-    def bar(self, original: Evidence) -> Bar:
-        """What smaller programs must show to count as the same fault."""
-        return Bar()
+    def patience(self, seen: S) -> float:
+        """Seconds after which a compilation or a call of a smaller program is given up."""
+        return limits.CANDIDATE_SECONDS
+
+    def least_final_seconds(self) -> float:
+        """What confirming takes even for the smallest program."""
+        return 0.0
+
+    def finishes(self, seen: S) -> bool:
+        """Whether a call of the suspect ends, well or badly."""
+        return True
+
+    # Triage.
+
+    @abstractmethod
+    def look(self, examination: "Examination") -> "Iterator[Sighting | Diagnosis]":
+        """A later sighting takes the place of an earlier one."""
+
+    def seconds_lost(self, seen: S, calls: int) -> float:
+        return 0.0
+
+    # Words. Only `describe` may quote the compiler, and none may hold the user's names.
+
+    @abstractmethod
+    def describe(self, seen: S, baseline: Baseline) -> str:
+        """Follows the function's name."""
+
+    @abstractmethod
+    def headline(self, seen: S, baseline: Baseline) -> str:
+        """Follows the names of the ops in a title."""
+
+    def matter(self, baseline: Baseline) -> str:
+        return baseline.matter
+
+    def amount(self, cost: float) -> str:
+        """For a symptom that has a size."""
+        return f"{cost:.2f} s" if cost >= 1 else f"{1e3 * cost:.3g} ms"

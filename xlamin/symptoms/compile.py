@@ -1,46 +1,81 @@
 """XLA takes longer to compile the suspect than the baseline. Tracing and lowering are not counted."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
+import msgspec
+
+from xlamin.baselines.base import Baseline
+from xlamin.lift.script import Repro
 from xlamin.measure.lab import Lab, Trial
 from xlamin.measure.statistics import Plan
-from xlamin.program.comparison import Comparison
-from xlamin.symptoms.base import Bar, Evidence
-from xlamin.symptoms.timed import Timed
+from xlamin.symptoms.examination import Examination, Sighting
+from xlamin.symptoms.gap import Gap, GapCriterion
+from xlamin.symptoms.verdict import Effort, Holds
+
+_BASELINES = ("constants", "stages", "split", "barrier")
+_ORDINARY_SECONDS = 0.75
+_FEWER_SAMPLES = 1  # than for run times: a sample costs seconds, and compile times vary less
 
 
-class Compile(Timed):
+@dataclass(frozen=True)
+class Compile(GapCriterion):
+    floor: float = 1.5
+    least_gap: float = 0.4
+
     name = "compile"
-    baselines = ("constants", "stages", "split")
-    least_gap = 0.3
+    cures = ("barrier", "option")
+    ratios_key = "compile_ratios"
+    search_word = "compile"
     ample_gap = 0.5
 
-    def time(self, trial: Trial, side: str) -> float:
-        return trial.first_call(side)
+    def plan(self, effort: Effort) -> Plan:
+        plan = super().plan(effort)
+        return plan if effort is Effort.FINAL else replace(plan, least=plan.least - _FEWER_SAMPLES, most=plan.least + 1)
 
-    def bar(self, original: Evidence) -> Bar:
-        bar = super().bar(original)
-        return Bar(
-            max(bar.ratio, min(1.9, (original.ratio or 0) / 1.12)), max(bar.gap, 0.4), bar.differing, bar.degenerate
-        )
+    def observe(self, lab: Lab, repro: Repro, effort: Effort) -> Gap:
+        compared: list[Gap] = []
 
-    def _observe(self, lab: Lab, comparison: Comparison, bar: Bar, plan: Plan, fresh: bool) -> Evidence:
-        with lab.trial(lab.lift(comparison), fresh=fresh, reuse_stages=False) as trial:
-            trial.warm_compiler()
-            times: list[tuple[float, float]] = []
-
-            def sample() -> tuple[float, float]:
-                if times:
-                    trial.load()  # new function objects, so that no cache of jax's knows them
+        def sample() -> tuple[float, float]:
+            with lab.trial(repro, fresh=effort is not Effort.QUICK, reuse=False) as trial:
+                trial.warm_compiler()
                 slow = trial.first_call("slow")
-                times.append((slow, trial.first_call("fast") if slow > max(bar.gap, self.least_gap) else slow))
-                return times[-1]
+                if self.is_searching and slow < self.least_gap / 2:  # no baseline could be quicker by enough
+                    return slow, slow
+                fast = trial.first_call("fast")
+                if not compared and slow > fast:
+                    compared.append(Gap().with_agreement(trial.agreement(on_other_inputs=True)))
+            return slow, fast
 
-            # A sample costs seconds, and compile times vary less than run times.
-            evidence = self._test(sample, bar, replace(plan, least=plan.least - 1, most=plan.least + 1))
-            return self._unless_unfair(trial, evidence, bar) if evidence.holds else evidence
+        seen = self.sampled(sample, effort)
+        return msgspec.structs.replace(compared[0], samples=seen.samples, effort=effort) if compared else seen
 
-    def _in_fresh_process(self, trial: Trial) -> tuple[float, float, dict[str, float]]:
+    def removed(self, trial: Trial, side: str, seen: Gap) -> float | None:
         trial.warm_compiler()
-        fast = trial.first_call("fast")
-        return trial.first_call("slow"), fast, {}
+        share = (seen.slow - trial.first_call(side)) / seen.gap
+        return share if share <= 0 or trial.agreement(side, "slow").is_same else None
+
+    def look(self, examination: Examination) -> Iterator[Sighting]:
+        seconds = examination.compile_seconds
+        if seconds < _ORDINARY_SECONDS:
+            examination.ruled_out.append(f"compile: {seconds:.2f} s is ordinary")
+        if seconds < max(_ORDINARY_SECONDS, examination.to_outrank):
+            return
+        for baseline in examination.candidates(_BASELINES):
+            if examination.baseline or baseline.least_compile_seconds(examination.program) < seconds / self.floor:
+                verdict = examination.check(self, baseline)
+                if isinstance(verdict, Holds):
+                    yield Sighting(baseline, examination.program, verdict.seen)
+                    return
+
+    def patience(self, seen: Gap) -> float:
+        return min(super().patience(seen), 20 + 3 * seen.slow)
+
+    def seconds_lost(self, seen: Gap, calls: int) -> float:
+        return seen.gap
+
+    def describe(self, seen: Gap, baseline: Baseline) -> str:
+        return f"{self.headline(seen, baseline)} ({self.amount(seen.slow)} against {self.amount(seen.fast)})"
+
+    def headline(self, seen: Gap, baseline: Baseline) -> str:
+        return f"compiles {seen.ratio:.1f}x slower under jit than {baseline.phrase}"

@@ -1,75 +1,133 @@
 """The suspect dies of a signal, raises an internal error of XLA's, or hangs."""
 
 import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, replace
+from typing import Self
+
+import msgspec
 
 from xlamin import limits
+from xlamin.baselines.base import Baseline
 from xlamin.lift.script import Repro
 from xlamin.measure.lab import Lab, Trial
-from xlamin.measure.statistics import SEARCH, Plan
-from xlamin.program.comparison import Comparison
-from xlamin.symptoms.base import Bar, Evidence, Symptom
-from xlamin.worker.client import WorkerFailure
+from xlamin.symptoms.base import Criterion
+from xlamin.symptoms.examination import Examination, Sighting
+from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Verdict
+from xlamin.worker.client import Ending, WorkerFailure
 
+_BASELINES = ("eager", "op-by-op")
 _PROCESSES = 4
 _SEARCH_HANG_SECONDS = 15.0  # a guess, which confirmation puts to the full limit
-_RUNS = Evidence(False, "it runs")
+_SLOWEST_BASELINE_SECONDS = 0.2
 _OUT_OF_MEMORY = re.compile(r"RESOURCE_EXHAUSTED|bad_alloc|[Oo]ut of memory|MemoryError|allocat\w+ (failed|memory)")
+_ENDINGS = {Ending.EXCEPTION: "an internal error", Ending.HANG: "a hang", Ending.EXIT: "a fatal error"}
 
 
-def signature(failure: WorkerFailure) -> str:
-    """The same for the same crash in a smaller program. Empty if this is no crash of XLA's."""
-    internal = failure.how != "error" or "INTERNAL" in failure.message
-    if not internal or failure.how == "SIGKILL" or _OUT_OF_MEMORY.search(failure.message):
-        return ""
+class Death(Seen, frozen=True, omit_defaults=True):
+    signature: str = ""  # the same for the same crash in a smaller program; empty if it ran
+    hangs: bool = False
+    processes: int = 1
+
+
+def death(failure: WorkerFailure) -> Death | None:
+    """None if this is no crash of XLA's."""
+    internal = failure.ending is not Ending.EXCEPTION or "INTERNAL" in failure.message
+    if not internal or failure.signal_name == "SIGKILL" or _OUT_OF_MEMORY.search(failure.message):
+        return None
     first_line = failure.message.partition("\n")[0].removeprefix("JaxRuntimeError: ")
     general = re.sub(r"%[\w.-]+|\w+\[[\d,]*\](\{[\d,]*\})?|(?<![\w.])/\S+|0x[0-9a-f]+|\b\d+\b", "_", first_line)
-    what = {"error": "an internal error", "hang": "a hang", "exit": "a fatal error"}.get(failure.how, failure.how)
-    return f"{what} while {'running' if failure.compiled else 'compiling'}" + f": {general[:100]}" * bool(general)
+    signature = (
+        f"{failure.signal_name or _ENDINGS[failure.ending]} while {'running' if failure.compiled else 'compiling'}"
+    )
+    return Death(f"{signature}: {general[:100]}" if general else signature, failure.ending is Ending.HANG)
 
 
-class Crash(Symptom):
+def _first_call(trial: Trial, side: str) -> Death:
+    try:
+        trial.first_call(side)
+    except WorkerFailure as failure:
+        if found := death(failure):
+            return found
+        raise
+    return Death()
+
+
+@dataclass(frozen=True)
+class Crash(Criterion[Death]):
+    original: Death | None = None
+
     name = "crash"
-    baselines = ("eager", "op-by-op", "none")
+    seen = Death
+    cures = ("option", "barrier")
+    is_grave = True
+    needs_results = False
+    search_word = "crash"
 
-    def bar(self, original: Evidence) -> Bar:
-        return Bar(signature=original.why)
+    def keeping(self, original: Death) -> Self:
+        return replace(self, original=original)
 
-    @staticmethod
-    def evidence(failure: WorkerFailure, bar: Bar) -> Evidence:
-        found = signature(failure)
-        return Evidence(bool(found) and bar.signature in ("", found), found or str(failure), failed=not found)
+    def trial(self, lab: Lab, repro: Repro, effort: Effort = Effort.QUICK) -> AbstractContextManager[Trial]:
+        return lab.trial(repro, fresh=True)  # a fault in memory can hide in a used heap, or strike the next candidate
 
-    def in_trial(self, trial: Trial, bar: Bar, side: str = "slow") -> Evidence:
-        """Makes the side's first call."""
-        try:
-            trial.first_call(side)
-        except WorkerFailure as failure:
-            return self.evidence(failure, bar)
-        return _RUNS
-
-    def remaining(self, trial: Trial, side: str, reference: Evidence) -> float | None:
-        evidence = self.in_trial(trial, Bar(signature=reference.why), side)
-        if evidence != _RUNS:
-            return 1.0 if evidence.holds else None
-        return None if trial.has_fast and trial.agreement(side).differing > Bar().differing else 0.0
-
-    def _observe(self, lab: Lab, comparison: Comparison, bar: Bar, plan: Plan, fresh: bool) -> Evidence:
-        repro, hangs = lab.lift(comparison), plan is SEARCH and bar.signature.startswith("a hang")
-        # Always a fresh process: a fault in memory can hide in a used heap, or strike the next candidate.
-        with lab.trial(repro, fresh=True) as trial, lab.waiting(_SEARCH_HANG_SECONDS if hangs else lab.patience):
-            evidence = self.in_trial(trial, bar)
-        if evidence.holds and trial.has_fast:
-            with lab.trial(repro) as trial:
-                trial.first_call("fast")
-        return evidence
-
-    def _confirm(self, lab: Lab, repro: Repro, bar: Bar, comparison: Comparison | None) -> Evidence:
-        for processes in range(1, _PROCESSES + 1):
-            with lab.trial(repro, fresh=True) as trial, lab.waiting(limits.CANDIDATE_SECONDS):
-                if trial.has_fast:
-                    trial.first_call("fast")
-                evidence = self.in_trial(trial, bar)
-            evidence.figures["processes"] = processes
-            if not evidence.holds or evidence.why.startswith("a hang"):
+    def observe(self, lab: Lab, repro: Repro, effort: Effort) -> Death:
+        is_final = effort is Effort.FINAL
+        for processes in range(1, 1 + (_PROCESSES if is_final else 1)):
+            with self.trial(lab, repro) as trial, lab.waiting(limits.CANDIDATE_SECONDS if is_final else lab.patience):
+                seen = msgspec.structs.replace(_first_call(trial, "slow"), processes=processes)
+            if not isinstance(self.judge(seen, None), Holds):
+                return seen
+            if seen.hangs:
                 break
-        return evidence
+        if trial.has_fast and effort is not Effort.QUICK:  # the draft says that the baseline works
+            with lab.trial(repro, fresh=is_final) as trial:
+                trial.first_call("fast")
+        return seen
+
+    def judge(self, seen: Death, best: Death | None) -> Verdict[Death]:
+        if not seen.signature:
+            return Rejected("it runs", seen)
+        if self.original and seen.signature != self.original.signature:
+            return Rejected(f"it ends in another way, {seen.signature}", seen, is_absent=False)
+        return Holds(seen)
+
+    def removed(self, trial: Trial, side: str, seen: Death) -> float | None:
+        if signature := _first_call(trial, side).signature:
+            return 0.0 if signature == seen.signature else None
+        return 1.0 if not trial.has_fast or trial.agreement(side).is_same else None
+
+    def patience(self, seen: Death) -> float:
+        return _SEARCH_HANG_SECONDS if seen.hangs else super().patience(seen)
+
+    def least_final_seconds(self) -> float:
+        return limits.CANDIDATE_SECONDS if self.original and self.original.hangs else 0.0
+
+    def finishes(self, seen: Death) -> bool:
+        return not seen.hangs
+
+    def look(self, examination: Examination) -> Iterator[Sighting]:
+        if not examination.failure:
+            examination.ruled_out.append("crash: it compiles and runs")
+        elif seen := death(examination.failure):
+            yield Sighting(_working_baseline(examination), examination.program, seen)
+
+    def describe(self, seen: Death, baseline: Baseline) -> str:
+        return f"ends in {seen.signature}"
+
+    def headline(self, seen: Death, baseline: Baseline) -> str:
+        return f"under jit ends in {seen.signature.partition(':')[0]}"
+
+    def matter(self, baseline: Baseline) -> str:
+        return "This looks like a bug in XLA: a valid module should compile and run, or be refused with an error."
+
+
+def _working_baseline(examination: Examination) -> Baseline:
+    lab, program = examination.lab, examination.program
+    for baseline in examination.candidates(_BASELINES):
+        comparison = baseline.apply(program)
+        if comparison and baseline.least_run_seconds(program) < _SLOWEST_BASELINE_SECONDS:
+            with suppress(WorkerFailure), lab.trial(lab.lift(comparison)) as trial:
+                trial.first_call("fast")
+                return baseline
+    return Baseline()

@@ -1,15 +1,20 @@
 """The suspect gives other values than the baseline, by more than rounding explains."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
+from xlamin.baselines.base import Baseline
 from xlamin.lift.script import Repro
 from xlamin.measure.lab import Lab, Trial
-from xlamin.measure.statistics import Plan
-from xlamin.program.comparison import Comparison
 from xlamin.program.edit import map_values
 from xlamin.program.graph import Literal, Program, Type, Value, Var, walk
-from xlamin.symptoms.base import Bar, Evidence, Symptom
+from xlamin.symptoms.base import Criterion
+from xlamin.symptoms.examination import Examination, Sighting
+from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Verdict
 
+_BASELINES = ("eager", "op-by-op")
+_SLOWEST_BASELINE_SECONDS = 0.2
 _PROCESSES = 3
 _WIDER = {"float": "float64", "complex": "complex128"}
 _TIED_TO_WIDTH = ("bitcast_convert", "custom_call", "reduce_precision", "next_after")
@@ -30,41 +35,70 @@ def in_float64(program: Program) -> Program | None:
     return replace(wide, inputs=tuple(replace(each, key=None, low=0, high=0) for each in wide.inputs))
 
 
-class Mismatch(Symptom):
+class Difference(Seen, frozen=True, omit_defaults=True):
+    differs: bool = False
+    wrong: int = 0  # elements that rounding does not explain
+    total: int = 0
+    slow_error: float = 0.0
+    fast_error: float = 0.0
+    has_reference: bool = False
+    processes: int = 1
+
+
+class Mismatch(Criterion[Difference]):
     name = "mismatch"
-    baselines = ("eager", "op-by-op")
-    depends_on_values = True
+    seen = Difference
+    cures = ("option", "barrier")
+    extra_moves = ("real values",)
+    is_grave = True
+    search_word = "wrong"
 
-    def _observe(self, lab: Lab, comparison: Comparison, bar: Bar, plan: Plan, fresh: bool) -> Evidence:
-        with lab.trial(lab.lift(comparison), fresh=fresh) as trial:
-            trial.first_call("fast")
-            trial.first_call("slow")
-            return self.in_trial(trial, comparison.program)
+    def observe(self, lab: Lab, repro: Repro, effort: Effort) -> Difference:
+        with self.trial(lab, repro, effort) as trial:
+            seen = _arbitrated(trial)
+        while effort is Effort.FINAL and seen.wrong and seen.processes < _PROCESSES:
+            with self.trial(lab, repro, effort) as trial:
+                seen = replace(seen, processes=seen.processes + 1) if trial.agreement().differing else Difference()
+        return seen
 
-    def in_trial(self, trial: Trial, program: Program | None) -> Evidence:
-        """Both sides have had their first call. Without the Program, any difference counts."""
-        agreement = trial.agreement()
-        if not agreement.differing or agreement.degenerate == 1:
-            return Evidence(False, "the results agree")
-        if program is None:
-            return Evidence(True, "the results differ")
-        precise = in_float64(program)
-        steps = trial.lab.steps(program), precise and trial.lab.steps(precise)
-        found = trial.ask("stepwise.arbitrate", program=steps[0], precise=steps[1])
-        if not found["wrong"]:
-            return Evidence(False, "the results differ only by rounding")
-        figures = {name: min(value, 1e308) for name, value in found.items()} | {"float64": float(bool(precise))}
-        return Evidence(True, f"{found['wrong']:,} of {found['total']:,} elements are wrong", figures=figures)
+    def judge(self, seen: Difference, best: Difference | None) -> Verdict[Difference]:
+        if seen.wrong:
+            return Holds(seen)
+        return Rejected("the results differ only by rounding" if seen.differs else "the results agree", seen)
 
-    def remaining(self, trial: Trial, side: str, reference: Evidence) -> float:
-        trial.first_call(side)
-        return float(trial.agreement(side).differing > 0)
+    def removed(self, trial: Trial, side: str, seen: Difference) -> float:
+        return float(not trial.agreement(side).differing)
 
-    def _confirm(self, lab: Lab, repro: Repro, bar: Bar, comparison: Comparison | None) -> Evidence:
-        views: list[Evidence] = []
-        while len(views) < _PROCESSES and all(view.holds for view in views):
-            with lab.trial(repro, fresh=True) as trial:
-                trial.first_call("fast")
-                trial.first_call("slow")
-                views.append(self.in_trial(trial, comparison.program if comparison and not views else None))
-        return views[0] if views[-1].holds else views[-1]
+    def look(self, examination: Examination) -> Iterator[Sighting]:
+        program = examination.program
+        for baseline in () if program.twins else examination.candidates(_BASELINES):
+            if examination.baseline or baseline.least_run_seconds(program) < _SLOWEST_BASELINE_SECONDS:
+                verdict = examination.check(self, baseline)
+                if isinstance(verdict, Holds):
+                    yield Sighting(baseline, program, verdict.seen)
+                    return
+
+    def describe(self, seen: Difference, baseline: Baseline) -> str:
+        return f"gives a wrong result under jit: {seen.wrong:,} of {seen.total:,} elements are wrong"
+
+    def headline(self, seen: Difference, baseline: Baseline) -> str:
+        return "gives a wrong result under jit"
+
+    def matter(self, baseline: Baseline) -> str:
+        return "This looks like a bug in XLA: the difference is far beyond what rounding explains."
+
+
+def _arbitrated(trial: Trial) -> Difference:
+    """A stored script comes without its Program, and then any difference counts."""
+    agreement = trial.agreement()
+    if not agreement.differing or agreement.degenerate == 1:
+        return Difference()
+    if trial.repro.comparison is None:
+        return Difference(True, wrong=1, total=1)
+    program = trial.repro.comparison.program
+    precise = in_float64(program)
+    found = trial.ask(
+        "stepwise.arbitrate", program=trial.lab.steps(program), precise=precise and trial.lab.steps(precise)
+    )
+    errors = min(found["slow_error"], 1e308), min(found["fast_error"], 1e308)
+    return Difference(True, found["wrong"], found["total"], *errors, bool(precise))

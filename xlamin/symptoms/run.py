@@ -1,128 +1,173 @@
 """The suspect runs slower than the baseline."""
 
-import mmap
 import statistics
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
 
-from msgspec.structs import replace
+import msgspec
 
+from xlamin.baselines import Eager
+from xlamin.baselines.base import Baseline
 from xlamin.lift.script import Repro
+from xlamin.measure import heap
 from xlamin.measure.lab import Lab, Trial
-from xlamin.measure.statistics import SEARCH, Plan
-from xlamin.program.comparison import Comparison
-from xlamin.symptoms.base import Bar, Evidence
-from xlamin.symptoms.timed import Timed
+from xlamin.measure.profile import hottest_op
+from xlamin.program.edit import keep_ops, neighbourhood
+from xlamin.program.graph import Program
+from xlamin.symptoms.examination import Examination, Sighting
+from xlamin.symptoms.gap import Gap, GapCriterion
+from xlamin.symptoms.verdict import Effort, Holds
 
-_QUICK = {"seconds": 0.02, "least": 2}
-_STEADY = {"seconds": 0.1, "least": 3}
-MAPPED_BYTES = 32 << 20  # glibc's highest mmap threshold
+_WHOLE_PROGRAM_BASELINES = ("eager", "op-by-op", "select", "constants")  # the most familiar first
+_HOT_KERNEL_BASELINES = ("barrier",)
+_BLOCK, _MAINTAINERS_BLOCK = {"seconds": 0.02, "least": 2}, {"seconds": 0.1, "least": 3}
 _ROUNDS = 3
-_LEAST_COLD_RATIO, _COLD_NOISE, _WIDE_RATIO = 1.25, 0.88, 2.0
-_HEAP_LUCK = "the gap goes when the baseline takes its own page faults"
-_SECONDS_PER_PAGE_FAULT = 1e-6  # a low estimate, with the zeroing of the page
+_CLEAR_RATIO = 3.0  # a familiar baseline that shows this much needs no other
+_HOT_SHARE = 0.2  # of the time, for a kernel to be tried on its own and for its gap to count
+_SPOT_RATIO, _SPOT_REACHES = 2.0, (1, 4)
+_SHORTEST_PROFILED = 1e-3  # below which the profiler's overhead outweighs the kernels
 
 
-def is_page_faults(evidence: Evidence, *, net: bool = True) -> bool:
-    """Whether the suspect's page faults, net of the baseline's erratic ones, could explain a good part of the gap."""
-    extra = evidence.figures.get("slow_page_faults", 0) - net * evidence.figures.get("fast_page_faults", 0)
-    return extra > 0 and extra * _SECONDS_PER_PAGE_FAULT > evidence.gap / 6
+@dataclass(frozen=True)
+class Run(GapCriterion):
+    least_gap: float = 3e-4
+    needs_new_heap: bool = False
 
-
-def maps_afresh(evidence: Evidence) -> bool:
-    """Whether each call of the suspect page-faults on a buffer that glibc never keeps.
-
-    Faults on a smaller one come from the history of this heap, and another process will not have them.
-    """
-    touched = evidence.figures.get("slow_page_faults", 0) * mmap.PAGESIZE
-    return touched > 0.8 * MAPPED_BYTES and evidence.figures.get("scratch_bytes", MAPPED_BYTES) >= MAPPED_BYTES
-
-
-class Run(Timed):
     name = "run"
-    baselines = ("eager", "op-by-op", "select", "constants")
-    least_gap = 3e-4
+    cures = ("barrier", "option", "split")
+    lies_in_kernels = True
+    ratios_key = "ratios"
+    search_word = "slow"
     ample_gap = 1e-3
 
-    def time(self, trial: Trial, side: str) -> float:
-        trial.first_call(side)
-        return statistics.median(trial.ask("script.block", side, **_QUICK)[0] for _ in range(_ROUNDS))
+    def keeping(self, original: Gap) -> Self:
+        return replace(super().keeping(original), needs_new_heap=original.maps_afresh)
 
-    def _observe(self, lab: Lab, comparison: Comparison, bar: Bar, plan: Plan, fresh: bool) -> Evidence:
-        for last_try in (fresh, True):
-            with lab.trial(lab.lift(comparison), fresh=fresh) as trial:
-                trial.first_call("fast")
-                trial.first_call("slow")
-                evidence = self.in_trial(trial, bar, plan)
-                if last_try or evidence.holds or evidence.why or not self._heap_hides_it(trial, evidence):
-                    break
-            lab.close()
-        return evidence
+    @property
+    def extra_moves(self) -> tuple[str, ...]:  # type: ignore[override]
+        return ("larger arrays",) if self.needs_new_heap else ()
 
-    @staticmethod
-    def _heap_hides_it(trial: Trial, evidence: Evidence) -> bool:
-        """A new process maps a large scratch buffer afresh in each call. An old one may have a hole that fits it."""
-        if trial.lab.setup.backend != "cpu" or maps_afresh(evidence) or evidence.slow < 2e-3:
-            return False
-        return trial.ask("script.scratch_bytes") >= MAPPED_BYTES
+    def trial(self, lab: Lab, repro: Repro, effort: Effort = Effort.QUICK) -> AbstractContextManager[Trial]:
+        return lab.trial(repro, fresh=self.needs_new_heap or effort is not Effort.QUICK)
 
-    def in_trial(self, trial: Trial, bar: Bar, plan: Plan) -> Evidence:
-        """Both sides have had their first call, so nothing compiles while they are timed."""
-        if (
-            plan is SEARCH
-            and not (fair := self._unless_unfair(trial, Evidence(True), bar, on_other_inputs=False)).holds
-        ):
-            return fair
+    def observe(self, lab: Lab, repro: Repro, effort: Effort) -> Gap:
+        if effort is Effort.FINAL:
+            return self._in_several_processes(lab, repro)
+        with self.trial(lab, repro, effort) as trial:
+            _compile_both(trial)
+            seen = self.compared(trial, self.sampled(lambda: _round(trial, _BLOCK)[0], effort))
+            return seen if self.is_searching else msgspec.structs.replace(seen, maps_afresh=heap.maps_afresh(trial))
+
+    def _in_several_processes(self, lab: Lab, repro: Repro) -> Gap:
+        first: list[Gap] = []
 
         def sample() -> tuple[float, float]:
-            (slow, faults["slow_page_faults"]), (fast, faults["fast_page_faults"]) = (
-                trial.ask("script.block", side, **_QUICK) for side in ("slow", "fast")
-            )
-            return slow, fast
+            with lab.trial(repro, fresh=True) as trial:
+                _compile_both(trial)
+                times, faults = map(_medians, zip(*(_round(trial, _MAINTAINERS_BLOCK) for _ in range(_ROUNDS))))
+                if not first:
+                    first.append(Gap(page_faults=faults).with_agreement(trial.agreement(on_other_inputs=True)))
+            return times
 
-        faults: dict[str, float] = {}
-        evidence = replace(self._test(sample, bar, plan), figures=faults)
-        if evidence.holds and maps_afresh(evidence):
-            faults["scratch_bytes"] = trial.ask("script.scratch_bytes")
-            if bar.cold_ratio or plan is not SEARCH:
-                evidence = self._unless_heap_luck(trial, evidence, bar.cold_ratio)
-        return self._unless_unfair(trial, evidence, bar) if evidence.holds else evidence
+        samples = self.sampled(sample, Effort.FINAL).samples
+        return msgspec.structs.replace(first[0], samples=samples, effort=Effort.FINAL)
 
-    def bar(self, original: Evidence) -> Bar:
-        cold_ratio = min(_LEAST_COLD_RATIO, _COLD_NOISE * original.figures.get("cold_ratio", 0))
-        return replace(super().bar(original), cold_ratio=cold_ratio)
+    def removed(self, trial: Trial, side: str, seen: Gap) -> float | None:
+        _compile_both(trial, side)
+        ratios: list[float] = []
+        while len(ratios) < _ROUNDS and min(ratios, default=0) < 1.5:  # no noise makes a cure look that much slower
+            slow, other = _round(trial, _BLOCK, side)[0]
+            ratios.append(other / slow)
+        share = (1 - statistics.median(ratios)) * seen.slow / seen.gap
+        return share if share <= 0 or trial.agreement(side, "slow").is_same else None
+
+    def look(self, examination: Examination) -> Iterator[Sighting]:
+        if examination.run_seconds <= self.least_gap:
+            least = self.amount(self.least_gap)
+            examination.ruled_out.append(f"run: a call takes under {least}, too little to compare")
+            return
+        best = 1.0
+        for attempt in self._attempts(examination):
+            sighting = attempt()
+            # A later baseline is less familiar, so it must show a gap of another order.
+            if sighting and (ratio := sighting.seen.ratio or 0) > best**2:
+                hottest, best = hottest_op(examination.kernels, sighting.start), ratio
+                yield replace(sighting, source=hottest[0].source if hottest else None)
+            if best > _CLEAR_RATIO:
+                return
+
+    def _attempts(self, examination: Examination) -> Iterator[Callable[[], Sighting | None]]:
+        for baseline in examination.candidates(_WHOLE_PROGRAM_BASELINES, examination.kernels):
+            yield partial(self._against, examination, baseline)
+        if examination.run_seconds > _SHORTEST_PROFILED and not examination.baseline:
+            yield partial(self._slow_spot, examination)
+            for baseline in examination.candidates(_HOT_KERNEL_BASELINES, examination.kernels):
+                yield partial(self._against, examination, baseline)
+
+    def _against(self, examination: Examination, baseline: Baseline) -> Sighting | None:
+        program = examination.program
+        if baseline.least_run_seconds(program) > examination.run_seconds and not examination.baseline:
+            return None
+        criterion = replace(self, floor=max(self.floor, baseline.least_ratio))
+        if (focus := baseline.focus(program)) is None:
+            verdict = examination.check(criterion, baseline)
+            return Sighting(baseline, program, verdict.seen) if isinstance(verdict, Holds) else None
+        return self._part(examination, criterion, baseline, keep_ops(program, focus, examination.probe.seeded))
+
+    def _slow_spot(self, examination: Examination) -> Sighting | None:
+        """Jit may speed a program up overall, and still make one part of it far slower."""
+        program, criterion = examination.program, replace(self, floor=_SPOT_RATIO)
+        if program.twins or any(ratio > self.floor for ratio in examination.ratios.get(self.name, {}).values()):
+            return None
+        for kernel in (kernel for kernel in examination.kernels if kernel.share > _HOT_SHARE):
+            for reach in _SPOT_REACHES:
+                ops = neighbourhood(program, kernel.ops, reach)
+                if 1 < len(ops) < len(program.ops):
+                    part = keep_ops(program, ops, examination.probe.seeded)
+                    if sighting := self._part(examination, criterion, Eager(), part):
+                        return sighting
+        return None
 
     @staticmethod
-    def _unless_heap_luck(trial: Trial, evidence: Evidence, least: float) -> Evidence:
-        """A used heap spares the baseline the page faults that it will take in some of a maintainer's processes."""
-        ratios: list[float] = []
-        while len(ratios) < _ROUNDS and all(_COLD_NOISE * least < each < least / _COLD_NOISE for each in ratios[:1]):
-            slow, fast = (trial.ask("script.block", side, cold=True, **_QUICK)[0] for side in ("slow", "fast"))
-            ratios.append(slow / fast)
-        evidence = replace(evidence, figures=evidence.figures | {"cold_ratio": statistics.median(ratios)})
-        if statistics.median(ratios) < least:
-            return replace(evidence, holds=False, why=_HEAP_LUCK)
-        return evidence
+    def _part(examination: Examination, criterion: "Run", baseline: Baseline, part: Program) -> Sighting | None:
+        criterion = replace(criterion, least_gap=_HOT_SHARE * examination.run_seconds, most_degenerate=0.5)
+        verdict = examination.check(criterion, baseline, part)
+        if not isinstance(verdict, Holds):
+            return None
+        return Sighting(baseline, part, verdict.seen, examination.check(Run(), baseline).seen or Gap())
 
-    def _confirm(self, lab: Lab, repro: Repro, bar: Bar, comparison: Comparison | None) -> Evidence:
-        """A gap that a cold heap closes will be missing in some processes, so it must be wide in two sets of them."""
-        evidence = super()._confirm(lab, repro, bar, comparison)
-        if not evidence.holds or evidence.figures.get("cold_ratio", bar.cold_ratio) >= _COLD_NOISE * bar.cold_ratio:
-            return evidence
-        if (evidence.ratio or 0) >= _WIDE_RATIO:
-            evidence = super()._confirm(lab, repro, bar, comparison)
-        if (evidence.ratio or 0) >= _WIDE_RATIO:
-            return evidence
-        return replace(evidence, holds=False, why=evidence.why or _HEAP_LUCK)
+    def patience(self, seen: Gap) -> float:
+        return min(super().patience(seen), 30 + 20 * seen.slow)
 
-    def _fair_in_fresh_process(self, trial: Trial, evidence: Evidence, bar: Bar) -> Evidence:
-        if maps_afresh(evidence):
-            evidence = self._unless_heap_luck(trial, evidence, 0.0)  # `_confirm` weighs the figure
-        trial.first_call("fast")
-        trial.first_call("slow")
-        return super()._fair_in_fresh_process(trial, evidence, bar)
+    def seconds_lost(self, seen: Gap, calls: int) -> float:
+        return seen.gap * calls
 
-    def _in_fresh_process(self, trial: Trial) -> tuple[float, float, dict[str, float]]:
-        for side in ("fast", "slow"):  # results that stayed alive would pin the heap, as they do not in repro.py
-            trial.ask("script.first_call", side, keep=False)
-        rounds = [[trial.ask("script.block", side, **_STEADY) for side in ("slow", "fast")] for _ in range(_ROUNDS)]
-        (slow, slow_faults), (fast, fast_faults) = (map(statistics.median, zip(*side)) for side in zip(*rounds))
-        return slow, fast, {"slow_page_faults": slow_faults, "fast_page_faults": fast_faults}
+    def describe(self, seen: Gap, baseline: Baseline) -> str:
+        return f"{self.headline(seen, baseline)} ({self.amount(seen.slow)} against {self.amount(seen.fast)})"
+
+    def headline(self, seen: Gap, baseline: Baseline) -> str:
+        return f"runs {seen.ratio:.1f}x slower under jit than {baseline.phrase}"
+
+    def remark(self, seen: Gap) -> str:
+        return heap.remark(seen.page_faults, seen.gap)
+
+
+def _compile_both(trial: Trial, side: str = "fast") -> None:
+    """So that nothing compiles while they are timed."""
+    trial.first_call(side)
+    trial.first_call("slow")
+
+
+def _round(
+    trial: Trial, block: dict[str, float], side: str = "fast"
+) -> tuple[tuple[float, float], tuple[float, float]]:
+    """The seconds of both sides, and their page faults."""
+    (slow, slow_faults), (fast, fast_faults) = (trial.ask("script.block", each, **block) for each in ("slow", side))
+    return (slow, fast), (slow_faults, fast_faults)
+
+
+def _medians(pairs: tuple[tuple[float, float], ...]) -> tuple[float, float]:
+    return statistics.median(first for first, _ in pairs), statistics.median(second for _, second in pairs)

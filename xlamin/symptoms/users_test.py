@@ -2,25 +2,44 @@
 
 import shlex
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
+from xlamin.baselines.base import Baseline
+from xlamin.errors import XlaminError
 from xlamin.lift.script import Repro
 from xlamin.measure.lab import Lab
-from xlamin.measure.statistics import Plan
 from xlamin.program.comparison import Comparison
 from xlamin.program.text import to_stablehlo
-from xlamin.symptoms.base import Bar, Evidence, Symptom
+from xlamin.symptoms.base import Criterion
+from xlamin.symptoms.examination import Examination, Sighting
+from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Unsure, Verdict
 from xlamin.worker.process import Child, tail
 
+_CANNOT_RUN = (126, 127)  # the shell's statuses for a command that it cannot execute or find
 
-class UsersTest(Symptom):
+
+class Exit(Seen, frozen=True, omit_defaults=True):
+    status: int | None = 0  # None if it timed out
+    output: str = ""
+
+
+class UsersTest(Criterion[Exit]):
     """Its argument is the shell command."""
 
     name = "test"
-    baselines = ("none",)
-    judges_text = True
+    seen = Exit
+    extra_moves = ("any valid text",)
+    is_unasked = False
+    needs_results = False
+    runs_program = False
 
-    def _run(self, lab: Lab, module: str) -> Evidence:
+    def observe(self, lab: Lab, repro: Repro, effort: Effort) -> Exit:
+        if repro.comparison and effort is not Effort.FINAL:
+            module = to_stablehlo(repro.comparison.program, lab.store)
+        else:
+            with lab.trial(repro, fresh=True) as trial:
+                module = trial.ask("compiler.texts")["mlir"]
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
             candidate = Path(folder, "candidate.mlir")
             candidate.write_text(module, encoding="utf-8")
@@ -28,14 +47,31 @@ class UsersTest(Symptom):
                 status = child.wait(min(lab.patience, lab.budget.left))
             output = " ".join(tail(log, size=300).split())
         lab.budget.check()
-        if status == 0:
-            return Evidence(True, "the test exits 0")
-        ending = "timed out" if status is None else f"exits {status}"
-        return Evidence(False, f"the test {ending}" + f" ({output})" * bool(output), failed=status in (126, 127))
+        return Exit() if status == 0 else Exit(status, output)
 
-    def _observe(self, lab: Lab, comparison: Comparison, bar: Bar, plan: Plan, fresh: bool) -> Evidence:
-        return self._run(lab, to_stablehlo(comparison.program, lab.store))
+    def judge(self, seen: Exit, best: Exit | None) -> Verdict[Exit]:
+        if seen.status == 0:
+            return Holds(seen)
+        why = "the test timed out" if seen.status is None else f"the test exits {seen.status}"
+        if seen.output:
+            why += f" ({seen.output})"
+        return Unsure(why, seen) if seen.status in (None, *_CANNOT_RUN) else Rejected(why, seen)
 
-    def _confirm(self, lab: Lab, repro: Repro, bar: Bar, comparison: Comparison | None) -> Evidence:
-        with lab.trial(repro, fresh=True) as trial:
-            return self._run(lab, trial.ask("compiler.texts")["mlir"])
+    def look(self, examination: Examination) -> Iterator[Sighting]:
+        repro = Repro("", comparison=Comparison(examination.program, "none"))
+        verdict = self.check(examination.lab, repro, Effort.QUICK)
+        if isinstance(verdict, Holds):
+            yield Sighting(Baseline(), examination.program, verdict.seen)
+        elif isinstance(verdict, Unsure):
+            raise XlaminError(f"--test could not be run: {verdict.why}. Check the command.")
+        else:
+            examination.ruled_out.append(f"{verdict.why} on the whole program")
+
+    def describe(self, seen: Exit, baseline: Baseline) -> str:
+        return "passes your test"
+
+    def headline(self, seen: Exit, baseline: Baseline) -> str:
+        return "is a reduced test case"
+
+    def matter(self, baseline: Baseline) -> str:
+        return "What this shows, and whose matter it is, depends on the test; xlamin did not judge that."

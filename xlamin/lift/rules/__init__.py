@@ -4,8 +4,9 @@ from xlamin.lift.rules import control, elementwise, indexing, linear, movement, 
 from xlamin.lift.rules.embed import embed
 from xlamin.lift.writer import Module
 
-RULES = control.RULES | elementwise.RULES | indexing.RULES | linear.RULES | movement.RULES | reductions.RULES
+_TABLES = (control, elementwise, indexing, linear, movement, reductions)
+RULES = {name: rule for table in _TABLES for name, rule in table.RULES.items()}
 
 
-def new_module(*, x64: bool, portable: bool = False) -> Module:
-    return Module(RULES, embed, x64=x64, portable=portable)
+def new_module(*, x64: bool, portable: bool = False, scoped: bool = False) -> Module:
+    return Module(RULES, embed, x64=x64, portable=portable, scoped=scoped)

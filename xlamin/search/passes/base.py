@@ -27,19 +27,29 @@ class Context:
     values: Values
     kernels: Sequence[Kernel] = ()  # of the first Program, hottest first
     grain: int = 1  # about how many ops a move should remove
-    cramped: bool = False  # the symptom seems to depend on how much memory the program uses
-    depends_on_values: bool = False
-    judges_text: bool = False
 
     def stand_ins(self, program: Program) -> StandIns:
         """Seeded values, unless the program has shown that it needs real ones."""
-        if any(each.key for each in program.inputs) and not self.judges_text:
+        if any(each.key for each in program.inputs):
             return lambda wanted: self.values.real(program, wanted)
         return self.values.seeded
 
 
 Move = Callable[[], Program | None]
 Pass = Callable[[Program, Context], Iterable[Move]]
+Pump = Callable[[Program], Program | None]  # gives a larger program, which is kept only if its ops then fall
+
+
+@dataclass(frozen=True)
+class Passes:
+    opening: tuple[Pass, ...] = ()  # once, at the start: each either settles much at a stroke or costs a trial or two
+    grained: tuple[Pass, ...] = ()  # delta debugging: at each grain, from half the program down to one op
+    structural: tuple[Pass, ...] = ()  # after each coarse grain, and after the finest
+    polish: tuple[Pass, ...] = ()  # once the ops have settled
+    pumps: tuple[Pump, ...] = ()
+
+    def __add__(self, other: "Passes") -> "Passes":
+        return Passes(*(own + more for own, more in zip(vars(self).values(), vars(other).values())))
 
 
 def editable_ops(program: Program) -> list[Op]:

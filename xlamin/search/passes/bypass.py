@@ -29,7 +29,7 @@ def bypass_alike(program: Program, context: Context) -> Iterator[Move]:
     alike = defaultdict(list)
     for op in ops:
         if op.kind in _ARITHMETIC:
-            alike[op.kind, op.source].append(op)
+            alike[op.kind, str(op.source)].append(op)
     repeated = sorted((group for group in alike.values() if len(group) > 2), key=len, reverse=True)
     return _bypasses(program, context, [scaled, *repeated[:_MOST_GROUPS]], 1)
 

@@ -12,7 +12,7 @@ from xlamin.search.passes.base import Context, Move, editable_ops
 
 
 def trivial_combiners(program: Program, context: Context) -> Iterator[Move]:
-    for op in editable_ops(program) if context.judges_text else ():
+    for op in editable_ops(program):
         for k, region in enumerate(op.regions if op.name not in CONTROL_FLOW else ()):
             trivial = replace(region, ops=(), results=region.params[-len(region.results) :])
             if op.kind == "sort" or (op.kind == "select_and_scatter" and k == 0):

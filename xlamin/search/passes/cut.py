@@ -41,7 +41,7 @@ def remove_ops(
 
 def cut_runs(program: Program, context: Context) -> Iterator[Move]:
     # An array input in place of `x * 0.5` saves two ops, but reads worse and costs memory. It is left for last.
-    spares_constants = op_count(program) > _FEW_OPS and not context.judges_text
+    spares_constants = op_count(program) > _FEW_OPS
     ops = [op for op in editable_ops(program) if not (spares_constants and is_splat(op))]
     for run in runs(ops, context.grain):
         yield partial(remove_ops, program, run, context.stand_ins(program))
@@ -52,6 +52,6 @@ def cut_runs(program: Program, context: Context) -> Iterator[Move]:
 
 def cut_at_real_values(program: Program, context: Context) -> Iterator[Move]:
     """For a fault that needs the very values, where seeded ones of the same range have lost it."""
-    for op in reversed(program.ops) if context.depends_on_values and not program.twins else ():
+    for op in reversed(program.ops) if not program.twins else ():
         if sum(var.type.bytes for var in op.results) <= _MOST_REAL_BYTES:
             yield partial(remove_ops, program, [op], partial(context.values.real, program))

@@ -48,12 +48,13 @@ def release_each(program: Program, context: Context) -> Iterator[Move]:
 def merge_inputs(program: Program, context: Context) -> Iterator[Move]:
     def merge(part: Sequence[Input]) -> Program:
         kept = max(part, key=lambda each: (each.low != each.high, each.low))  # the safest as a divisor
-        return prune(program, {each.var: kept.var for each in part if each != kept})
+        renamed = change_inputs(program, [kept], lambda each: replace(each, name="x"))  # it stands for several now
+        return prune(renamed, {each.var: kept.var for each in part if each != kept})
 
     last_use = {value: (op.name, k) for op in walk(program.ops) for k, value in enumerate(op.operands)}
     alike = defaultdict(list)
     for each in program.inputs:
-        alike[each.var.type, each.captured].append(each)
+        alike[each.var.type, each.captured, each.donated].append(each)
     for group in alike.values():
         # Where merging all lets XLA share work that the fault needs, those in one role may still be merged.
         roles = defaultdict(list)

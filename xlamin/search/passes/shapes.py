@@ -9,6 +9,7 @@ from xlamin.program.edit import map_ops, map_values
 from xlamin.program.graph import SCAN, Input, Op, Program, Value, Var
 from xlamin.program.text import is_valid
 from xlamin.search.passes.base import Context, Move
+from xlamin.search.passes.spans import ATTRIBUTES
 from xlamin.search.passes.ties import Axis, size_of, tied_axes
 
 _FACTORS = (1 << 40, 16, 4, 2)
@@ -55,6 +56,8 @@ def _resized(program: Program, axes: set[Axis], resize: Callable[[int], int]) ->
     def attrs_resized(op: Op) -> list[Op]:
         if op.name == SCAN and (stacked := op.operands[op.carries :] + op.results[op.carries :]):
             return [op.with_attrs(length=value_resized(stacked[0]).type.shape[0])]
+        if op.kind in ATTRIBUTES:
+            return [ATTRIBUTES[op.kind](op, value_resized(op.operands[0]).type, value_resized(op.results[0]).type)]
         lists = {name: op.ints(name) for name in ("start_indices", "limit_indices", "slice_sizes") if op.attr(name)}
         return [op.with_attrs(**{name: along(op.operands[0], sizes) for name, sizes in lists.items()})]
 

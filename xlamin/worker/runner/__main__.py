@@ -1,7 +1,13 @@
-"""Answers xlamin's requests, one at a time."""
+"""Imports jax once, and then forks a worker for each of xlamin's requests for one.
+
+No backend starts here, so each worker begins as a new process does after `import jax`.
+"""
 
 import importlib
 import json
+import os
+import socket
+import subprocess
 import sys
 import types
 import warnings
@@ -9,14 +15,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 
-def serve() -> None:
-    # The package is mounted bare: its own __init__, and all else of xlamin, may need what this environment lacks.
-    sys.path.pop(0)
-    sys.modules["xlamin"] = package = types.ModuleType("xlamin")
-    package.__path__ = [str(Path(__file__).parents[2])]
-    warnings.simplefilter("ignore")
-    importlib.import_module("xlamin.worker.runner.script")  # and so jax, before the first request
-    connection = Connection(int(sys.argv[1]))
+def serve(connection: Connection) -> None:
     reply: tuple[str | None, object]
     while True:
         request, arguments = json.loads(connection.recv_bytes())
@@ -24,9 +23,43 @@ def serve() -> None:
         try:
             reply = None, getattr(importlib.import_module(f"xlamin.worker.runner.{module}"), function)(**arguments)
         except Exception as error:
-            reply = f"{type(error).__name__}: {error}"[:2000], None
+            reply = f"{type(error).__name__}: {error}"[:4000], None
         connection.send_bytes(json.dumps(reply).encode())
 
 
+def become_worker(requests: int, log: int, lifeline: int) -> None:
+    os.setsid()
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    # When xlamin's end of the lifeline closes, even by SIGKILL, this kills the worker and all that it has started.
+    os.set_inheritable(requests, False)
+    subprocess.Popen(["sh", "-c", "read _; kill -9 0"], stdin=lifeline)
+    serve(Connection(requests))
+
+
+def main() -> None:
+    # The package is mounted bare: its own __init__, and all else of xlamin, may need what this environment lacks.
+    sys.path.pop(0)
+    sys.modules["xlamin"] = package = types.ModuleType("xlamin")
+    package.__path__ = [str(Path(__file__).parents[2])]
+    warnings.simplefilter("ignore")
+    importlib.import_module("xlamin.worker.runner.script")
+    control = socket.socket(fileno=int(sys.argv[1]))
+    while True:
+        message, descriptors, _, _ = socket.recv_fds(control, 100, 3)
+        if not message:
+            return
+        reply: int | None
+        if not descriptors:
+            ended, status = os.waitpid(*json.loads(message))
+            reply = os.waitstatus_to_exitcode(status) if ended else None
+        elif not (reply := os.fork()):
+            control.close()
+            become_worker(*descriptors)
+        for descriptor in descriptors:
+            os.close(descriptor)
+        control.sendall(json.dumps(reply).encode())
+
+
 if __name__ == "__main__":
-    serve()
+    main()

@@ -9,6 +9,7 @@ import numpy as np
 from xlamin.worker.runner import script
 
 _RELATIVE = 1e-2
+_SAMPLE = 50_000
 
 
 def widened(tree: Any) -> list[np.ndarray]:
@@ -34,29 +35,32 @@ def _differing_share(got: list[np.ndarray], expected: list[np.ndarray]) -> float
     return max((float(differs(a, b).mean()) for a, b in zip(got, expected) if a.size), default=0.0)
 
 
-def _degenerate_share(x: np.ndarray) -> float:
-    if x.dtype.kind != "f" or not x.size:
-        return 0.0
-    sample = np.abs(x.ravel()[:: 1 + x.size // 50_000 | 1])
-    return float(np.mean(~np.isfinite(sample) | ((sample > 0) & (sample < np.finfo(x.dtype).tiny))))
+def _degenerate_share(outputs: list[np.ndarray]) -> float:
+    """Over all elements, so that an output which is rightly infinite hides no other."""
+
+    def share(x: np.ndarray) -> float:
+        sample = np.abs(x.ravel()[:: 1 + x.size // _SAMPLE | 1])
+        return float(np.mean(~np.isfinite(sample) | ((sample > 0) & (sample < np.finfo(x.dtype).tiny))))
+
+    degenerate = sum(share(x) * x.size for x in outputs if x.dtype.kind == "f" and x.size)
+    return degenerate / max(1, sum(x.size for x in outputs))
 
 
 def save(side: str, path: str) -> None:
-    np.savez(path, *widened(script.outputs[side]))
+    np.savez(path, *widened(script.outputs(side)))
 
 
 def adopt(side: str, path: str) -> None:
     """Takes another worker's outputs as this side's."""
     with np.load(path) as stored:
-        script.outputs[side] = [stored[name] for name in stored.files]
+        script.adopted[side] = [stored[name] for name in stored.files]
 
 
 def agreement(side: str, other: str, on_other_inputs: bool) -> tuple[float, float]:
-    """The largest share of elements that differ in an output, and of those that are NaN, infinite or subnormal."""
-    expected = widened(script.outputs[other])
-    share = _differing_share(widened(script.outputs[side]), expected)
+    """The largest share of elements that differ in an output, and the share that are NaN, infinite or subnormal."""
+    expected = widened(script.outputs(other))
+    share = _differing_share(widened(script.outputs(side)), expected)
     if on_other_inputs:
-        inputs = script.namespace["inputs"]
-        scaled = [x * 0.75 if jnp.issubdtype(x.dtype, jnp.inexact) else x for x in inputs]
-        share = max(share, _differing_share(*(widened(script.namespace[name](*scaled)) for name in (side, other))))
-    return share, max(map(_degenerate_share, expected), default=0.0)
+        scaled = [x * 0.75 if jnp.issubdtype(x.dtype, jnp.inexact) else x for x in script.inputs]
+        share = max(share, _differing_share(*(widened(script.call(name, scaled)) for name in (side, other))))
+    return share, _degenerate_share(expected)

@@ -11,11 +11,22 @@ import jax
 
 from xlamin import compat
 from xlamin.worker.runner import script
-from xlamin.worker.runner.stepwise import prepare
 
 
-def _lowered() -> Any:
-    return script.namespace["slow"].lower(*script.namespace["inputs"])
+def _lowered(side: str = "slow") -> Any:
+    return script.sides[side].lower(*script.inputs)
+
+
+def dump_everything(folder: str) -> None:
+    """Only before the backend has started. The dumps then hold no paths."""
+    os.environ["XLA_FLAGS"] = f"--xla_dump_to={folder} --xla_dump_hlo_as_text"
+    jax.config.update("jax_traceback_in_locations_limit", 0)
+
+
+def scratch_bytes(side: str) -> int:
+    """What a jitted side allocates in each call besides its results."""
+    analysis = _lowered(side).compile().memory_analysis()
+    return analysis.temp_size_in_bytes if analysis else 0
 
 
 def texts() -> dict[str, str]:
@@ -26,7 +37,7 @@ def texts() -> dict[str, str]:
 
 def import_hlo(side: str, text: str) -> None:
     """Adds a side that is compiled from HLO text alone. It compiles in its first call."""
-    arguments = [jax.device_put(x) for x in compat.main_arguments(_lowered(), script.namespace["inputs"], {})]
+    arguments = [jax.device_put(x) for x in compat.main_arguments(_lowered(), script.inputs, {})]
     compiled: list[Any] = []
 
     def run(*_: Any) -> Any:
@@ -35,23 +46,24 @@ def import_hlo(side: str, text: str) -> None:
                 compiled.append(compat.compile_hlo(text))
         return compiled[0](*arguments)
 
-    script.namespace[side] = run
+    script.sides[side] = run
 
 
-def dump_passes(folder: str) -> None:
+def dump_passes(folder: str, options: dict[str, Any]) -> None:
     """Leaves a file for each pass that changes the suspect, up to a crash if there is one."""
-    _lowered().compile(compiler_options={"xla_dump_to": folder, "xla_dump_hlo_pass_re": ".*"})
+    _lowered().compile(compiler_options=options | {"xla_dump_to": folder, "xla_dump_hlo_pass_re": ".*"})
 
 
-def _profile(run: Any, calls: int) -> dict[str, float]:
-    """Seconds a call by HLO instruction."""
+def profile(calls: int) -> dict[str, Any]:
+    """The suspect's optimised HLO, and the seconds a call of each of its instructions."""
     options = jax.profiler.ProfileOptions()
     options.python_tracer_level = 0
-    run()
+    script.call("slow")
+    arguments = [script.arguments("slow") for _ in range(calls)]  # copying them would show as kernels
     with tempfile.TemporaryDirectory() as folder:
         with jax.profiler.trace(folder, profiler_options=options):
-            for _ in range(calls):
-                run()
+            while arguments:
+                jax.block_until_ready(script.sides["slow"](*arguments.pop()))
         (path,) = glob.glob(os.path.join(folder, "**", "*.xplane.pb"), recursive=True)
         data = jax.profiler.ProfileData.from_file(path)
     seconds: dict[str, float] = defaultdict(float)
@@ -59,24 +71,7 @@ def _profile(run: Any, calls: int) -> dict[str, float]:
     for event in (event for plane in planes for line in plane.lines for event in line.events):
         if name := dict(event.stats).get("hlo_op"):
             seconds[name] += event.duration_ns / 1e9 / calls
-    return seconds
-
-
-def profile(program: dict[str, Any], calls: int, options: dict[str, Any]) -> dict[str, Any]:
-    """Compiles the program with each op in a name scope of its own, so that kernels lead back to ops."""
-    scope, arguments = prepare(program)
-    captured = len(scope["CAPTURED"])
-
-    def f(*inputs: Any) -> Any:
-        local = scope | dict(zip(program["parameters"], [*arguments[:captured], *inputs]))
-        for step in program["steps"]:
-            with jax.named_scope(f"op{step['makes'][0]}"):
-                exec(step["code"], local)
-        return eval(program["result"], local)
-
-    compiled = jax.jit(f, compiler_options=options).lower(*arguments[captured:]).compile()
-    seconds = _profile(lambda: jax.block_until_ready(compiled(*arguments[captured:])), calls)
-    return {"seconds": seconds, "hlo": compiled.as_text()}
+    return {"seconds": seconds, "hlo": _lowered().compile().as_text()}
 
 
 def environment() -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Loads a lifted script, and calls and times its sides."""
 
-import ctypes
 import dis
 import gc
 import math
@@ -9,7 +8,7 @@ import resource
 import statistics
 import time
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,12 +16,15 @@ import jax
 
 from xlamin import compat
 
-namespace: dict[str, Any] = {}
-outputs: dict[str, Any] = {}
+sides: dict[str, Any] = {}
+inputs: list[Any] = []
+adopted: dict[str, Any] = {}  # the outputs of a side that another worker ran
+_donating: set[str] = set()
 _compiles: list[float] = []
 _stages: dict[object, Any] = {}
-_LIBC = ctypes.CDLL(None)
+_suspects: dict[str, Any] = {}
 _LONG_CALL_SECONDS = 0.3  # beside which the state of the heap and the caches no longer matters
+_MOST_CALLS = 200
 
 
 def _on_event(event: str, seconds: float, **_: object) -> None:
@@ -34,26 +36,49 @@ def _on_event(event: str, seconds: float, **_: object) -> None:
 jax.monitoring.register_event_duration_secs_listener(_on_event)
 
 
-def ready() -> None:
-    """Answers once jax is imported. No backend has started, so a script can still set its flags."""
-
-
-def load(source: str, path: str = "repro.py", reuse_stages: bool = False, keep_suspect: bool = False) -> bool:
-    """Gives whether the script has a `fast` side. With `keep_suspect`, the last script's compiled `slow` stays."""
-    kept = {"slow": namespace["slow"]} if keep_suspect and "slow" in namespace else {}
-    outputs.clear()
-    namespace.clear()
-    gc.collect(0)
-    namespace.update(__name__="repro", __file__=path)
+def _executed(source: str, path: str, reuse: bool) -> dict[str, Any]:
+    namespace = {"__name__": "repro", "__file__": path}
     exec(compile(source, "repro.py", "exec"), namespace)
-    if reuse_stages:
-        _reuse_stages()
-    namespace.update(kept)
-    namespace["inputs"] = jax.block_until_ready(namespace["make_inputs"]())
-    return namespace.get("fast") is not None
+    if reuse:
+        _reuse_stages(namespace)
+    return namespace
 
 
-def _reuse_stages() -> None:
+def load(source: str, path: str, reuse: bool, suspect_key: str) -> bool:
+    """Gives whether the script has a `fast` side. A `slow` with the last script's key is not compiled again."""
+    for state in (sides, inputs, adopted, _donating):
+        state.clear()
+    gc.collect(0)
+    namespace = _executed(source, path, reuse)
+    sides.update(slow=namespace["slow"], fast=namespace.get("fast"))
+    if "donate_argnums" in source:
+        _donating.update(sides)
+    if reuse and suspect_key in _suspects:
+        sides["slow"] = _suspects[suspect_key]
+    else:
+        _suspects.clear()
+        _suspects[suspect_key] = sides["slow"]
+    inputs.extend(jax.block_until_ready(namespace["make_inputs"]()))
+    return sides["fast"] is not None
+
+
+def add(side: str, source: str, reuse: bool) -> None:
+    """Takes the `fast` of another script for the same inputs as this side."""
+    sides[side] = _executed(source, "repro.py", reuse)["fast"]
+    if "donate_argnums" in source:
+        _donating.add(side)
+
+
+def with_options(side: str, options: dict[str, Any]) -> None:
+    """Adds `slow` under other compiler options as a side. It compiles in its first call."""
+    arguments = jax.tree.leaves(sides["slow"].lower(*inputs).args_info) if "slow" in _donating else []
+    donated = [position for position, argument in enumerate(arguments) if argument.donated]
+    sides[side] = jax.jit(sides["slow"].__wrapped__, donate_argnums=donated, compiler_options=options)
+    if donated:
+        _donating.add(side)
+
+
+def _reuse_stages(namespace: dict[str, Any]) -> None:
     """Swaps each jitted helper for an earlier one with the same code, whose compilations jax still holds."""
     own = {name: value for name, value in namespace.items() if name not in ("jax", "jnp", "lax", "np")}
 
@@ -72,20 +97,30 @@ def _reuse_stages() -> None:
             namespace[name] = _stages.setdefault(key(value), value)
 
 
-def call(side: str) -> Any:
-    return jax.block_until_ready(namespace[side](*namespace["inputs"]))
+def arguments(side: str, given: Sequence[Any] | None = None) -> Sequence[Any]:
+    """Copies for a side that may use them up."""
+    given = inputs if given is None else given
+    return jax.block_until_ready(jax.tree.map(jax.numpy.copy, given)) if side in _donating else given
+
+
+def call(side: str, given: Sequence[Any] | None = None) -> Any:
+    return jax.block_until_ready(sides[side](*arguments(side, given)))
+
+
+def outputs(side: str) -> Any:
+    """They are not kept between requests, because live results would pin the heap while others are timed."""
+    return adopted[side] if side in adopted else call(side)
 
 
 def warm_compiler() -> None:
     jax.block_until_ready(jax.jit(lambda x: x + 1)(1.0))
 
 
-def first_call(side: str, keep: bool = True) -> float:
+def first_call(side: str) -> float:
     """Gives the seconds that XLA spent compiling."""
+    own = arguments(side)
     _compiles.clear()
-    results = call(side)
-    if keep:
-        outputs[side] = results
+    jax.block_until_ready(sides[side](*own))
     return sum(_compiles)
 
 
@@ -96,34 +131,18 @@ def counting_as_compilation() -> Iterator[None]:
     _on_event(compat.COMPILE_EVENT, time.perf_counter() - start)
 
 
-def with_options(side: str, options: dict[str, Any]) -> None:
-    """Adds `slow` under other compiler options as a side. It compiles in its first call."""
-    namespace[side] = jax.jit(namespace["slow"].__wrapped__, compiler_options=options)
+def block(side: str, seconds: float, least: int) -> tuple[float, float]:
+    """The median seconds and page faults of a call, in a block of them. The first pays for the other side's heap."""
 
+    def measured() -> tuple[float, int]:
+        own = arguments(side)
+        faults, start = resource.getrusage(resource.RUSAGE_SELF).ru_minflt, time.perf_counter()
+        _results = jax.block_until_ready(sides[side](*own))  # freed after the clock
+        return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults
 
-def scratch_bytes() -> int:
-    """What the suspect allocates in each call besides its results."""
-    analysis = namespace["slow"].lower(*namespace["inputs"]).compile().memory_analysis()
-    return analysis.temp_size_in_bytes if analysis else 0
-
-
-def block(side: str, seconds: float, least: int, cold: bool = False) -> tuple[float, float]:
-    """The median seconds of a block of calls, and the page faults of one. The first pays for the other side's heap.
-
-    With `cold`, glibc gives its free pages back before each call, as it does unasked in some processes.
-    """
-
-    def timed() -> float:
-        if cold and hasattr(_LIBC, "malloc_trim"):
-            _LIBC.malloc_trim(0)
-        start = time.perf_counter()
-        call(side)
-        return time.perf_counter() - start
-
-    def faults() -> int:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-
-    if (first := timed()) > _LONG_CALL_SECONDS:
-        return first, 0.0
-    calls, before = min(200, max(least, math.ceil(seconds / first))), faults()
-    return statistics.median(timed() for _ in range(calls)), (faults() - before) / calls
+    start, first = time.perf_counter(), measured()
+    if first[0] > _LONG_CALL_SECONDS:
+        return first
+    calls = min(_MOST_CALLS, max(least, math.ceil(seconds / (time.perf_counter() - start))))
+    times, faults = zip(*(measured() for _ in range(calls)))
+    return statistics.median(times), statistics.median(faults)

@@ -66,7 +66,7 @@ def arbitrate(program: dict[str, Any], precise: dict[str, Any] | None) -> dict[s
     An element is explained if nudging every intermediate by a few units in the last place moves it about as far,
     or if the float64 program `precise` is no nearer to `fast` than to `slow`.
     """
-    got, expected = widened(script.outputs["slow"]), widened(script.outputs["fast"])
+    got, expected = widened(script.outputs("slow")), widened(script.outputs("fast"))
     rng = np.random.default_rng(0)
 
     def nudged(run: int) -> list[np.ndarray]:

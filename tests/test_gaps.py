@@ -1,0 +1,57 @@
+"""The symptoms that compare two costs."""
+
+import jax.numpy as jnp
+import pytest
+from planted import X, check
+
+from xlamin.symptoms import Compile, Run
+from xlamin.symptoms.gap import Gap
+from xlamin.symptoms.verdict import Effort, Holds, Rejected, Unsure
+
+SLEEPS = "slow = lambda x: time.sleep(0.1) or "
+
+
+@pytest.mark.parametrize(
+    ("planted", "why"),
+    [
+        (SLEEPS + "f(x) + 1", "the two sides give different values"),
+        (f"fast = lambda x, known=f(*make_inputs()): known\n{SLEEPS}f(x)", "the two sides give different values"),
+        (f"fast = lambda x: x / 0\n{SLEEPS}x / 0", "its results are NaN, infinite or subnormal"),
+    ],
+)
+def test_an_unfair_slowdown_does_not_count(lab, planted, why):
+    assert check(lab, Run(), planted).why.endswith(why)
+
+
+def test_an_output_that_is_rightly_infinite_hides_no_slowdown(lab):
+    assert isinstance(check(lab, Run(), SLEEPS + "f(x)", lambda x: (jnp.sin(x) * 2, x.sum() / 0), (X,)), Holds)
+
+
+def compiling(slow_seconds, fast_seconds):
+    """Each side reports a compilation of so many seconds, as JAX does."""
+    event = "jax.monitoring.record_event_duration_secs('/backend_compile_duration', {}) or np.sin(x)"
+    return f"slow = lambda x: {event.format(slow_seconds)}\nfast = lambda x: {event.format(fast_seconds)}"
+
+
+@pytest.mark.parametrize(("slow", "fast", "verdict"), [(9.0, 1.0, Holds), (1.0, 1.0, Rejected), (0.09, 0.01, Rejected)])
+def test_a_slow_compile_needs_a_ratio_and_a_gap_in_fresh_processes(lab, slow, fast, verdict):
+    found = check(lab, Compile(), compiling(slow, fast), effort=Effort.FINAL)
+    assert isinstance(found, verdict) and found.seen.ratio == pytest.approx(slow / fast)
+
+
+def gap(*ratios):
+    return Gap(tuple((0.01 * ratio, 0.01) for ratio in ratios))
+
+
+@pytest.mark.parametrize(
+    ("seen", "best", "verdict"),
+    [
+        (gap(6, 6), None, Holds),
+        (gap(6, 6), gap(10, 10), Rejected),
+        (gap(9.5, 9.5), gap(10, 10), Holds),
+        (gap(2), None, Rejected),
+        (gap(4, 6, 5, 4.9, 5.1), None, Unsure),
+    ],
+)
+def test_a_smaller_program_keeps_much_of_the_ratio_and_a_close_call_is_no_rejection(seen, best, verdict):
+    assert isinstance(Run().keeping(gap(10, 10, 10)).judge(seen, best), verdict)

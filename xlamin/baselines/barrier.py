@@ -1,0 +1,54 @@
+"""An optimization barrier after a source expression, each time that it runs."""
+
+import itertools
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from xlamin.baselines.base import Baseline, Clues
+from xlamin.baselines.boundaries import promising_sites
+from xlamin.program.comparison import Comparison
+from xlamin.program.edit import map_ops
+from xlamin.program.graph import CONTROL_FLOW, Frame, Op, Program, Var, next_id, walk
+from xlamin.program.sites import Sites
+
+
+class Barrier(Baseline):
+    name = "barrier"
+    phrase = "with an optimization barrier"
+    advice = "Wrap the expression in `jax.lax.optimization_barrier` at:"
+    matter = "This looks like a performance bug in XLA: a barrier only limits its choices, and yet it does better."
+    is_narrow = True
+    least_ratio = 1.5  # several places are tried, and moving a fusion's boundary often gains a little
+
+    def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
+        return (Barrier(at=site.values) for site in promising_sites(program, clues.kernels))
+
+    def apply(self, program: Program) -> Comparison | None:
+        ids, at = itertools.count(next_id(program)), set(self.at)
+
+        def with_barrier(op: Op) -> list[Op]:
+            before = {var: Var(next(ids), var.type) for var in op.results if var.id in at}
+            if not before:
+                return [op]
+            barrier = Op("stablehlo.optimization_barrier", tuple(before.values()), tuple(before), op.stage)
+            return [replace(op, results=tuple(before.get(var, var) for var in op.results)), barrier]
+
+        other = map_ops(program, with_barrier)
+        return None if other.ops == program.ops else Comparison(program, "jit", other=other)
+
+    def joined(self, other: Baseline) -> Baseline:
+        return Barrier(at=tuple(sorted({*self.at, *other.at})))
+
+    def expressions(self, program: Program) -> list[Frame]:
+        sites, covered, frames = Sites(program), set[int](), []
+        for op in walk(program.ops, CONTROL_FLOW):
+            for var in op.results:
+                if var.id in self.at and var.id not in covered:
+                    site = sites.giving(op, var)
+                    covered.update(site.values)
+                    frames.append(site.frame)
+        return [frame for frame in frames if frame]
+
+    def places(self, program: Program) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(f"{frame}:{frame.column + 1}" for frame in self.expressions(program)))

@@ -1,0 +1,85 @@
+"""Where a fusion might better end: at values that it computes more often than they have elements."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from xlamin.measure.profile import Kernel, hottest_op
+from xlamin.program.cost import cost
+from xlamin.program.graph import CONTROL_FLOW, Op, Program, Value, Var, producers, walk
+from xlamin.program.sites import Site, Sites
+
+_VIEWS = ("broadcast_in_dim", "reshape", "transpose", "convert", "reverse", "slice")
+_READS_ANYWHERE = ("gather", "dot_general", "convolution", "reduce_window")  # and so some elements more than once
+_MOST_VALUES = 100  # finding a value's expression takes a walk through the program
+
+
+def promising_sites(program: Program, kernels: Sequence[Kernel]) -> Iterator[Site]:
+    """The best first. Without kernels, the whole program counts as one fusion."""
+    ops = [op for op in walk(program.ops, CONTROL_FLOW) if op.name not in CONTROL_FLOW]
+    made, sites = producers(ops), Sites(program)
+    scores: dict[Site, float] = defaultdict(float)
+    for var, waste in _waste(ops, kernels).most_common(_MOST_VALUES):
+        scores[sites.giving(made[var], var)] += waste
+    ranked = sorted(scores, key=lambda site: -scores[site])
+    # A costly op may also be rewritten together with its neighbours, or be copied for their sake.
+    hottest = hottest_op(kernels, program)
+    near = (*hottest[0].results, *hottest[0].operands) if hottest else ()
+    beside = [sites.giving(made[var], var) for var in near if isinstance(var, Var) and _is_computed(made.get(var))]
+    ordered = dict.fromkeys([*ranked[:2], *beside[:1], *ranked[2:], *beside[1:]])
+    return (
+        site for site in ordered if not {var.id for var in program.outputs if isinstance(var, Var)} >= {*site.values}
+    )
+
+
+def _is_computed(op: Op | None) -> bool:
+    return op is not None and op.kind not in (*_VIEWS, "iota")
+
+
+def _elements(value: Value) -> int:
+    return max(1, math.prod(value.type.shape))
+
+
+def _waste(ops: Sequence[Op], kernels: Sequence[Kernel]) -> Counter[Var]:
+    """For each value, about the share of the time that goes on computing it again."""
+    by_id, position = {op.id: op for op in ops}, {op.id: k for k, op in enumerate(ops)}
+    fusions = [(sorted(by_id.keys() & kernel.ops, key=position.__getitem__), kernel.share) for kernel in kernels]
+    fusions = fusions or [(list(by_id), 1.0)]
+    homes = Counter(id for ids, _ in fusions for id in ids)
+    waste = Counter[Var]()
+    for ids, share in fusions:
+        fused = [by_id[id] for id in ids]
+        work, times = _work_behind(fused), _times_read(fused)
+        whole = max(work.values(), default=0) or 1.0
+        for op in filter(_is_computed, fused):
+            for var in op.results:
+                repeats = max(1.0, times[var]) * homes[op.id]
+                behind = min(1.0, repeats * work[var] / whole)
+                waste[var] += share * behind * (1 - 1 / repeats)  # type: ignore[assignment]
+    return +waste
+
+
+def _work_behind(fused: Sequence[Op]) -> dict[Value, float]:
+    """Along the costliest path to each value."""
+    work: dict[Value, float] = {}
+    for op in fused:
+        behind = max((work.get(value, 0.0) for value in op.operands), default=0.0)
+        work |= dict.fromkeys(op.results, behind + cost(op))
+    return work
+
+
+def _times_read(fused: Sequence[Op]) -> dict[Value, float]:
+    """Readers at the same index share one computation, and each reader at another index needs its own."""
+    times: dict[Value, float] = defaultdict(float)
+    in_step: set[Value] = set()
+    for op in reversed(fused):
+        for position, value in enumerate(op.operands):
+            growth = _elements(op.results[0]) / _elements(value)
+            if op.kind in _VIEWS:
+                times[value] += growth * max(1.0, times[op.results[0]])
+            elif op.kind in _READS_ANYWHERE and position == 0:
+                times[value] += max(2.0, growth)
+            elif value not in in_step:
+                in_step.add(value)
+                times[value] += 1
+    return times

@@ -1,0 +1,80 @@
+"""Answers the search by measuring: does this program still have the user's fault?"""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from xlamin import baselines
+from xlamin.baselines.base import Baseline, Choice
+from xlamin.lift.script import Repro
+from xlamin.measure.lab import Lab
+from xlamin.program.comparison import Comparison
+from xlamin.program.graph import CONTROL_FLOW, Program, walk
+from xlamin.symptoms.base import Criterion
+from xlamin.symptoms.cures import HELPS, Cures
+from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Unsure, Verdict
+
+_KEPT_OF_CURE = 0.6  # of the share that it removes from the original
+
+
+class Marks(Struct, frozen=True):
+    """What tells the user's fault from others with the same symptom. It is found before the search."""
+
+    cure: Choice | None = None
+    share: float = 0.0  # of the original's gap that the cure removes
+    hot_ops: tuple[int, ...] = ()  # one of these must survive
+
+
+@dataclass(frozen=True)
+class SameFaultCheck:
+    lab: Lab
+    criterion: Criterion[Any]
+    baseline: Baseline
+    marks: Marks
+    render: Callable[[Comparison], Repro]
+
+    @property
+    def cure(self) -> Baseline | None:
+        return baselines.restore(self.marks.cure) if self.marks.cure else None
+
+    def admits(self, program: Program) -> bool:
+        hot = set(self.marks.hot_ops)
+        if hot and all(op.id not in hot for op in walk(program.ops, CONTROL_FLOW)):
+            return False
+        return all(each.apply(program) for each in (self.baseline, self.cure) if each)
+
+    def __call__(
+        self, program: Program, effort: Effort, best: Seen | None = None, error_share: float = 1.0
+    ) -> Verdict[Any]:
+        comparison = self.baseline.apply(program)
+        assert comparison
+        if effort is Effort.FINAL:
+            return self._as_rendered(comparison, error_share)
+        verdict = self.criterion.check(self.lab, self.lab.lift(comparison), effort, best)
+        if effort is Effort.QUICK or not isinstance(verdict, Holds) or not self.cure:
+            return verdict
+        share = self.cured_share(program, verdict.seen)
+        if share is None:
+            return Unsure("the cure could not be measured", verdict.seen)
+        if share < max(HELPS, _KEPT_OF_CURE * self.marks.share):
+            return Rejected("the original's cure does not cure it", verdict.seen)
+        return verdict
+
+    def cured_share(self, program: Program, seen: Seen) -> float | None:
+        comparison = self.baseline.apply(program)
+        if self.cure is None or comparison is None:
+            return None
+        if self.cure == self.baseline:
+            return 1.0
+        return Cures(self.lab, self.criterion, self.lab.lift(comparison), seen).share(self.cure)
+
+    def _as_rendered(self, comparison: Comparison, error_share: float) -> Verdict[Any]:
+        self.lab.close_workers()  # so that they hold no memory and no accelerator
+        with tempfile.TemporaryDirectory() as folder:
+            repro = replace(self.render(comparison), folder=Path(folder))
+            repro.write(Path(folder))
+            return replace(self.criterion, error_share=error_share).check(self.lab, repro, Effort.FINAL)

@@ -1,0 +1,50 @@
+"""Finds what marks the user's fault: its narrowest cure, and the op in which its time goes."""
+
+from collections.abc import Sequence
+
+from xlamin import baselines
+from xlamin.baselines.base import Clues
+from xlamin.measure.lab import Lab
+from xlamin.measure.profile import Kernel, hottest_op
+from xlamin.program.comparison import Comparison
+from xlamin.program.graph import CONTROL_FLOW, walk
+from xlamin.search.check import Marks
+from xlamin.symptoms.cures import CURES, HELPS, Cure, Cures
+from xlamin.triage.findings import Fault
+
+_BUDGET_SHARE = 0.15
+
+
+def find_marks(lab: Lab, fault: Fault, kernels: Sequence[Kernel]) -> Marks:
+    cure = None
+    with lab.budget.at_most(_BUDGET_SHARE * lab.budget.total):
+        cure = _cure(lab, fault, kernels)
+    hot_ops: tuple[int, ...] = ()
+    if (hottest := hottest_op(kernels, fault.start)) and not fault.start.twins:
+        hot, share = hottest
+        # An op that alone takes longer than the whole baseline is surely at fault. Any other is the best guess left.
+        if cure is None or share * (fault.seen.ratio or 0) > 1:
+            ops = walk(fault.start.ops, CONTROL_FLOW)
+            hot_ops = tuple(op.id for op in ops if (op.kind, str(op.source)) == (hot.kind, str(hot.source)))
+    return Marks(cure.baseline.choice, round(min(1.0, cure.share), 3), hot_ops) if cure else Marks(hot_ops=hot_ops)
+
+
+def _cure(lab: Lab, fault: Fault, kernels: Sequence[Kernel]) -> Cure | None:
+    criterion, baseline = fault.criterion, fault.other_way
+    comparison = baseline.apply(fault.start)
+    assert comparison
+    cures, best = Cures(lab, criterion, lab.lift(comparison), fault.seen), Cure(baseline, 0.0)
+    if baseline.is_narrow:
+        best = Cure(baseline, 1.0)
+    with lab.budget.at_most(0.75 * lab.budget.left):  # the rest is for measuring the winner again
+        for name in criterion.cures:
+            candidates = baselines.find(name).candidates(fault.start, Clues(kernels, lab.setup.backend))
+            for cure in cures.improving(candidates) if best.share < CURES else ():
+                best = max(best, cure, key=lambda each: each.share)
+    is_part = fault.start != fault.original
+    if is_part and best.share >= HELPS:
+        whole = lab.lift(Comparison(fault.original, "none"))
+        cures = Cures(lab, criterion, whole, fault.seen.within(fault.whole))
+    if best.share >= HELPS and (is_part or best.baseline != baseline):  # the best of many was also the luckiest
+        best = Cure(best.baseline, cures.share(best.baseline) or 0.0)
+    return best if best.share >= HELPS else None
