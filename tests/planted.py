@@ -11,6 +11,7 @@ from xlamin.measure.lab import Lab
 from xlamin.symptoms.verdict import Effort
 
 X, Y = arguments()
+_LOWERS = "if not hasattr(slow, 'lower'): slow.lower = jax.jit(f).lower"
 
 
 class Tampering(Lab):
@@ -20,7 +21,7 @@ class Tampering(Lab):
 
     def lift(self, comparison):
         repro = super().lift(comparison)
-        return dataclasses.replace(repro, source=f"{repro.source}\nimport os, time\n{self.planted}")
+        return dataclasses.replace(repro, source=f"{repro.source}\nimport os, time\n{self.planted}\n{_LOWERS}")
 
     def trial(self, repro, **options):
         return super().trial(repro, **options | {"reuse": False})  # one program has many planted suspects

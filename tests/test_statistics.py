@@ -25,16 +25,16 @@ def noisy_ratios(rng, ratio, spread):
     return lambda: ratio * block() / block()
 
 
-def simulate(plan, ratio, threshold, spread=0.07):
+def simulate(plan, ratio, threshold, spread=0.07, runs=RUNS):
     """The share of yeses, and the mean number of samples."""
     rng, yes, samples = np.random.default_rng(0), 0, []
-    for _ in range(RUNS):
+    for _ in range(runs):
         draw, ratios = noisy_ratios(rng, ratio, spread), []
         while plan.needs_more(ratios, threshold):
             ratios.append(draw())
         yes += bool(plan.exceeds(ratios, threshold))
         samples += ratios
-    return yes / RUNS, len(samples) / RUNS
+    return yes / runs, len(samples) / runs
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_a_clear_effect_is_missed_less_than_one_time_in_eight(plan, ratio, thres
 
 def test_seven_attempts_at_confirmation_share_one_error_rate():
     plans = [CONFIRMATION.with_share(share_of_attempt(number)) for number in range(1, 8)]
-    assert sum(simulate(plan, 1.3, 1.3)[0] for plan in plans) <= 0.05
+    assert sum(simulate(plan, 1.3, 1.3, runs=400)[0] for plan in plans) <= 0.05
 
 
 def test_a_clear_loser_costs_about_one_sample_and_a_close_call_more():

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 from scipy.special import stdtrit
 
 _LEAST_SPREAD = 0.07  # of a log ratio: a few samples that agree by luck must not look certain
@@ -32,8 +33,8 @@ def across_processes(ratios: Sequence[float], error: float) -> Estimate:
     logs = [math.log(ratio) for ratio in ratios]
     if len(logs) < 2:
         return Estimate(ratios[0], 0.0, math.inf)
-    spread = max(_LEAST_PROCESS_SPREAD, statistics.stdev(logs))
-    return _around(statistics.mean(logs), float(stdtrit(len(logs) - 1, 1 - error)) * spread / math.sqrt(len(logs)))
+    spread = max(_LEAST_PROCESS_SPREAD, float(np.std(logs, ddof=1)))
+    return _around(statistics.fmean(logs), float(stdtrit(len(logs) - 1, 1 - error)) * spread / math.sqrt(len(logs)))
 
 
 def _around(centre: float, margin: float) -> Estimate:

@@ -23,6 +23,7 @@ _IDENTITIES = ("sdy.sharding_constraint", "sdy.reshard", "mhlo.copy")
 _IDENTITY_TARGETS = ('"Sharding"', '"LayoutConstraint"', '"annotate_device_placement"')
 _TOKEN_MAKERS = ("stablehlo.create_token", "stablehlo.after_all")
 _COLLECTIVES = re.compile(r"manual_computation|\.(all_(reduce|gather|to_all)|collective_\w+|reduce_scatter)$")
+_DONATED = re.compile(r"tf\.aliasing_output|jax\.buffer_donor = true")
 _RENAMED = {"mhlo.topk": "chlo.top_k", "mhlo.erf": "chlo.erf", "mhlo.tan": "stablehlo.tan"}
 _LOOP_BODY = re.compile(r"closed_call|checkpoint|region_|None")  # calls that eager JAX does not dispatch as one
 
@@ -102,6 +103,8 @@ class _Parser:
             else:
                 array = np.asarray(arguments[position]).astype(var.type.numpy, copy=False)
                 inputs.append(self.store.input(var, name, array, captured=captured))
+            if _DONATED.search(str(attrs[param.arg_number])):
+                inputs[-1] = replace(inputs[-1], donated=True)
         scope: dict[Any, Any] = dict.fromkeys(block.arguments, Literal.of(False, "bool")) | dict(params)
         ops, outputs = self.block(block, scope, None, None)
         returned = list(block.operations)[-1].operands

@@ -28,7 +28,8 @@ def to_stablehlo(program: Program, store: ValueStore | None = None, *, locations
         if store and each.captured and each.key and np.prod(each.var.type.shape) <= INLINE_ELEMENTS:
             constants.append(f"%v{each.var.id} = stablehlo.constant {spell_dense(store.load(each), each.var.type)}")
         else:
-            params.append(f"{_param(each.var)} {'{jax.const = true}' * each.captured} loc({spell_string(each.name)})")
+            role = "{jax.const = true}" if each.captured else "{jax.buffer_donor = true}" if each.donated else ""
+            params.append(f"{_param(each.var)} {role} loc({spell_string(each.name)})")
     lines = [
         "module @jit_f {",
         *dict.fromkeys(op.functions for op in walk(program.ops) if op.functions),
