@@ -18,6 +18,7 @@ class Clues:
 
     kernels: Sequence[Kernel] = ()  # hottest first; empty where run time is not the question
     backend: str = "cpu"
+    buffers: Sequence[int] = ()  # where memory is the question: the ids of the ops behind the largest temporaries
 
 
 class Choice(Struct, frozen=True):

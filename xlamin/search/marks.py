@@ -9,10 +9,11 @@ from xlamin.measure.profile import Kernel, hottest_op
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import CONTROL_FLOW, walk
 from xlamin.search.check import Marks
-from xlamin.symptoms.cures import CURES, HELPS, Cure, Cures
+from xlamin.symptoms.cures import HELPS, Cure, Cures
 from xlamin.triage.findings import Fault
 
 _BUDGET_SHARE = 0.15
+_SEEKING_SHARE = 0.8  # of that; the rest is for measuring the winner again
 
 
 def find_marks(lab: Lab, fault: Fault, kernels: Sequence[Kernel]) -> Marks:
@@ -36,11 +37,11 @@ def _cure(lab: Lab, fault: Fault, kernels: Sequence[Kernel]) -> Cure | None:
     cures, best = Cures(lab, criterion, lab.lift(comparison), fault.seen), Cure(baseline, 0.0)
     if baseline.is_narrow:
         best = Cure(baseline, 1.0)
-    with lab.budget.at_most(0.75 * lab.budget.left):  # the rest is for measuring the winner again
-        for name in criterion.cures:
-            candidates = baselines.find(name).candidates(fault.start, Clues(kernels, lab.setup.backend))
-            for cure in cures.improving(candidates) if best.share < CURES else ():
-                best = max(best, cure, key=lambda each: each.share)
+    else:
+        clues = Clues(kernels, lab.setup.backend)
+        with lab.budget.at_most(_SEEKING_SHARE * lab.budget.left):
+            for cure in cures.improving(*(baselines.find(n).candidates(fault.start, clues) for n in criterion.cures)):
+                best = cure
     is_part = fault.start != fault.original
     if is_part and best.share >= HELPS:
         whole = lab.lift(Comparison(fault.original, "none"))

@@ -1,10 +1,10 @@
 """Tries baselines as cures: how much of a symptom does each remove?"""
 
 import statistics
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
 from xlamin.baselines.base import Baseline
@@ -16,7 +16,7 @@ from xlamin.worker.client import WorkerFailure
 
 CURES, HELPS = 0.8, 0.4  # shares of the symptom that are removed
 _HINTS = 0.15  # so much might be more on a second look, or beside another cure
-_WORTH_A_PLACE = 0.1  # what each further part of a cure must add, or noise alone would add parts
+_WORTH_A_PLACE = 0.1  # what a later cure or a further part must add, or noise alone would choose it
 _MOST_CANDIDATES = 4
 
 
@@ -53,22 +53,27 @@ class Cures:
         shares = [first, self.once(cure), self.once(cure)]
         return statistics.median(share or 0.0 for share in shares)
 
-    def improving(self, candidates: Iterable[Baseline]) -> Iterator[Cure]:
-        """Ever better cures, until one is enough: each candidate alone, and then the most helpful together."""
-        best, hints = 0.0, list[Cure]()
-        for candidate in islice(candidates, _MOST_CANDIDATES):
-            if (share := self.once(candidate) or 0.0) > _HINTS:
-                hints.append(Cure(candidate, share))
-            if share > max(best, _HINTS):
-                yield hints[-1]
-                best = share
+    def improving(self, *kinds: Iterable[Baseline]) -> Iterator[Cure]:
+        """Ever better cures, until one is enough: a candidate of each kind in turn, then the most helpful together."""
+        best = 0.0
+        for cure in self._attempts(kinds):
+            if cure.share > max(best + _WORTH_A_PLACE, _HINTS):
+                yield cure
+                best = cure.share
             if best >= CURES:
                 return
+
+    def _attempts(self, kinds: Sequence[Iterable[Baseline]]) -> Iterator[Cure]:
+        hints: list[Cure] = []
+        turns = zip_longest(*(islice(candidates, _MOST_CANDIDATES) for candidates in kinds))
+        for candidate in filter(None, chain.from_iterable(turns)):
+            yield (cure := Cure(candidate, self.once(candidate) or 0.0))
+            if cure.share > _HINTS:
+                hints.append(cure)
         hints.sort(key=lambda cure: -cure.share)
-        for hint in hints[1:]:
-            both = hints[0].baseline.joined(hint.baseline)
-            if both and (share := self.once(both) or 0.0) > hints[0].share + _WORTH_A_PLACE:
-                hints[0] = Cure(both, share)
-                yield hints[0]
-            if hints[0].share >= CURES:
-                return
+        for name in dict.fromkeys(hint.baseline.name for hint in hints):
+            together, *others = (hint for hint in hints if hint.baseline.name == name)
+            for other in others:
+                both = together.baseline.joined(other.baseline)
+                if both and (share := self.once(both) or 0.0) > together.share + _WORTH_A_PLACE:
+                    yield (together := Cure(both, share))
