@@ -7,9 +7,11 @@ from xlamin.baselines.constants import Constants
 from xlamin.baselines.eager import Eager
 from xlamin.baselines.op_by_op import OpByOp
 from xlamin.baselines.option import Option
+from xlamin.baselines.respelled import Respelled
 from xlamin.baselines.select import Select
 from xlamin.baselines.split import Split
 from xlamin.baselines.stages import Stages
+from xlamin.baselines.unrolled import Unrolled
 from xlamin.baselines.version import Version
 from xlamin.errors import XlaminError
 
@@ -19,6 +21,8 @@ BASELINES = {
         Eager,
         OpByOp,
         Barrier,
+        Respelled,
+        Unrolled,
         Split,
         Stages,
         Constants,

@@ -22,7 +22,11 @@ from xlamin.symptoms.gap import Gap, GapCriterion
 from xlamin.symptoms.verdict import Effort, Holds
 
 _WHOLE_PROGRAM_BASELINES = ("eager", "op-by-op", "select", "constants")  # the most familiar first
-_HOT_KERNEL_BASELINES = ("barrier",)
+_HOT_KERNEL_BASELINES = (
+    "respelled",
+    "unrolled",
+    "barrier",
+)
 _BLOCK, _MAINTAINERS_BLOCK = {"seconds": 0.02, "least": 2}, {"seconds": 0.1, "least": 3}
 _ROUNDS = 3
 _CLEAR_RATIO = 3.0  # a familiar baseline that shows this much needs no other
@@ -37,7 +41,7 @@ class Run(GapCriterion):
     needs_new_heap: bool = False
 
     name = "run"
-    cures = ("barrier", "option", "split")
+    cures = ("respelled", "unrolled", "barrier", "option", "split")
     lies_in_kernels = True
     ratios_key = "ratios"
     search_word = "slow"

@@ -31,7 +31,8 @@ def _scan(op: Op, w: Writer) -> str:
     step = w.nested("step", f"{carry}, {row}", unpack_carry + unpack_row, body, result)
     w.pattern = f"({_packed(op.results[:n], w)}, {_packed(op.results[n:], w)})".replace("None", "_")
     length = op.integer("length") if len(op.operands) == n else None
-    return code.call("lax.scan", step, _packed(op.operands[:n], w), _packed(op.operands[n:], w), length=length)
+    operands = _packed(op.operands[:n], w), _packed(op.operands[n:], w)
+    return code.call("lax.scan", step, *operands, length=length, unroll=op.flag("unroll") or None)
 
 
 def _fori_loop(op: Op, w: Writer) -> str:
@@ -49,7 +50,8 @@ def _fori_loop(op: Op, w: Writer) -> str:
     step = w.nested("step", f"{index}, {carry}", unpack, Block((), body.ops, results), _packed(results, w))
     if len(kept) < op.carries:
         w.pattern = _packed([op.results[k] for k in kept], w)
-    return code.call("lax.fori_loop", low, low + op.integer("length"), step, _packed([op.operands[k] for k in kept], w))
+    initial = _packed([op.operands[k] for k in kept], w)
+    return code.call("lax.fori_loop", low, low + op.integer("length"), step, initial, unroll=op.flag("unroll") or None)
 
 
 def _while(op: Op, w: Writer) -> str:

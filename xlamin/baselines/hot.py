@@ -1,0 +1,33 @@
+"""For baselines that act on a few ops: which ops are worth it, and what to measure around them."""
+
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
+
+from xlamin.measure.profile import Kernel
+from xlamin.program.graph import CONTROL_FLOW, Op, Program, walk
+
+SLOW_OP_RATIO = 3.0  # spellings of a healthy op differ by less, and which of them wins depends on the machine
+HOT_SHARE = 0.2  # of a function's time; an op that takes less cannot lose that much
+_LEAST_SHARE = 0.05  # for a source line to be changed along with others
+
+
+def hot_ops(ops: Sequence[Op], kernels: Sequence[Kernel]) -> tuple[tuple[int, ...], float]:
+    """The ids of those that lead kernels of some weight, and their share of the time. With no profile, all count."""
+    if not kernels:
+        return tuple(op.id for op in ops), 1.0 if ops else 0.0
+    lines = {op.id: str(op.source or op.id) for op in ops}
+    shares = Counter[str]()
+    for kernel in kernels:
+        if kernel.ops and kernel.ops[0] in lines:
+            shares[lines[kernel.ops[0]]] += kernel.share  # type: ignore[assignment]
+    hot = {line: share for line, share in shares.items() if share >= _LEAST_SHARE}
+    return tuple(id for id, line in lines.items() if line in hot), sum(hot.values())
+
+
+def enclosing(program: Program, ids: Container[int]) -> set[Op]:
+    """The top-level ops that are, or hold, these ops."""
+    return {top for top in program.ops if any(op.id in ids for op in walk([top], CONTROL_FLOW))}
+
+
+def lines_of(ops: Iterable[Op]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(str(op.source) for op in ops if op.source))

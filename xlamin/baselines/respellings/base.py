@@ -1,0 +1,65 @@
+"""What a rule is: a test of an op, and a plain Python function that gives the same values."""
+
+import ast
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any
+
+from xlamin.program.graph import Op, Program, Value, Var, producers, reads, walk
+
+
+@dataclass(frozen=True)
+class Call:
+    """The call that takes an op's place. The function's source goes into repros and patches, so it must stand alone."""
+
+    function: Callable[..., Any]
+    operands: tuple[Value, ...]
+    results: tuple[Var, ...]
+    keywords: Mapping[str, object] = field(default_factory=dict)  # each is written with `repr`
+    stands_for: tuple[str, ...] = ()  # the JAX functions whose own arguments it takes
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @property
+    def source(self) -> str:
+        return _without_annotations(self.function)
+
+
+@cache
+def _without_annotations(function: Callable[..., Any]) -> str:
+    text = inspect.getsource(function)
+    (definition,) = ast.parse(text).body
+    assert isinstance(definition, ast.FunctionDef)
+    for node in ast.walk(definition.args):
+        if isinstance(node, ast.arg):
+            node.annotation = None
+    body = text.splitlines(keepends=True)[definition.body[0].lineno - 1 :]
+    return "".join([f"def {definition.name}({ast.unparse(definition.args)}):\n", *body])
+
+
+@dataclass
+class Graph:
+    """What a rule may ask of the ops around its own."""
+
+    program: Program
+
+    @cached_property
+    def made(self) -> dict[Value, Op]:
+        return producers(walk(self.program.ops))
+
+    @cached_property
+    def used(self) -> set[Value]:
+        ops = list(walk(self.program.ops))
+        returned = (value for op in ops for region in op.regions for value in region.results)
+        return {*self.program.body.results, *returned, *(var for op in ops for var in reads(op))}
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    phrase: str  # follows "with"
+    match: Callable[[Op, Graph], Call | None]

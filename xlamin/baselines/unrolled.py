@@ -1,0 +1,79 @@
+"""A loop unrolled in full. XLA compiles some ops in a loop's body worse than the same ops outside it."""
+
+from collections.abc import Iterator
+
+from xlamin.baselines.base import Baseline, Clues
+from xlamin.baselines.hot import HOT_SHARE, SLOW_OP_RATIO, enclosing, lines_of
+from xlamin.program.comparison import Comparison
+from xlamin.program.cost import cost
+from xlamin.program.edit import map_ops
+from xlamin.program.graph import CONTROL_FLOW, SCAN, Op, Program, Value, reads, walk
+
+_MOST_OPS = 3000  # once unrolled; XLA takes some seconds to compile so many
+_LEAST_KEPT_WORK = 0.8
+
+
+class Unrolled(Baseline):
+    name = "unrolled"
+    phrase = "with its loop unrolled"
+    advice = "Pass `unroll=True` to the loop at:"
+    matter = "This is a missed optimisation, not a bug: XLA compiles the same ops better outside a loop than in it."
+    is_narrow = True
+    least_ratio = SLOW_OP_RATIO
+
+    def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
+        """The hot loops together, as a loop and its gradient share their fault, and then each alone."""
+        shares = {}
+        for loop in filter(_can_unroll, walk(program.ops, CONTROL_FLOW)):
+            inside = {op.id for op in walk([loop], CONTROL_FLOW)}
+            share = sum(kernel.share for kernel in clues.kernels if inside.intersection(kernel.ops))
+            if share >= HOT_SHARE or not clues.kernels:
+                shares[_names(loop)] = share
+        if len(shares) > 1:
+            yield Unrolled(at=tuple(id for names in shares for id in names))
+        yield from (Unrolled(at=names) for names in sorted(shares, key=lambda names: -shares[names]))
+
+    def loops(self, program: Program) -> list[Op]:
+        at = set(self.at)
+        return [op for op in walk(program.ops, CONTROL_FLOW) if at.intersection(_names(op)) and _can_unroll(op)]
+
+    def apply(self, program: Program) -> Comparison | None:
+        if not (loops := {loop.id for loop in self.loops(program)}) or program.twins:
+            return None
+        other = map_ops(program, lambda op: [op.with_attrs(unroll="true") if op.id in loops else op])
+        return Comparison(program, "jit", other=other)
+
+    def focus(self, program: Program) -> set[Op] | None:
+        ops = enclosing(program, {loop.id for loop in self.loops(program)})
+        return ops if len(ops) < len(program.ops) else None
+
+    def places(self, program: Program) -> tuple[str, ...]:
+        return lines_of(self.loops(program))
+
+
+def _names(loop: Op) -> tuple[int, ...]:
+    """The ids of all its results, since an edit may drop any of them."""
+    return tuple(var.id for var in loop.results)
+
+
+def _can_unroll(op: Op) -> bool:
+    if op.name != SCAN or op.integer("length") < 2:
+        return False
+    return op.integer("length") * sum(1 for _ in walk([op])) <= _MOST_OPS and _keeps_its_work(op)
+
+
+def _keeps_its_work(loop: Op) -> bool:
+    """Once unrolled, XLA would do just once what is the same in each trip, or is only needed of the last."""
+    (body,), carries = loop.regions, loop.carries
+    varying: set[Value] = set(body.params)
+    for op in body.ops:
+        if varying.intersection(reads(op)):
+            varying.update(op.results)
+    read = {*(var for op in body.ops for var in reads(op)), *body.results}
+    needed = {*body.results[carries:], *(new for old, new in zip(body.params[:carries], body.results) if old in read)}
+    for op in reversed(body.ops):
+        if needed.intersection(op.results):
+            needed.update(reads(op))
+    work = {op: sum(map(cost, walk([op], CONTROL_FLOW))) for op in body.ops if not op.kind.startswith("broadcast")}
+    kept = sum(each for op, each in work.items() if varying.intersection(needed, op.results))
+    return kept >= _LEAST_KEPT_WORK * sum(work.values())
