@@ -112,7 +112,7 @@ def habits(tmp_path_factory):
     folder.mkdir()
     (folder / "neighbour.py").write_text("import numpy as np\nTABLE = np.linspace(0, 1, 1000)\n")
     (folder / "é.py").write_text("\n# -*- coding: utf-8 -*-\n" + HABITS, encoding="utf-8-sig", newline="\r\n")
-    return captured(folder, Target.of_path(folder / "é.py", ("6",)), seconds=8)
+    return captured(folder, Target.of_path(folder / "é.py", ("6",)), seconds=1)
 
 
 def kinds(habits, name):

@@ -1,11 +1,10 @@
-"""The only place that knows private or version-dependent JAX.
+"""What is private or version-dependent in JAX. Only capture/hooks.py knows more of that.
 
 It imports nothing of xlamin, because workers under other jax versions load it by path.
 """
 
 import importlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -13,6 +12,7 @@ from jax.interpreters import mlir
 
 STAGE_SCOPE = "stage_"
 COMPILE_EVENT = "backend_compile_duration"
+LOWER_EVENT = "jaxpr_to_mlir_module_duration"
 ir = mlir.ir
 
 
@@ -34,23 +34,21 @@ def mark_stages(traced: Any) -> None:
         equation.source_info = info.replace(name_stack=info.name_stack.extend(f"{STAGE_SCOPE}{number}"))
 
 
-@contextmanager
-def whole_call_stacks() -> Iterator[None]:
-    """JAX keeps ten frames of each location unless it is told otherwise."""
-    before = jax.config.jax_traceback_in_locations_limit
-    jax.config.update("jax_traceback_in_locations_limit", -1)
-    try:
-        yield
-    finally:
-        jax.config.update("jax_traceback_in_locations_limit", before)
-
-
 def main_arguments(lowered: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
-    """What `main` takes, tokens aside: hoisted constants, then the arguments that survived pruning."""
-    lowering = lowered._lowering
-    leaves = [*getattr(lowering, "const_args", ()), *jax.tree.leaves((args, kwargs))]
-    kept = [leaves[i] for i in sorted(lowering.compile_args["kept_var_idx"])]
-    return [_plain(leaf) for leaf in kept]
+    return main_arrays(lowered._lowering, jax.tree.leaves((args, kwargs)))
+
+
+def main_arrays(lowering: Any, arrays: Sequence[Any]) -> list[Any]:
+    """What `main` takes, tokens aside: hoisted constants, the arrays that survived pruning, then closed-over refs."""
+    leaves = [*getattr(lowering, "const_args", ()), *arrays]
+    kept = [leaves[i] for i in sorted(lowering.compile_args["kept_var_idx"]) if i < len(leaves)]
+    refs = getattr(lowering.compile_args.get("mut"), "in_mut", ())
+    return [_plain(leaf) for leaf in (*kept, *refs)]
+
+
+def main_positions(lowering: Any) -> list[int]:
+    """Where each parameter of `main` is among a call's arrays. Those of hoisted constants are negative."""
+    return [i - len(getattr(lowering, "const_args", ())) for i in sorted(lowering.compile_args["kept_var_idx"])]
 
 
 def _plain(leaf: Any) -> Any:
@@ -59,33 +57,11 @@ def _plain(leaf: Any) -> Any:
     return leaf[...] if isinstance(leaf, jax.Ref) else leaf
 
 
-def jit_options(function: Any) -> dict[str, Any] | None:
-    """Those that `jax.jit` was given, or None if the function is not its result."""
-    if not (info := getattr(function, "_jit_info", None)) or not hasattr(type(function), "_cache_size"):
-        return None
-    names = "static_argnums", "static_argnames"
-    return {name: getattr(info, name) for name in names} | {"compiler_options": dict(info.compiler_options_kvs)}
-
-
 def is_tracing() -> bool:
     """Whether the caller runs under jit, grad, vmap or another transformation."""
     from jax._src import core
 
     return not core.trace_state_clean()
-
-
-def on_transformed_call(listener: Callable[[str, Any, Sequence[Any], Callable[[], Any]], Any]) -> None:
-    """Routes the calls that grad and vmap make of a jitted function through `listener(name, jaxpr, args, run)`."""
-    from jax.extend.core.primitives import jit_p
-
-    original = jit_p.impl
-    jit_p.def_impl(lambda *args, **p: listener(p["name"], p["jaxpr"], args, lambda: original(*args, **p)))
-
-
-def jaxpr_function(jaxpr: Any) -> Callable[..., Any]:
-    from jax.extend.core import jaxpr_as_fun
-
-    return jaxpr_as_fun(jaxpr)
 
 
 def hlo_to_stablehlo(text: str) -> bytes:

@@ -1,12 +1,16 @@
 """The process in which the user's code runs. It leaves importing jax to that code, which may set variables first."""
 
+import atexit
 import importlib.util
 import linecache
 import os
 import runpy
 import sys
+import threading
+import time
 import traceback
 from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -20,8 +24,10 @@ from xlamin.errors import XlaminError
 if TYPE_CHECKING:
     from xlamin.capture.recorder import Recorder
 
+_WATCH_SECONDS = 0.25
 
-class _AfterJaxImport:
+
+class AfterJaxImport:
     def __init__(self, action: Callable[[], object]) -> None:
         self.action = action
 
@@ -42,13 +48,16 @@ class _AfterJaxImport:
         return spec
 
 
-def _run(target: Target) -> None:
+def run_target(target: Target) -> None:
     sys.argv = [target.name, *target.arguments]
     sys.path.insert(0, os.getcwd() if target.kind == "module" else str(Path(target.name).resolve().parent))
     if target.kind == "module":
         runpy.run_module(target.name, run_name="__main__", alter_sys=True)
     elif target.kind == "script":
-        runpy.run_path(target.name, run_name="__main__")
+        path = os.path.abspath(target.name)  # as Python gives `__file__`
+        sys.modules["__main__"] = main = ModuleType("__main__")
+        main.__file__, main.__loader__ = path, SourceFileLoader("__main__", path)
+        exec(compile(Path(path).read_bytes(), path, "exec"), vars(main))
     else:
         cells = read_cells(Path(target.name))
         os.chdir(sys.path[0])  # as Jupyter does
@@ -66,18 +75,54 @@ def _users_traceback(error: BaseException) -> str:
     return "".join(described.format(chain=False)).rstrip()
 
 
+def _watch(recorder: "Recorder") -> None:
+    """Keeps the recording on disk fresh, and ends the script when there is no more to wait for."""
+    recording, clock = recorder.recording, recorder.clock
+    while True:
+        time.sleep(_WATCH_SECONDS)
+        with recorder.lock:
+            if overdue := clock.overdue:
+                recording.stopped = overdue
+                recorder.miss(
+                    f"The script was stopped, as {overdue}, so what it does later was not seen. "
+                    "Raise --capture-seconds."
+                )
+            elif clock.only_repeats:
+                recording.stopped = "it only repeated calls that were already seen"
+            recorder.flush()
+            if recording.stopped or recording.error:
+                os._exit(0)
+
+
+def _report_deaths_of_threads(recorder: "Recorder") -> None:
+    original = threading.excepthook
+
+    def excepthook(death: threading.ExceptHookArgs) -> None:
+        if death.exc_type is not SystemExit:
+            error = f"{death.exc_type.__name__}: {death.exc_value}".splitlines()[0][:200]
+            recorder.miss(f"A thread ended with {error}, so what it does later was not seen. Fix that first.")
+        original(death)
+
+    threading.excepthook = excepthook
+
+
 def main() -> None:
-    target, folder = msgspec.json.decode(sys.argv[1], type=Target), Path(sys.argv[2])
+    target, folder, seconds = msgspec.json.decode(sys.argv[1], type=Target), Path(sys.argv[2]), float(sys.argv[3])
     recorders: list[Recorder] = []
 
     def start_recording() -> None:
+        from xlamin.capture.clock import Clock
         from xlamin.capture.recorder import Recorder
         from xlamin.capture.recording import CaptureFolder, Recording
 
-        recorders.append(Recorder(CaptureFolder(folder), Recording()))
-        recorders[0].install()
+        recorders.append(recorder := Recorder(CaptureFolder(folder), Recording(), Clock(seconds)))
+        recorder.install()
+        _report_deaths_of_threads(recorder)
+        atexit.register(recorder.flush)  # the script's threads may outlast its last line
+        if target.kind != "ir":
+            threading.Thread(target=_watch, args=[recorder], daemon=True).start()
 
-    sys.meta_path.insert(0, _AfterJaxImport(start_recording))
+    sys.meta_path.insert(0, AfterJaxImport(start_recording))
     failure: BaseException | None = None
     try:
         if target.kind == "ir":
@@ -86,10 +131,12 @@ def main() -> None:
 
             record_modules(Path(target.name), recorders[0].folder, recorders[0].recording)
         else:
-            _run(target)
+            run_target(target)
     except BaseException as error:
         failure = error
     importlib.import_module("jax")
+    if not recorders:  # the hooks did not fit this jax, which is no fault of the script's
+        raise SystemExit(f"xlamin cannot capture with this jax ({failure!r}). Upgrade xlamin.")
     recording = recorders[0].recording
     if isinstance(failure, XlaminError):
         recording.error = str(failure)

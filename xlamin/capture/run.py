@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 import tempfile
-import time
 
 import msgspec
 
@@ -18,19 +17,15 @@ from xlamin.worker.process import Child, tail
 def capture(
     target: Target, folder: CaptureFolder, backend: str | None, more_seconds: float, most_seconds: float
 ) -> Recording:
-    """Lets it run until it ends, or for `more_seconds` after its first jitted call, but `most_seconds` in all."""
+    """Lets it run until it ends, or has only repeated itself for `more_seconds`, but `most_seconds` in all."""
     folder.index.unlink(missing_ok=True)
     command = [sys.executable, "-P", "-m", "xlamin.capture.child", msgspec.json.encode(target).decode()]
+    command += str(folder.path.resolve()), str(min(more_seconds, most_seconds / 2))
     environment = os.environ | child_environment(backend)
     environment.setdefault("MPLBACKEND", "agg")  # a plot window would wait for a click
-    last, stop = time.monotonic() + most_seconds, None
     with tempfile.TemporaryFile() as log:
-        with Child([*command, str(folder.path.resolve())], log, environment=environment) as child:
-            while (status := child.wait(0.1)) is None and time.monotonic() < last:
-                if stop is None and folder.index.exists():
-                    stop = time.monotonic() + more_seconds
-                if stop and time.monotonic() > stop and not folder.recording().saving:
-                    break
+        with Child(command, log, environment=environment) as child:
+            status = child.wait(most_seconds)
         output = tail(log, size=2000).strip()
     recording = folder.recording()
     ending = f"died of {signal.Signals(-status).name}" if status and status < 0 else f"exited with status {status}"
@@ -39,13 +34,22 @@ def capture(
     variants = [variant for function in recording.functions for variant in function.variants]
     if not variants or (recording.traceback and all(variant.problem for variant in variants)):
         raise XlaminError(_why_nothing(target, recording, ending if status else None, output, timed_out=status is None))
+    unseen = "so what it does later was not seen"
     if recording.traceback:
-        recording.notes.append(f"{target.name} ended with {recording.traceback.splitlines()[-1][:200]}")
-    elif status != 0:
-        recording.notes.append(
-            f"{target.name} {ending}." if status else f"Stopped {target.name}; see --capture-seconds."
-        )
+        recording.missed.append(f"{target.name} ended with {_error(recording.traceback)}, {unseen}. Fix that first.")
+    elif status is None:
+        recording.missed.append(f"{target.name} was stopped after {most_seconds:.0f} s, {unseen}. Raise --budget.")
+    elif status:
+        recording.missed.append(f"{target.name} {ending}, {unseen}. Fix that first.")
+    elif recording.stopped and not recording.missed:
+        recording.notes.append(f"Stopped {target.name}, as {recording.stopped}; see --capture-seconds.")
     return recording
+
+
+def _error(traceback: str) -> str:
+    """The first line of the exception, which follows the indented frames."""
+    lines = (line for line in traceback.splitlines() if not line.startswith((" ", "Traceback ")))
+    return next(lines, "an error")[:200].rstrip(".")
 
 
 def _why_nothing(target: Target, recording: Recording, ending: str | None, output: str, timed_out: bool) -> str:
@@ -55,7 +59,9 @@ def _why_nothing(target: Target, recording: Recording, ending: str | None, outpu
         return f"{target.name} {ending} before any jitted call ran. Its arguments go after --. It printed:\n\n{output}"
     if timed_out:
         return f"{target.name} made no jitted call in the time allowed. Give a larger --budget."
-    return f"{target.name} made no jitted call. xlamin needs a script that calls a function under jax.jit."
+    if recording.missed:
+        return " ".join(recording.missed)
+    return f"{target.name} made no jitted call. xlamin needs a script that calls jax.jit, pmap or a lax loop."
 
 
 def named(recording: Recording, name: str) -> list[Function]:

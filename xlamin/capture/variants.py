@@ -27,11 +27,11 @@ _CONFIG = {
 _LOCAL_FLAG = re.compile(r"dump|/|force_host_platform_device_count")
 
 
-def _setup(program: Program, options: Options) -> Setup:
+def _setup(program: Program, options: Options, devices: Sequence[Any]) -> Setup:
     flags = [flag for flag in shlex.split(os.environ.get("XLA_FLAGS", "")) if not _LOCAL_FLAG.search(flag)]
     settings = jax.config.values
     return Setup(
-        backend=jax.default_backend(),
+        backend=devices[0].platform if devices else jax.default_backend(),
         x64=jax.config.jax_enable_x64 or needs_x64(program),
         xla_flags=shlex.join(flags),
         config={name: settings[name] for name, default in _CONFIG.items() if settings.get(name, default) != default},
@@ -39,7 +39,9 @@ def _setup(program: Program, options: Options) -> Setup:
     )
 
 
-def store_variant(folder: CaptureFolder, module: Any, arguments: Sequence[Any] | None, options: Options) -> Variant:
+def store_variant(
+    folder: CaptureFolder, module: Any, arguments: Sequence[Any] | None, options: Options, on: Sequence[Any] = ()
+) -> Variant:
     attributes = module.operation.attributes
     devices = attributes["mhlo.num_partitions"].value if "mhlo.num_partitions" in attributes else 1
     ops, notes = count_ops(module), []
@@ -53,4 +55,4 @@ def store_variant(folder: CaptureFolder, module: Any, arguments: Sequence[Any] |
         raise XlaminError(" ".join([*notes, "It computes nothing that XLA could be blamed for."]))
     file = f"program-{fingerprint(program)}.json"
     storage.write_json(folder.path / file, program)
-    return Variant(file, _setup(program, options), ops, devices=devices, notes=notes)
+    return Variant(file, _setup(program, options, on), ops, devices=devices, notes=notes)

@@ -1,86 +1,177 @@
 """Why a function compiled again. The cause is in the user's code, so the result is a fix and no draft."""
 
 import re
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from xlamin.capture.recording import Function, Signature
+from xlamin.capture.recording import Function, Placement, Signature
 from xlamin.triage.findings import Finding
 
-# Each kind of cause: the compilations from which it counts as a fault, what it is, and the fix.
-_CAUSES = {
-    "function": (
-        2,
-        "a new function object each time",
-        "Define and jit it once, outside the loop or the enclosing function, and pass what changes as arguments.",
-    ),
-    "identity": (
-        2,
-        "the static argument `{}` is a new object each time, and never compares equal",
-        "Make its class a frozen dataclass, or give it __eq__ and __hash__, or create it once and reuse it.",
-    ),
-    "value": (
-        4,
-        "the static argument `{}` keeps changing",
-        "Make it an ordinary argument, or limit it to a few values.",
-    ),
-    "shape": (4, "the shape of `{}` keeps changing", "Pad it to one size, or to a few, and mask the padding."),
-    "dtype": (3, "the dtype of `{}` changes", "Convert it to one dtype before the call."),
-    "weak": (
-        2,
-        "`{}` changes between a weak type (a Python number) and an array",
-        "Give it a dtype from the first call on, as in jnp.asarray(x, jnp.float32).",
-    ),
-    "structure": (4, "the structure of the arguments changes at `{}`", "Keep the same keys and lengths in every call."),
-    "unseen": (
-        3,
-        "the same signature compiled again: a new function object each time, "
-        "or a static argument that changes or never compares equal",
-        "Jit it once, outside the loop. "
-        "To see which it is, run xlamin check on the script, or set JAX_EXPLAIN_CACHE_MISSES=1.",
-    ),
-}
-_LEAST_LIBRARY_SECONDS = 1.0
+_COSTLY_SECONDS = 1.0
+_LOOPS = ("scan", "while", "cond")
 
 
-def _cause(new: Signature, earlier: list[Signature]) -> tuple[str, str]:
-    """The kind, and the argument's name."""
-    old = next((each for each in reversed(earlier) if each.arrays == new.arrays), earlier[-1])
+class _Cause(NamedTuple):
+    least: int  # the compilations from which it counts as a fault
+    what: str
+    fix: str
+    is_waste: bool = False  # the program is the same each time, so one costly compilation more is a fault already
+
+
+_FUNCTION = _Cause(
+    2,
+    "a new function object each time",
+    "Define and jit it once, outside the loop or the enclosing function, and pass what changes as arguments.",
+)
+_CLOSURE = _FUNCTION._replace(least=4)  # each is another program, and a few are no more than a model's modes
+_LOOP = _Cause(
+    3,
+    "outside jit, a lax loop or branch whose body is a new function compiles on every call, as lax.map always does",
+    "Move the call into a function under jax.jit, defined once, and pass what changes as arguments.",
+    is_waste=True,
+)
+_SHARD_MAP = _Cause(
+    2,
+    "outside jit, shard_map compiles each of its ops on every call",
+    "Wrap the shard_map in jax.jit, once.",
+)
+_IDENTITY = _Cause(
+    2,
+    "the static argument `{}` is a new object each time, and never compares equal",
+    "Make its class a frozen dataclass, or give it __eq__ and __hash__, or create it once and reuse it.",
+)
+_VALUE = _Cause(
+    4, "the static argument `{}` keeps changing", "Make it an ordinary argument, or limit it to a few values."
+)
+_SHAPE = _Cause(4, "the shape of `{}` keeps changing", "Pad it to one size, or to a few, and mask the padding.")
+_DTYPE = _Cause(3, "the dtype of `{}` changes", "Convert it to one dtype before the call.")
+_WEAK = _Cause(
+    2,
+    "`{}` changes between a weak type (a Python number) and an array",
+    "Give it a dtype from the first call on, as in jnp.asarray(x, jnp.float32).",
+)
+_STRUCTURE = _Cause(
+    4,
+    "the structure of the arguments changes at `{}`",
+    "Keep the same keys, lengths and static fields in every call.",
+)
+_COMMITTED = _Cause(
+    4,
+    "`{}` is committed to a device in one call and not in another",
+    "Place it with jax.device_put before the first call, where the later calls have it. "
+    "A result is committed whenever an argument is.",
+    is_waste=True,
+)
+_SHARDING = _Cause(
+    4,
+    "the sharding or the device of `{}` changes",
+    "Give it one sharding from the first call on, with jax.device_put, and keep that with jit's out_shardings.",
+    is_waste=True,
+)
+_LAYOUT = _Cause(
+    4, "the layout of `{}` changes", "Give it one layout from the first call on, with jax.device_put.", is_waste=True
+)
+_CONTEXT = _Cause(
+    4,
+    "it gives another program for the same arguments: a JAX setting, a mesh or a static value keeps changing",
+    "Keep those the same in every call. JAX_EXPLAIN_CACHE_MISSES=1 shows which it is.",
+)
+_CACHE = _Cause(
+    3,
+    "the same program compiled again for the same arguments",
+    "Look for jax.clear_caches(), and for a pytree's static field that never compares equal. "
+    "JAX_EXPLAIN_CACHE_MISSES=1 shows the reason.",
+)
+_UNSEEN = _Cause(  # a log shows neither functions nor static arguments
+    3,
+    "the same signature compiled again: a new function object each time, "
+    "or a static argument that changes or never compares equal",
+    "Jit it once, outside the loop. "
+    "To see which it is, run xlamin check on the script, or set JAX_EXPLAIN_CACHE_MISSES=1.",
+)
+
+
+def _changed(new: Mapping[str, object], old: Mapping[str, object]) -> str | None:
+    return next((name for name in (*new, *old) if new.get(name) != old.get(name)), None)
+
+
+def _cause(function: Function, new: Signature, earlier: list[Signature]) -> tuple[_Cause, str] | None:
+    """With the argument's name. None if the compilation was asked for."""
+    alike = [each for each in earlier if each.arrays == new.arrays]
+    old = next((each for each in reversed(alike) if each.module == new.module), (alike or earlier)[-1])
+    if new.new_function and function.jitted_by not in (*_LOOPS, "pmap", "shard_map"):
+        if function.are_objects_reused:
+            return None
+        return _FUNCTION if new.module == old.module else _CLOSURE, ""
+    if function.jitted_by == "shard_map":
+        return _SHARD_MAP, ""
+    if name := _changed(new.arrays, old.arrays):
+        return _of_type(old.arrays.get(name), new.arrays.get(name)), name
+    if new.new_function and function.jitted_by in _LOOPS:
+        return _LOOP if new.module == old.module else _LOOP._replace(least=4, is_waste=False), ""
     if new.new_function:
-        return "function", ""
-    if changed := [name for name in new.arrays | old.arrays if new.arrays.get(name) != old.arrays.get(name)]:
-        before, after = old.arrays.get(changed[0]), new.arrays.get(changed[0])
-        if not before or not after:
-            return "structure", changed[0]
-        if before.partition("[")[2] != after.partition("[")[2]:
-            return "shape", changed[0]
-        return "weak" if before.lstrip("~") == after.lstrip("~") else "dtype", changed[0]
-    different = [name for name in new.statics if new.statics[name] != old.statics.get(name)]
-    if different:
-        return "value", different[0]
-    return ("identity", new.by_identity[0]) if new.by_identity else ("unseen", "")
+        return _FUNCTION if new.module == old.module else _CLOSURE, ""
+    if name := _changed(new.statics, old.statics):
+        return _VALUE, name
+    if name := _changed(new.structures, old.structures):
+        return _STRUCTURE, name
+    if name := _changed(new.placements, old.placements):
+        return _of_placement(old.placements.get(name, Placement()), new.placements.get(name, Placement())), name
+    if all(each.options != new.options for each in alike):
+        return None
+    if new.by_identity:
+        return _IDENTITY, new.by_identity[0]
+    if not new.module:
+        return _UNSEEN, ""
+    return _CACHE if new.module == old.module else _CONTEXT, ""
+
+
+def _of_type(before: str | None, after: str | None) -> _Cause:
+    if not before or not after:
+        return _STRUCTURE
+    if before.partition("[")[2] != after.partition("[")[2]:
+        return _SHAPE
+    return _WEAK if before.lstrip("~") == after.lstrip("~") else _DTYPE
+
+
+def _of_placement(before: Placement, after: Placement) -> _Cause:
+    if not before.sharding or not after.sharding:
+        return _COMMITTED
+    return _SHARDING if before.sharding != after.sharding else _LAYOUT
+
+
+def _library_fix(function: Function) -> str:
+    where = f", which you call at {function.source}" if function.source else ""
+    return (
+        f"It is compiled by {function.library}{where}. Give that call the same functions, objects and shapes each "
+        "time, or move it into a function of your own under jax.jit."
+    )
 
 
 def recompile_finding(function: Function) -> Finding | None:
     signatures = function.signatures
-    causes = Counter(_cause(new, signatures[:k]) for k, new in enumerate(signatures) if k)
-    lost = (function.trace_seconds + function.compile_seconds) * (1 - 1 / max(function.compilations, 1))
-    if function.source is None and lost < _LEAST_LIBRARY_SECONDS and function.calls:
+    costs: dict[tuple[_Cause, str], list[float]] = defaultdict(list)
+    for k, new in enumerate(signatures):
+        if k and (found := _cause(function, new, signatures[:k])):
+            costs[found].append(new.seconds)
+    spent = function.trace_seconds + function.lower_seconds + function.compile_seconds
+    lost = spent * (1 - 1 / max(function.compilations, 1))
+    is_out_of_reach = function.library or (function.source is None and function.calls)
+    if is_out_of_reach and lost < _COSTLY_SECONDS:
         return None
-    for (kind, name), times in causes.most_common():
-        least, cause, fix = _CAUSES[kind]
-        if times + 1 >= least:
-            cause = cause.format(re.sub(r"[`\s]+", " ", name))
-            summary = f"compiled {function.compilations} times, losing {lost:.2f} s: {cause}"
+    for (cause, name), seconds in sorted(costs.items(), key=lambda item: -len(item[1])):
+        if len(seconds) + 1 >= cause.least or (cause.is_waste and sum(seconds) > _COSTLY_SECONDS):
+            what = cause.what.format(re.sub(r"[`\s]+", " ", name))
             return Finding(
                 "recompile",
                 function.name,
                 function.source,
-                summary,
-                lost,
-                lost,
-                None,
-                function.compilations,
-                cause,
-                fix,
+                f"compiled {function.compilations} times, losing {lost:.2f} s: {what}",
+                seconds_lost=lost,
+                weight=lost,
+                count=function.compilations,
+                cause=what,
+                fix=_library_fix(function) if function.library else cause.fix,
             )
     return None

@@ -1,0 +1,77 @@
+"""Reads the Python stack: whose code asked for a compilation, and from where."""
+
+import itertools
+import sys
+from pathlib import PurePath
+from types import CodeType
+from typing import Any, NamedTuple
+
+import jax
+
+from xlamin.program.graph import Frame
+from xlamin.program.locations import is_users_file
+
+_JAX = f"{PurePath(jax.__file__).parent}/"
+_OWN_CODE = f"{PurePath(__file__).parents[1]}/"
+
+
+class Place(NamedTuple):
+    """An instruction in a frame's code."""
+
+    code: CodeType
+    offset: int
+
+    @property
+    def is_users(self) -> bool:
+        return is_users_code(self.code)
+
+    @property
+    def frame(self) -> Frame:
+        line, end_line, column, end_column = next(itertools.islice(self.code.co_positions(), self.offset // 2, None))
+        line = line or self.code.co_firstlineno
+        return Frame(self.code.co_filename, self.code.co_qualname, line, column or 0, end_line or line, end_column or 0)
+
+
+def is_jaxs_file(path: str) -> bool:
+    return path.startswith(_JAX)
+
+
+def is_users_code(code: CodeType) -> bool:
+    return is_users_file(code.co_filename) and not is_jaxs_file(code.co_filename)
+
+
+def package_of(path: str) -> str | None:
+    """The installed library that a file belongs to."""
+    parts = PurePath(path).parts
+    inside = (child for parent, child in itertools.pairwise(parts) if parent.endswith("-packages"))
+    return next((name.removesuffix(".py") for name in inside), None)
+
+
+def callers() -> tuple[Place, ...]:
+    """The frames that are neither JAX's nor ours, innermost first, up to the import that they may be part of."""
+    places = []
+    frame: Any = sys._getframe()
+    while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
+        if not frame.f_code.co_filename.startswith((_JAX, _OWN_CODE)):
+            places.append(Place(frame.f_code, frame.f_lasti))
+        frame = frame.f_back
+    return tuple(places)
+
+
+def calling_place() -> Place | None:
+    """The innermost line of the user's."""
+    frame: Any = sys._getframe()
+    while frame and not is_users_code(frame.f_code):
+        frame = frame.f_back
+    return Place(frame.f_code, frame.f_lasti) if frame else None
+
+
+def jax_route() -> tuple[CodeType, ...]:
+    """JAX's frames since the last caller outside it."""
+    route = []
+    frame: Any = sys._getframe()
+    while frame and frame.f_code.co_filename.startswith((_JAX, _OWN_CODE)):
+        if is_jaxs_file(frame.f_code.co_filename):
+            route.append(frame.f_code)
+        frame = frame.f_back
+    return tuple(route)
