@@ -1,20 +1,18 @@
 """Ops replaced by an equal spelling from a table."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from msgspec.structs import replace
-
-from xlamin.baselines import respellings
 from xlamin.baselines.base import Baseline, Clues
 from xlamin.baselines.hot import HOT_SHARE, SLOW_OP_RATIO, enclosing, hot_ops, lines_of
-from xlamin.baselines.respellings.base import Call, Graph, Rule
+from xlamin.baselines.respellings import FOR_MEMORY, IN_JAX, pieces
+from xlamin.baselines.respellings.base import Call, Graph, Replacement, Rule
 from xlamin.errors import XlaminError
-from xlamin.lift.rules.helpers import HELPER
 from xlamin.program.comparison import Comparison
 from xlamin.program.edit import map_ops, slice_for
-from xlamin.program.graph import CONTROL_FLOW, Op, Program, reads, walk
+from xlamin.program.graph import CONTROL_FLOW, Op, Program, next_id, reads, walk
 
 
 @dataclass(frozen=True)
@@ -22,11 +20,11 @@ class Respelled(Baseline):
     """`argument` names the rule, and `at` holds the ops that it replaces."""
 
     name = "respelled"
-    advice = "Use the equal spelling that the script's `fast` has, at:"
-    matter = "This is a missed optimisation, not a bug: XLA could compile the op as it does the equal spelling."
+    advice = "Use the equal spelling of the script's `fast` at:"
+    matter = "This is a missed optimisation, not a bug: XLA could compile the program as it does the equal spelling."
     is_narrow = True
     least_ratio = SLOW_OP_RATIO
-    rules: ClassVar[Mapping[str, Rule]] = respellings.IN_JAX
+    rules: ClassVar[Mapping[str, Rule]] = IN_JAX | FOR_MEMORY
 
     def __post_init__(self) -> None:
         if self.argument and self.argument not in self.rules:
@@ -37,8 +35,16 @@ class Respelled(Baseline):
         return f"with {self.rules[self.argument].phrase}" if self.argument else "in an equal spelling"
 
     def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
-        found, graph, ops = [], Graph(program), self.within_reach(program)
-        for name in [self.argument] if self.argument else self.rules:
+        graph, names = Graph(program), [self.argument] if self.argument else list(self.rules)
+        if not clues.buffers:
+            return self._for_time(graph, [name for name in names if name not in FOR_MEMORY], clues)
+        choices = (clues.buffers, clues.buffers[:1]) if pieces.RULE.name in names else ()
+        places = dict.fromkeys(pieces.reducers(graph, buffers) for buffers in choices)
+        return (Respelled(pieces.RULE.name, at) for at in places if at)
+
+    def _for_time(self, graph: Graph, names: Sequence[str], clues: Clues) -> Iterator[Baseline]:
+        found, ops = [], self.within_reach(graph.program)
+        for name in names:
             at, share = hot_ops([op for op in ops if self.rules[name].match(op, graph)], clues.kernels)
             if share >= HOT_SHARE:
                 found.append((share, type(self)(name, at)))
@@ -47,33 +53,28 @@ class Respelled(Baseline):
     def within_reach(self, program: Program) -> Sequence[Op]:
         return list(walk(program.ops, CONTROL_FLOW))
 
-    def calls(self, program: Program) -> list[tuple[Op, Call]]:
-        """Each op that it replaces, and by what."""
+    def replacements(self, program: Program) -> list[tuple[Op, Replacement]]:
         graph, at = Graph(program), set(self.at)
         ops = (op for op in self.within_reach(program) if op.id in at)
-        return [(op, call) for op in ops if (call := self.rules[self.argument].match(op, graph))]
+        return [(op, found) for op in ops if (found := self.rules[self.argument].match(op, graph))]
+
+    def calls(self, program: Program) -> list[tuple[Op, Call]]:
+        """The replacements that are Python functions, and so can go into the user's source."""
+        return [(op, found) for op, found in self.replacements(program) if isinstance(found, Call)]
 
     def apply(self, program: Program) -> Comparison | None:
-        other = self.replaced(program)
-        return other and Comparison(program, "jit", other=other)
-
-    def replaced(self, program: Program, **attrs: str) -> Program | None:
-        helpers = {op.id: _as_op(op, call).with_attrs(**attrs) for op, call in self.calls(program)}
-        if not helpers or program.twins:
+        ids = itertools.count(next_id(program))
+        new = {op.id: found.ops(op, ids) for op, found in self.replacements(program)}
+        if not new or program.twins:
             return None
-        return slice_for(map_ops(program, lambda op: [helpers.get(op.id, op)]), program.outputs)
+        other = map_ops(program, lambda op: new.get(op.id, [op]))
+        return Comparison(program, "jit", other=slice_for(other, program.outputs))
 
     def focus(self, program: Program) -> set[Op] | None:
         ops = enclosing(program, self.at)
         read = {var for op in ops for var in reads(op)}
-        ops |= {op for op in program.ops if not reads(op) and read.intersection(op.results)}  # iotas and fills
-        return ops if len(ops) < len(program.ops) else None
+        ops |= {op for op in program.ops if op.kind == "iota" and op.results[0] in read}  # as in an argsort
+        return ops if len(ops) < len(program.ops) and self.argument not in FOR_MEMORY else None
 
     def places(self, program: Program) -> tuple[str, ...]:
-        return lines_of(op for op, _ in self.calls(program))
-
-
-def _as_op(op: Op, call: Call) -> Op:
-    keywords = ", ".join(f"{name}={value!r}" for name, value in call.keywords.items())
-    helper = replace(op, name=HELPER, operands=call.operands, results=call.results, attrs=(), regions=())
-    return helper.with_attrs(name=call.name, source=call.source, keywords=keywords)
+        return lines_of(op for op, _ in self.replacements(program))

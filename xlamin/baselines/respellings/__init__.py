@@ -1,5 +1,6 @@
-"""The tables of equal spellings, one rule a file. Each rule has won by 3x in benchmarks/sweep.py."""
+"""The tables of equal spellings, one rule a file. Each rule for time has won by 3x in benchmarks/sweep.py."""
 
-from xlamin.baselines.respellings import phases, shifts
+from xlamin.baselines.respellings import phases, pieces, shifts
 
 IN_JAX = {rule.name: rule for rule in (shifts.RULE, phases.RULE)}
+FOR_MEMORY = {pieces.RULE.name: pieces.RULE}

@@ -1,13 +1,21 @@
-"""What a rule is: a test of an op, and a plain Python function that gives the same values."""
+"""What a rule is: a test of an op, and what gives the same values in its place."""
 
 import ast
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, Protocol
 
+from msgspec.structs import replace
+
+from xlamin.lift.rules.helpers import HELPER
 from xlamin.program.graph import Op, Program, Value, Var, producers, reads, walk
+
+
+class Replacement(Protocol):
+    def ops(self, op: Op, ids: Iterator[int]) -> list[Op]:
+        """Those that take the op's place. `ids` are free for new values."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,7 @@ class Call:
     results: tuple[Var, ...]
     keywords: Mapping[str, object] = field(default_factory=dict)  # each is written with `repr`
     stands_for: tuple[str, ...] = ()  # the JAX functions whose own arguments it takes
+    on_host: bool = False  # it computes with NumPy, so it cannot be traced
 
     @property
     def name(self) -> str:
@@ -27,6 +36,13 @@ class Call:
     @property
     def source(self) -> str:
         return _without_annotations(self.function)
+
+    def ops(self, op: Op, ids: Iterator[int]) -> list[Op]:
+        keywords = ", ".join(f"{name}={value!r}" for name, value in self.keywords.items())
+        call = replace(op, name=HELPER, operands=self.operands, results=self.results, attrs=(), regions=())
+        return [
+            call.with_attrs(name=self.name, source=self.source, keywords=keywords, on_host=str(self.on_host).lower())
+        ]
 
 
 @cache
@@ -62,4 +78,4 @@ class Graph:
 class Rule:
     name: str
     phrase: str  # follows "with"
-    match: Callable[[Op, Graph], Call | None]
+    match: Callable[[Op, Graph], Replacement | None]
