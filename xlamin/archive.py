@@ -11,7 +11,7 @@ import msgspec
 
 from xlamin import storage
 from xlamin.errors import XlaminError
-from xlamin.explain.versions import outcome
+from xlamin.explain.versions import Verdict, outcome
 from xlamin.lift.names import identifier
 from xlamin.measure.budget import Budget
 from xlamin.measure.lab import Lab
@@ -23,9 +23,12 @@ from xlamin.report.folder import locked
 from xlamin.report.record import Report
 from xlamin.symptoms import read_typed
 from xlamin.symptoms.verdict import Effort, S
+from xlamin.worker import wheels
 
 _INDEX = "sample.json"
 _CHECK_SECONDS = 600
+_SCRIPT = re.compile(r"[\w./-]+\.(py|sh|bash|pl|awk)|\.\.?/[\w./-]+")
+_NO_FILE = re.compile(r"No such file|No module named|command not found|: not found|[Cc]an(no|')t open")
 
 
 class Sample(msgspec.Struct, Generic[S]):
@@ -92,16 +95,33 @@ def check(archive: Path) -> Iterator[tuple[str, str, str]]:
     """Runs each sample's code on the installed jax. Gives its name, its status, and what was seen."""
     for folder in _folders(archive):
         try:
-            report = _read(folder).report
-            with (
-                tempfile.TemporaryDirectory() as scratch,
-                Lab(report.setup, ValueStore(Path(scratch)), Budget(_CHECK_SECONDS)) as lab,
-            ):
-                found = None
-                with lab.budget.at_most(_CHECK_SECONDS):
-                    found = outcome(report.criterion.check(lab, Bundle(folder).repro(report), Effort.FINAL))
+            found = _run(folder)
         except XlaminError as error:
-            yield folder.name, "cannot run", str(error)
-        else:
-            status = {True: "still there", False: "fixed", None: "cannot run"}[found.reproduces if found else None]
-            yield folder.name, status, found.detail if found else "it took too long"
+            found = Verdict(None, str(error))
+        yield folder.name, {True: "still there", False: "fixed", None: "cannot run"}[found.reproduces], found.detail
+
+
+def _run(folder: Path) -> Verdict:
+    report = _read(folder).report
+    if why := _why_not_as_stored(report):
+        return Verdict(None, why)
+    setup = msgspec.structs.replace(report.setup, first_bad="")
+    with tempfile.TemporaryDirectory() as scratch, Lab(setup, ValueStore(Path(scratch)), Budget(_CHECK_SECONDS)) as lab:
+        with lab.budget.at_most(_CHECK_SECONDS):
+            found = outcome(report.criterion.check(lab, Bundle(folder).repro(report), Effort.FINAL))
+            if found.reproduces is False and report.test and _NO_FILE.search(found.detail):
+                return Verdict(None, found.detail)
+            return found
+        return Verdict(None, "it took too long")
+
+
+def _why_not_as_stored(report: Report) -> str:
+    """A test that lacks one of its files fails, just as it does when the fault is fixed."""
+    if report.setup.target and (why := wheels.why_no_compiler()):
+        return why
+    if report.test_is_scrubbed:
+        return f"a path or name was left out of its test; mend test in {_INDEX}, and delete test_is_scrubbed"
+    for word in re.findall(r"""[^\s'"=;|&<>()]+""", report.test):
+        if _SCRIPT.fullmatch(word) and not (Path(word).exists() or shutil.which(word)):
+            return f"its test needs {word}; run this from the folder in which it was reduced"
+    return ""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from xlamin.errors import XlaminError
+from xlamin.system import require_posix
 
 if TYPE_CHECKING:
     from xlamin.capture.target import Target
@@ -29,6 +30,7 @@ class _Main(click.Group):
             signal.signal(number, signal.default_int_handler)
         resumable = " Run the same command with --resume to go on." * (sys.argv[1:2] == ["reduce"])
         try:
+            require_posix()
             return super().invoke(context)
         except XlaminError as error:
             raise click.ClickException(str(error)) from None
@@ -67,6 +69,9 @@ def _subject_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("-m", "--module", metavar="NAME", help="Run a module, as python -m does, in place of SCRIPT."),
         click.option("--function", metavar="NAME", help="The jitted function. [default: the one that loses most time]"),
         click.option("--backend", metavar="NAME", help="cpu, gpu or tpu. [default: JAX's own]"),
+        click.option(
+            "--target", metavar="GPU", help="Compile for h100, a100, l4, b200 or a target config, with no GPU."
+        ),
         click.option(
             "--budget", type=_SECONDS, default=600, metavar="SECONDS", help="For the whole command. [default: 600]"
         ),
@@ -112,7 +117,7 @@ def _target(words: tuple[str, ...], module: str | None) -> "Target":
 @click.option(
     "--baseline",
     metavar="NAME",
-    help="Such as eager, op-by-op, barrier, option[:NAME=VALUE] or version:V. [default: the clearest]",
+    help="Such as eager, op-by-op, barrier, option[:NAME=VALUE] or version:V|previous|bisect. [default: the clearest]",
 )
 @click.option("--against", metavar="FUNCTION", help="Compare with your other spelling of the same computation.")
 @click.option("--test", metavar="COMMAND", help="Your own test: it gets a .mlir path, and exit 0 means interesting.")
@@ -164,6 +169,7 @@ def check(words: tuple[str, ...], module: str | None, function: str | None, as_j
             "--symptom",
             finding.kind,
             *(["--backend", options["backend"]] * bool(options["backend"])),
+            *(["--target", options["target"]] if options["target"] else []),
         ]
         return shlex.join(["xlamin", "reduce", *named, *chosen, *(["--", *target.arguments] * bool(target.arguments))])
 

@@ -33,6 +33,7 @@ def outcome(found: verdict.Verdict[Any]) -> Verdict:
 def run_under(version: str, lab: Lab, repro: Repro, criterion: Criterion[Any]) -> Verdict:
     """Raises if the package index cannot be reached, since that says nothing of this release."""
     try:
+        environments.install(version, lab.setup.platform)
         with Lab(lab.setup, lab.store, lab.budget, version) as other:
             return outcome(criterion.check(other, repro, verdict.Effort.FINAL))
     except environments.Offline:
@@ -58,27 +59,26 @@ class Versions:
         newer = [each for each in releases if Version(each) > Version(bad)]
         found = {}
         if newer and self.check(newer[-1], latest=True) is False:
-            found["first_fixed"] = self._narrow([bad, *newer])[1]
+            found["first_fixed"] = narrow([bad, *newer], self.check)[1]
         reach = 1
         while older and "first_bad" not in found and reach < 2 * len(older):  # most faults are recent
             if self.check(older[min(reach, len(older)) - 1]) is False:
-                found["first_bad"] = self._narrow([bad, *older[:reach]])[0]
+                found["first_bad"] = narrow([bad, *older[:reach]], self.check)[0]
             reach *= 2
         return found
 
-    def _narrow(self, line: list[str]) -> tuple[str, str]:
-        """From a bad release to a good one: the tested neighbours between which that changes."""
-        while len(line) > 2:
-            middle = len(line) // 2
-            reproduces = self.check(line[middle])
-            line = (
-                line[:middle] + line[middle + 1 :]
-                if reproduces is None
-                else line[middle:]
-                if reproduces
-                else line[: middle + 1]
-            )
-        return line[0], line[1]
+
+def narrow(line: Sequence[str], is_bad: Callable[[str], bool | None]) -> tuple[str, str]:
+    """From a bad release to a good one: the tested neighbours between which that changes."""
+    left = list(line)
+    while len(left) > 2:
+        middle = len(left) // 2
+        found = is_bad(left[middle])
+        if found is None:
+            del left[middle]
+        else:
+            left = left[middle:] if found else left[: middle + 1]
+    return left[0], left[1]
 
 
 def fixed_in(verdicts: dict[str, Verdict], installed: str) -> str | None:

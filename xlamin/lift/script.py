@@ -28,6 +28,7 @@ _JAX_IMPORTS = {
     "jnp.": "import jax.numpy as jnp",
     "np.": "import numpy as np",
     "lax.": "from jax import lax",
+    "topologies.": "from jax.experimental import topologies",
     "Primitive(": "from jax.extend.core import Primitive",
     "mlir.": "from jax.interpreters import mlir",
 }
@@ -70,7 +71,7 @@ def lift(
     scoped: bool = False,
 ) -> Repro:
     """Without `wording`, it has no main. With `in_place`, it reads the user's data from the store on this machine."""
-    module = new_module(x64=setup.x64, portable=comparison.way == "elsewhere", scoped=scoped)
+    module = new_module(x64=setup.x64, portable=comparison.way == "elsewhere" or bool(setup.first_bad), scoped=scoped)
     name = names.identifier(wording.function if wording else "", "f").lower()  # capitals are for the constants
     program, other = comparison.program, comparison.other
     suspect = define_function(module, name, program, "jit" if other else comparison.way)
@@ -107,6 +108,9 @@ def _render(module: Module, program: Program, setup: Setup, inputs: InputWriter,
         if each.captured:
             taken = {*captured, *inputs.shapes.values(), *module.helpers, "DATA", "CAPTURED"}
             captured[names.unique(names.identifier(each.name).upper(), taken)] = inputs.expression(each)
+        elif setup.target and values["sides"]:
+            shape, dtype = each.var.type.shape, code.dtype(each.var.type.dtype)
+            arguments.append(f"        jax.ShapeDtypeStruct({shape}, {dtype}, sharding=ON_GPU),")
         else:
             arguments.append(code.wrapped(f"        {inputs.expression(each)},"))
     text = storage.render(
@@ -115,7 +119,7 @@ def _render(module: Module, program: Program, setup: Setup, inputs: InputWriter,
         helpers=module.helpers.values(),
         embeds=bool(module.embedded),
         uses_lapack=any("lapack" in op.attr("call_target_name") for op in module.embedded),
-        shapes=inputs.shapes,
+        shapes=inputs.shapes if captured or not (setup.target and values["sides"]) else {},
         has_data=bool(inputs.arrays),
         captured=captured,
         arguments=arguments,

@@ -42,6 +42,7 @@ class Lab:
         self._servers: dict[tuple[str | None, str], ForkServer] = {}
         self._workers: dict[str | None, Worker] = {}
         self._loads = 0
+        self._is_spoiled = False
 
     def use(self, setup: Setup) -> None:
         if setup != self.setup:
@@ -50,13 +51,15 @@ class Lab:
 
     def server(self, version: str | None = None) -> ForkServer:
         """The first call returns at once, while the server imports jax."""
-        backend = self.setup.backend
+        backend = self.setup.platform
         if (version, backend) not in self._servers:
             python = python_for(version, backend) if version else sys.executable
             self._servers[version, backend] = ForkServer(backend, python)
         return self._servers[version, backend]
 
     def worker(self, version: str | None = None) -> Worker:
+        if self._is_spoiled:
+            self.close_workers()
         if version not in self._workers or not self._workers[version].alive:
             self._workers[version] = Worker(self.server(version))
         return self._workers[version]
@@ -67,6 +70,7 @@ class Lab:
         try:
             return worker.call(request, allowed, **arguments)
         except WorkerFailure as failure:
+            self._is_spoiled |= self.setup.uses_accelerator  # after a CUDA fault, every later call would fail too
             if failure.ending is Ending.HANG and allowed < self.patience:
                 raise OutOfTime from None
             raise
@@ -96,10 +100,11 @@ class Lab:
     ) -> Iterator["Trial"]:
         """With `reuse`, stages that were compiled before stay so, and so does the suspect of the last trial."""
         self._loads += 1
-        if self._loads % _LOADS_PER_WORKER == 0:
-            self.close_workers()
+        if self._loads % _LOADS_PER_WORKER == 0 or (fresh and self.setup.uses_accelerator):
+            self.close_workers()  # an accelerator may take only one process at a time
         with ExitStack() as stack:
-            versions = [self.version, repro.version] if repro.version else [self.version]
+            own = self.version or self.setup.first_bad or None
+            versions = [own, repro.version] if repro.version else [own]
             workers = [stack.enter_context(Worker(self.server(v))) if fresh else self.worker(v) for v in versions]
             for worker in workers if dump_to else ():
                 self.call(worker, "compiler.dump_everything", folder=dump_to)
@@ -108,6 +113,7 @@ class Lab:
             yield trial
 
     def close_workers(self) -> None:
+        self._is_spoiled = False
         while self._workers:
             self._workers.popitem()[1].close()
 
@@ -139,6 +145,8 @@ class Trial:
             self.has_fast = self.lab.call(
                 worker, "script.load", source=repro.source, path=path, reuse=self.reuse, suspect_key=key
             )
+            if self.lab.setup.backend != "cpu":
+                self.lab.call(worker, "device.require", backend=self.lab.setup.backend)
 
     def add(self, side: str, comparison: Comparison) -> None:
         """Takes the baseline of another comparison of the same program as a side."""
@@ -149,15 +157,23 @@ class Trial:
 
     def ask(self, request: str, side: str | None = None, **arguments: Any) -> Any:
         worker = self.other if side == "fast" else self.own
-        return self.lab.call(worker, request, **arguments, **({"side": side} if side else {}))
+        if side:
+            arguments["side"] = side
+        if self.lab.setup.target and request.startswith("compare."):
+            return self.lab.call(worker, "target.on_cpu", wrapped=request, arguments=arguments)
+        return self.lab.call(worker, request, **arguments)
+
+    @property
+    def _runner(self) -> str:
+        return "target" if self.lab.setup.target else "script"
 
     def first_call(self, side: str) -> float:
         """Gives the seconds that XLA spent compiling."""
-        return self.ask("script.first_call", side)
+        return self.ask(f"{self._runner}.first_call", side)
 
     def warm_compiler(self) -> None:
         for worker in dict.fromkeys((self.own, self.other)):
-            self.lab.call(worker, "script.warm_compiler")
+            self.lab.call(worker, f"{self._runner}.warm_compiler")
 
     def agreement(self, side: str = "slow", other: str = "fast", *, on_other_inputs: bool = False) -> Agreement:
         if other == "fast" and self.other is not self.own:

@@ -8,21 +8,21 @@ from xlamin.capture.recording import CaptureFolder
 from xlamin.capture.target import Target
 from xlamin.measure.budget import Budget
 from xlamin.measure.lab import Lab
+from xlamin.pipeline.regression import examine
 from xlamin.pipeline.request import Progress, Request, Subject, checked_question, record
 from xlamin.program.comparison import Setup
 from xlamin.triage.findings import Triage
 from xlamin.triage.logs import read_log
-from xlamin.triage.triage import triage
 
 
 def check(subject: Subject, request: Request, progress: Progress) -> Triage:
     if isinstance(subject, Target) and subject.kind == "log":
         return read_log(Path(subject.name))
     budget = Budget(request.budget)
-    request = replace(request, question=checked_question(request.question, request.backend))
+    request = replace(request, question=checked_question(request.question))
     with tempfile.TemporaryDirectory(prefix="xlamin-") as work:
         folder = CaptureFolder(Path(work))
         with Lab(Setup(), folder.store, budget) as lab:
             lab.server()  # it imports jax while the script does
             recording = record(subject, folder, request, budget, progress)
-            return triage(lab, folder, recording, request.question, progress.say)
+            return examine(lab, folder, recording, request.question, progress.say)

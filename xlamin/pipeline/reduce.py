@@ -15,6 +15,7 @@ from xlamin.errors import XlaminError
 from xlamin.measure.budget import Budget
 from xlamin.measure.lab import Lab
 from xlamin.pipeline.reduction import Reduction
+from xlamin.pipeline.regression import examine
 from xlamin.pipeline.request import Progress, Request, Subject, checked_question, record
 from xlamin.program.comparison import Setup
 from xlamin.program.edit import anonymized
@@ -24,7 +25,6 @@ from xlamin.report.folder import claimed, default_folder
 from xlamin.report.record import Report
 from xlamin.search.checkpoint import Checkpoints, Origin
 from xlamin.triage.findings import Fault, Triage
-from xlamin.triage.triage import triage
 
 _TRIAGE_SHARE = 0.6
 
@@ -50,7 +50,7 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
     if isinstance(subject, Target) and subject.kind == "log":
         raise XlaminError(f"{subject.name} is not a script, a notebook or a module of IR. For a log, use xlamin check.")
     budget, origin = Budget(request.budget), _origin(subject, request)
-    question = replace(checked_question(request.question, request.backend), only_worst=True)
+    question = replace(checked_question(request.question), only_worst=True)
     folder = request.output or default_folder(name, resume=request.resume)
     with (
         claimed(folder, resume=request.resume) as work,
@@ -67,7 +67,7 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
             lab.server()  # it imports jax while the script does
             recording = record(subject, captured, request, budget, progress)
             with budget.at_most(_TRIAGE_SHARE * budget.left):
-                found = triage(lab, captured, recording, question, progress.say)
+                found = examine(lab, captured, recording, question, progress.say)
             assert found
             if not (worst := next((each for each in found.findings if each.fault), None)) or not worst.fault:
                 return Outcome("nothing", found, folder if _keep_sharded_dumps(work, folder) else None)
@@ -79,7 +79,11 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
 
 
 def _origin(subject: Subject, request: Request) -> Origin:
-    asked = vars(request.question) | {"backend": request.backend, "anonymize": request.anonymize}
+    asked = vars(request.question) | {
+        "backend": request.backend,
+        "target": request.target,
+        "anonymize": request.anonymize,
+    }
     options = {name: str(value) for name, value in asked.items() if value}
     releases = f"jax {version('jax')}, jaxlib {version('jaxlib')}"
     if not isinstance(subject, Target):

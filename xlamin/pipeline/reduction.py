@@ -18,6 +18,7 @@ from xlamin.program.size import op_count
 from xlamin.program.text import to_stablehlo
 from xlamin.report import dumps
 from xlamin.report.bundle import Bundle
+from xlamin.report.privacy import scrub
 from xlamin.report.record import Ops, Ratios, Report, SameFault
 from xlamin.search import passes
 from xlamin.search.check import SameFaultCheck
@@ -128,6 +129,7 @@ class Reduction:
             progress=[(round(step.seconds, 1), step.size.ops) for step in history.steps],
             kinds=sorted(kinds, key=lambda kind: _ORDINARY.get(kind, 0))[:3],
             test=fault.test,
+            test_is_scrubbed=scrub(fault.test) != fault.test,
         )
 
     def _unconfirmed(self, seen: Seen, why: str) -> Report[Any]:

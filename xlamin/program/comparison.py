@@ -1,5 +1,6 @@
 """A Comparison: two ways of computing the same values."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
@@ -8,6 +9,7 @@ from xlamin.program.graph import Program
 
 Option = bool | int | float | str
 Options = dict[str, Option]
+GPU_COMPILER = "gpu-compiler"  # the platform of a process that runs on the CPU, and compiles for a target
 
 # How the baseline runs: a dispatch a stage; a jit a stage, with no compilation shared; an op at a time from the host;
 # as one jit; as one jit that takes the captured arrays as arguments; by another jaxlib; or not at all.
@@ -22,6 +24,21 @@ class Setup(Struct, frozen=True):
     xla_flags: str = ""
     config: Options = {}
     compiler_options: Options = {}
+    target: str = ""  # XLA's config of a GPU that is not there: programs are compiled for it, and never run on it
+    first_bad: str = ""  # the release of jax that brought the fault, which then runs the suspect
+
+    @property
+    def platform(self) -> str:
+        return GPU_COMPILER if self.target else self.backend
+
+    @property
+    def card(self) -> str:
+        named = re.search(r'device_description_str ?: ?"(.+?)"', self.target)
+        return named[1] if named else "NVIDIA GPU"
+
+    @property
+    def uses_accelerator(self) -> bool:
+        return self.platform not in ("cpu", GPU_COMPILER)
 
 
 class Comparison(Struct, frozen=True):

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import quote, urlencode
 
 from xlamin import limits, storage
-from xlamin.report import words
+from xlamin.report import upstream, words
 from xlamin.report.record import Report
 
 REPOSITORY = "openxla/xla"
@@ -41,6 +41,7 @@ def render(report: Report, texts: dict[str, str], attached: list[str], *, has_da
             attached=attached,
             has_data=has_data,
             words=words,
+            upstream_commands=upstream.commands(report.setup),
             code=inline_code,
             block=block,
         )
@@ -59,9 +60,11 @@ def new_issue_link(report: Report, draft: str) -> str:
     return next(link for link in links if len(link) <= limits.URL_CHARACTERS)
 
 
-def search_link(report: Report) -> str:
+def search_links(report: Report) -> list[str]:
+    """Most of XLA's faults are first reported to JAX."""
     word = report.criterion.search_word
-    return f"{_ISSUES}?q={quote(' '.join(['is:issue', report.setup.backend, *report.kinds[:2], word]).strip())}"
+    query = quote(" ".join(["is:issue", report.setup.backend, *report.kinds[:2], word]).strip())
+    return [f"https://github.com/{repository}/issues?q={query}" for repository in (REPOSITORY, "jax-ml/jax")]
 
 
 def gh_command(report: Report, folder: Path) -> str:

@@ -12,6 +12,7 @@ from xlamin.measure.lab import Lab
 from xlamin.measure.profile import without_metadata
 from xlamin.report.machine import describe
 from xlamin.report.record import Environment
+from xlamin.report.upstream import TARGET_CONFIG
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.verdict import Effort, Seen
 from xlamin.worker.client import WorkerFailure
@@ -44,9 +45,9 @@ def collect(lab: Lab, repro: Repro, *, run_suspect: bool = True) -> Dumps:
             return taken
 
         with lab.trial(repro, fresh=True, dump_to=folder) as trial:
-            environment, texts = describe(trial.ask("compiler.environment")), trial.ask("compiler.texts")
+            environment, texts = describe(trial.ask("device.environment")), trial.ask("compiler.texts")
             take("inputs")
-            files: dict[str, str] = {}
+            files = {TARGET_CONFIG: f"{lab.setup.target}\n"} if lab.setup.target else {}
             for side, is_run in (("fast", trial.has_fast), ("slow", run_suspect)):
                 if is_run:
                     with suppress(WorkerFailure):
@@ -57,6 +58,8 @@ def collect(lab: Lab, repro: Repro, *, run_suspect: bool = True) -> Dumps:
 
 def hlo_reproduces(lab: Lab, repro: Repro, criterion: Criterion[Any], seen: Seen, hlo: str) -> bool | None:
     """Whether the HLO text shows the symptom when it is imported again. None if that could not be tried."""
+    if lab.setup.target:
+        return None
     with suppress(WorkerFailure), criterion.trial(lab, repro, Effort.FRESH) as trial:
         trial.ask("compiler.import_hlo", "imported", text=hlo)
         share = criterion.removed(trial, "imported", seen)

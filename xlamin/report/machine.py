@@ -6,6 +6,7 @@ import re
 import subprocess
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from xlamin.report.record import Environment
 
@@ -27,11 +28,13 @@ def _driver() -> str:
     return ""
 
 
-def describe(seen_by_worker: dict[str, str]) -> Environment:
-    device = (
-        [] if seen_by_worker["backend"] == "cpu" else [seen_by_worker["device"], _driver(), seen_by_worker["platform"]]
-    )
+def describe(seen_by_worker: dict[str, Any]) -> Environment:
+    device = []
+    if seen_by_worker["is_absent"]:
+        device = [f"compiled for an {seen_by_worker['device']} without one", *seen_by_worker["wheels"]]
+    elif seen_by_worker["backend"] != "cpu":
+        device = [seen_by_worker["device"], _driver(), seen_by_worker["platform"]]
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     system = f"{platform.system()} {platform.machine()}"
-    versions = seen_by_worker["jax"], seen_by_worker["jaxlib"], platform.python_version()
+    versions = seen_by_worker["jax"], seen_by_worker["jaxlib"], seen_by_worker["python"]
     return Environment(*versions, system, _processor(), cores, ", ".join(filter(None, device)))

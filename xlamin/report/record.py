@@ -69,6 +69,7 @@ class Report(Struct, Generic[S], omit_defaults=True):
     progress: list[tuple[float, int]] = []  # seconds and ops at each accepted step
     kinds: list[str] = []  # the ops that the reduced program is about
     test: str = ""
+    test_is_scrubbed: bool = False  # so it is no longer the command that ran
     environment: Environment | None = None
     hlo_reproduces: bool | None = None
     culprits: list[Culprit] | None = None

@@ -143,7 +143,7 @@ def of_bundle(report: Report, folder: Path) -> Iterator[str]:
         yield "Next, see whether it is fixed already, as many faults are:"
         yield f"  {shlex.join(['xlamin', 'explain', str(folder), '--versions', 'latest'])}"
     yield "To file it, look for duplicates, then use the command or the link, and attach attachments.zip:"
-    yield f"  {draft.search_link(report)}"
+    yield from (f"  {link}" for link in draft.search_links(report))
     yield f"  {draft.gh_command(report, folder)}"
     yield f"  {draft.new_issue_link(report, bundle.text('issue.md'))}"
 

@@ -18,6 +18,8 @@ def ratio(seen: Seen) -> str:
 def title(report: Report) -> str:
     """Holds only our words and the names of ops."""
     subject = " + ".join(report.kinds) or "A small program"
+    if report.setup.first_bad:
+        subject = f"Regression in jax {report.setup.first_bad}: {subject}"
     return (
         f"[XLA:{report.setup.backend.upper()}] {subject} {report.criterion.headline(report.reduced, report.other_way)}"
     )

@@ -80,6 +80,8 @@ class Examination:
         try:
             with self.lab.trial(self.lab.lift_scoped(self.suspect), reuse=False) as trial:
                 self.compile_seconds = trial.first_call("slow")
+                if self.lab.setup.target:
+                    return
                 self.run_seconds = trial.ask("script.block", "slow", seconds=0.02, least=2)[0]
                 self.kernels = profile_in(trial, self.suspect)
         except WorkerFailure as failure:
@@ -89,8 +91,16 @@ class Examination:
         """Those of these baselines that apply, or else those of the one that the user named."""
         clues = Clues(list(kernels), self.lab.setup.backend)
         for kind in [self.baseline] if self.baseline else map(baselines.find, names):
-            applying = (each for each in kind.candidates(self.program, clues) if each.apply(self.program))
+            applying = (each for each in kind.candidates(self.program, clues) if self._applies(each))
             yield from islice(applying, _MOST_CANDIDATES * (2 if self.baseline else 1))
+
+    def _applies(self, baseline: Baseline) -> bool:
+        comparison = baseline.apply(self.program)
+        if comparison and self.lab.setup.target and comparison.way not in ("jit", "elsewhere", "none"):
+            if self.baseline:
+                self.missed.append(f"the baseline {baseline.name} must be run, and a target is only compiled for")
+            return False
+        return comparison is not None
 
     def check(self, criterion: Criterion[Any], baseline: Baseline, program: Program | None = None) -> Verdict[Any]:
         """Of the whole program unless a part is given. What does not hold is noted."""

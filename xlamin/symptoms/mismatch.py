@@ -51,6 +51,7 @@ class Mismatch(Criterion[Difference]):
     cures = ("option", "barrier")
     extra_moves = ("real values",)
     is_grave = True
+    needs_device = True
     search_word = "wrong"
 
     def observe(self, lab: Lab, repro: Repro, effort: Effort) -> Difference:

@@ -42,6 +42,7 @@ class Run(GapCriterion):
 
     name = "run"
     cures = ("respelled", "unrolled", "barrier", "option", "split")
+    needs_device = True
     lies_in_kernels = True
     ratios_key = "ratios"
     search_word = "slow"

@@ -126,6 +126,8 @@ def _examine(
         found = result.findings[first:]
         if criterion.needs_results and examination.failure:
             continue
+        if criterion.needs_device and variant.setup.target:
+            continue
         if question.only_worst and any(each.fault and each.is_grave for each in found):
             break
         if question.only_worst and len(criteria) > 1:

@@ -1,4 +1,4 @@
-"""Cached environments for other releases of jax, made with uv. Nothing here runs unless the user names a version."""
+"""Cached environments for other releases of jax, made with uv. Only `install` downloads."""
 
 import fcntl
 import os
@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 from functools import cache
 from importlib.metadata import version as installed_version
@@ -17,12 +18,16 @@ from uv import find_uv_bin
 
 from xlamin import storage
 from xlamin.errors import XlaminError
+from xlamin.worker import wheels
 from xlamin.worker.process import Child, tail
 
 OLDEST = "0.4.31"
+BISECT = "bisect"  # not a release, but a request to search them
 NIGHTLY_INDEX = "XLAMIN_NIGHTLY_INDEX"
 _UV_SECONDS = 600
+_ONLY_WHEELS = [f"--only-binary={name}" for name in ("jaxlib", "numpy", "scipy")]  # building one takes an age
 _NEWEST_PYTHON = "3.99"  # for resolving only: no release is hidden because it needs a newer Python
+_NO_PYTHON = "it cannot be installed with any Python on this machine"
 _OFFLINE = re.compile(r"Failed to fetch|error sending request|network was disabled|Request failed", re.IGNORECASE)
 
 
@@ -44,16 +49,18 @@ def _uv(*arguments: str) -> str:
     if status is None or (status and _OFFLINE.search(output)):
         raise Offline
     if status:
-        raise Unavailable("it cannot be installed with any Python on this machine")
+        raise Unavailable(_NO_PYTHON)
     return output
 
 
 def check_name(version: str) -> None:
     try:
-        if version not in ("latest", "nightly"):
+        if version not in ("previous", "latest", "nightly", BISECT):
             Version(version)
     except InvalidVersion:
-        raise XlaminError(f"{version!r} is not a jax version. Give one like 0.9.0, or latest or nightly.") from None
+        raise XlaminError(
+            f"{version!r} is not a jax version. Give one like 0.9.0, or previous, latest, nightly or bisect."
+        ) from None
 
 
 @cache
@@ -81,21 +88,30 @@ def newest(below: str | None = None) -> str | None:
     return found[1] if found else None
 
 
+def before(version: str | None) -> Iterator[str]:
+    """The releases before this one, or all of them, newest first and back to OLDEST."""
+    while (version := newest(version)) and Version(version) >= Version(OLDEST):
+        yield version
+
+
 def releases() -> list[str]:
     """From OLDEST to the latest."""
-    found: list[str] = []
-    while (release := newest(found[-1] if found else None)) and Version(release) >= Version(OLDEST):
-        found.append(release)
-    return found[::-1]
+    return list(before(None))[::-1]
+
+
+def installed() -> str:
+    return installed_version("jax")
 
 
 def resolve(version: str) -> str:
+    """Gives `previous` and `latest` their numbers."""
     check_name(version)
-    if version != "latest":
+    if version not in ("previous", "latest"):
         return version
-    if release := newest():
+    # A nightly build of 0.9.1 comes after 0.9.0, and `<` leaves out the pre-releases of its bound.
+    if release := newest(Version(installed()).base_version if version == "previous" else None):
         return release
-    raise Unavailable("The package index has no jax. Check UV_DEFAULT_INDEX.")
+    raise Unavailable(f"The package index has no {version} release of jax. Check UV_DEFAULT_INDEX.")
 
 
 def _pythons() -> Iterator[str]:
@@ -107,41 +123,56 @@ def _pythons() -> Iterator[str]:
             yield max(map(str, pyenv.glob(f"3.{minor}.*/bin/python")), default=f"3.{minor}")
 
 
-def python_for(version: str, backend: str) -> str:
-    """A Python that has this release of jax. `version` is resolved, or "nightly"."""
-    if version == installed_version("jax"):
+def _folder(version: str, platform: str) -> Path:
+    name = f"nightly-{date.today()}" if version == "nightly" else version
+    return storage.cache_folder() / f"jax-{name}-{wheels.flavour(platform, version)}"
+
+
+def python_for(version: str, platform: str) -> str:
+    """A Python that already has this release of jax. `version` is resolved, or "nightly"."""
+    if version == installed():
         return sys.executable
-    wanted = ["jax[cuda12]" if backend == "gpu" else "jax[tpu]" if backend == "tpu" else "jax"]
-    if version != "nightly":
-        wanted[0] += f"=={version}"
-    elif index := os.environ.get(NIGHTLY_INDEX):
-        wanted += ["--prerelease=allow", "--index", index]
-    else:
-        raise Unavailable(f"set {NIGHTLY_INDEX} to the index that JAX's installation guide gives for nightly builds")
-    root = storage.cache_folder()
-    root.mkdir(parents=True, exist_ok=True)
-    folder = root / f"jax-{version if version != 'nightly' else f'nightly-{date.today()}'}-{backend}"
-    python, ready = folder / "bin" / "python", folder / "ready"
-    with (root / "lock").open("w") as lock:
+    folder = _folder(version, platform)
+    if (folder / "ready").exists() and (folder / "bin" / "python").exists():
+        return str(folder / "bin" / "python")
+    raise Unavailable(
+        f"This needs jax {version} too, and nothing is downloaded unasked. "
+        f"To get it, run xlamin check on any script with --baseline version:{version}."
+    )
+
+
+def install(version: str, platform: str) -> None:
+    """Does nothing if the release is there."""
+    with suppress(Unavailable):
+        python_for(version, platform)
+        return
+    wanted = wheels.requirements(platform, version)
+    if version == "nightly":
+        if NIGHTLY_INDEX not in os.environ:
+            raise Unavailable(
+                f"set {NIGHTLY_INDEX} to the index that JAX's installation guide gives for nightly builds"
+            )
+        wanted += ["--prerelease=allow", "--index", os.environ[NIGHTLY_INDEX]]
+    folder = _folder(version, platform)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with (folder.parent / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        for base in () if ready.exists() and python.exists() else _pythons():
-            shutil.rmtree(folder, ignore_errors=True)
-            try:
-                _uv("venv", "--no-project", "--python", base, str(folder))
-                _uv(
-                    "pip",
-                    "install",
-                    "--python",
-                    str(python),
-                    "--only-binary=jaxlib,numpy,scipy",
-                    *wanted,
-                )
-            except Offline:
-                raise
-            except Unavailable:
-                continue
-            ready.touch()
-            break
-    if not ready.exists():
-        raise Unavailable("it cannot be installed with any Python on this machine")
-    return str(python)
+        with suppress(Unavailable):  # another xlamin may have installed it while this one waited
+            python_for(version, platform)
+            return
+        if not any(_create(folder, base, wanted) for base in _pythons()):
+            raise Unavailable(_NO_PYTHON)
+
+
+def _create(folder: Path, python: str, wanted: list[str]) -> bool:
+    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        _uv("venv", "--no-project", "--python", python, str(folder))
+        _uv("pip", "install", "--python", str(folder / "bin" / "python"), *_ONLY_WHEELS, *wanted)
+    except Offline:
+        raise
+    except Unavailable:
+        shutil.rmtree(folder, ignore_errors=True)
+        return False
+    (folder / "ready").touch()
+    return True

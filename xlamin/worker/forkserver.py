@@ -15,26 +15,30 @@ import jax
 
 from xlamin import limits, storage
 from xlamin.errors import XlaminError
+from xlamin.program.comparison import GPU_COMPILER
 from xlamin.worker.process import Child, tail
 
 _RUNNER = Path(__file__).with_name("runner")
+_ON_CPU = ("cpu", GPU_COMPILER)
 _TUNING = ("XLA_FLAGS", "MALLOC_", "JAX_", "LD_PRELOAD")  # a maintainer's process has none of the user's tuning
 
 
-def child_environment(backend: str | None) -> dict[str, str]:
+def child_environment(platform: str | None) -> dict[str, str]:
     # Several of our processes share an accelerator, so none may claim its memory up front.
     variables = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "JAX_ENABLE_COMPILATION_CACHE": "false"}
-    if backend == "cpu":
+    if platform in _ON_CPU:
         variables["JAX_PLATFORMS"] = "cpu"
+    if platform == GPU_COMPILER:
+        variables["XLAMIN_LOWER_FOR"] = "cuda"
     if not Path(importlib.util.cache_from_source(jax.__file__)).exists():  # then each import would take seconds
         variables |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(storage.cache_folder() / "bytecode")}
     return variables
 
 
 class ForkServer:
-    def __init__(self, backend: str | None, python: str = sys.executable) -> None:
+    def __init__(self, platform: str | None, python: str = sys.executable) -> None:
         environment = {name: value for name, value in os.environ.items() if not name.startswith(_TUNING)}
-        environment |= child_environment(backend)
+        environment |= child_environment(platform)
         if python != sys.executable:  # an environment of ours, which uv left without bytecode
             environment["PYTHONDONTWRITEBYTECODE"] = ""
         self._control, theirs = socket.socketpair()
@@ -48,7 +52,7 @@ class ForkServer:
                 self._log,
                 environment=environment,
                 pass_fds=[passed],
-                limit_memory=backend == "cpu",  # GPU drivers reserve far more than they use
+                limit_memory=platform in _ON_CPU,  # GPU drivers reserve far more than they use
             )
         finally:
             os.close(passed)

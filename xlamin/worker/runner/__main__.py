@@ -16,6 +16,8 @@ from pathlib import Path
 
 
 def serve(connection: Connection) -> None:
+    from xlamin.worker.runner.device import described
+
     reply: tuple[str | None, object]
     while True:
         request, arguments = json.loads(connection.recv_bytes())
@@ -23,7 +25,7 @@ def serve(connection: Connection) -> None:
         try:
             reply = None, getattr(importlib.import_module(f"xlamin.worker.runner.{module}"), function)(**arguments)
         except Exception as error:
-            reply = f"{type(error).__name__}: {error}"[:4000], None
+            reply = described(error)[:4000], None
         connection.send_bytes(json.dumps(reply).encode())
 
 

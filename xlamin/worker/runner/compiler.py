@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 import tempfile
 from collections import defaultdict
 from typing import Any
@@ -72,15 +71,3 @@ def profile(calls: int) -> dict[str, Any]:
         if name := dict(event.stats).get("hlo_op"):
             seconds[name] += event.duration_ns / 1e9 / calls
     return {"seconds": seconds, "hlo": _lowered().compile().as_text()}
-
-
-def environment() -> dict[str, Any]:
-    device = jax.devices()[0]
-    return {
-        "jax": jax.__version__,
-        "jaxlib": jax.lib.__version__,
-        "backend": jax.default_backend(),
-        "backends": compat.working_backends(),
-        "device": device.device_kind,
-        "platform": re.sub(r"^cpu$|^<unknown>$", "", compat.backend_version()),
-    }

@@ -1,0 +1,65 @@
+"""What a worker runs on."""
+
+import os
+import platform
+import re
+from importlib import metadata
+from typing import Any
+
+import jax
+
+from xlamin import compat
+from xlamin.worker.runner import target
+
+# The CUDA runtime's and its libraries' ways of saying that there is no GPU, and XLA's for a call that it cannot link.
+_NO_DEVICE = re.compile(
+    r"cudaError\w+|CUDA_ERROR_\w+|CUDA driver version is insufficient|CU(DNN|BLAS|SOLVER)_STATUS_\w+|cuSolver internal"
+    r"|\b(dnn|blas|stream_?exec\w*|executor)\w* != nullptr|No FFI handler|No registered implementation"
+)
+_COMPILER = re.compile(r"jax.cuda\d+.plugin|nvidia.cuda.nvcc.*")
+
+
+class WrongBackend(Exception):
+    pass
+
+
+def _is_for_target() -> bool:
+    return "XLAMIN_LOWER_FOR" in os.environ
+
+
+def require(backend: str) -> None:
+    """Of the loaded script. JAX falls back on the CPU, where a GPU's fault would seem to be gone."""
+    if _is_for_target():
+        target.require_compilable()
+    elif jax.default_backend() != backend:
+        raise WrongBackend(
+            f"it needs the backend {backend}, and jax has only {jax.default_backend()}. "
+            "Is one there and free? A TPU, or a GPU in exclusive mode, takes one process at a time"
+        )
+
+
+def described(error: Exception) -> str:
+    """With no trace of XLA's status if the cause is that the target is not there, so that it is taken for no crash."""
+    if _is_for_target() and (found := _NO_DEVICE.search(str(error))):
+        return f"{target.NeedsDevice.__name__}: XLA asks for the GPU itself to compile this ({found[0]})"
+    return f"{type(error).__name__}: {error}"
+
+
+def backends() -> list[str]:
+    return compat.working_backends()
+
+
+def environment() -> dict[str, Any]:
+    device = target.gpu() if _is_for_target() else jax.devices()[0]
+    return {
+        "jax": jax.__version__,
+        "jaxlib": jax.lib.__version__,
+        "python": platform.python_version(),
+        "backend": device.platform,
+        "device": device.device_kind,
+        "is_absent": _is_for_target(),
+        "wheels": sorted(
+            {f"{each.name} {each.version}" for each in metadata.distributions() if _COMPILER.fullmatch(each.name or "")}
+        ),
+        "platform": re.sub(r"^cpu$|^<unknown>$", "", compat.backend_version()),
+    }

@@ -1,0 +1,71 @@
+"""The packages that give a release of jax a platform."""
+
+import re
+import shlex
+import sys
+from importlib import metadata
+
+from packaging.version import Version
+
+from xlamin.program.comparison import GPU_COMPILER
+
+_FIRST_WITH_CUDA_13 = Version("0.7.2")
+_PTXAS = {"cuda12": "nvidia-cuda-nvcc-cu12", "cuda13": "nvidia-cuda-nvcc"}
+
+
+def installed_plugins() -> dict[str, str]:
+    """The version of each GPU plugin, by its kind, such as cuda13 or rocm7."""
+    matches = ((re.fullmatch(r"jax[-_](\w+?)[-_]plugin", each.name or ""), each) for each in metadata.distributions())
+    return {match[1]: each.version for match, each in matches if match}
+
+
+def _gpu_kind(version: str) -> str:
+    """That of the user's own plugin, which suits their driver, unless this release is too old for it."""
+    kind = max(installed_plugins(), default="cuda13")
+    is_too_old = version != "nightly" and Version(version) < _FIRST_WITH_CUDA_13
+    return "cuda12" if kind == "cuda13" and is_too_old else kind
+
+
+def _cuda_kind(version: str) -> str:
+    kind = _gpu_kind(version)
+    return kind if kind in _PTXAS else "cuda12"
+
+
+def flavour(platform: str, version: str) -> str:
+    """Tells apart the environments of one release."""
+    if platform == GPU_COMPILER:
+        return f"{_cuda_kind(version)}-compiler"
+    return _gpu_kind(version) if platform == "gpu" else platform
+
+
+def requirements(platform: str, version: str) -> list[str]:
+    pin = "" if version == "nightly" else f"=={version}"
+    if platform == GPU_COMPILER:
+        kind = _cuda_kind(version)
+        return [f"jax[{kind}-local]{pin}", _PTXAS[kind]]
+    if platform == "gpu":
+        return [f"jax[{re.sub(r'^rocm.*', 'rocm', _gpu_kind(version))}]{pin}"]
+    return [f"jax[tpu]{pin}" if platform == "tpu" else f"jax{pin}"]
+
+
+def compiler_requirements(jaxlib: str) -> list[str]:
+    """What XLA's GPU compiler needs beside this jaxlib. A plugin of another version loads, and compiles differently."""
+    kind = _cuda_kind(jaxlib)
+    return [f"jax-{kind}-plugin=={jaxlib}", _PTXAS[kind]]
+
+
+def why_no_compiler() -> str:
+    """Empty if XLA's GPU compiler is installed. Otherwise it ends in the command that installs it."""
+    jaxlib = metadata.version("jaxlib")
+    found = installed_plugins().get(_cuda_kind(jaxlib))
+    if found and Version(found).public == Version(jaxlib).public:
+        return ""
+    if sys.platform != "linux":
+        return "JAX's CUDA plugin, which holds XLA's GPU compiler, is only built for Linux. Use a Linux container."
+    state = f"is {found}, and must be {jaxlib} as jaxlib is" if found else "is not installed"
+    return f"JAX's CUDA plugin {state}. Install it with: {install_command()}"
+
+
+def install_command() -> str:
+    installer = ["-m", "uv", "pip", "install", "--python", sys.executable]  # many environments have no pip
+    return shlex.join([sys.executable, *installer, *compiler_requirements(metadata.version("jaxlib"))])
