@@ -11,7 +11,8 @@ from xlamin.program.values import default_range
 
 # Custom calls that jaxlib itself registers. Any other needs the user's process: its Python, library or kernel.
 _BUILT_IN = re.compile(
-    r"lapack_|blas_|(cu|hip)(solver|blas|sparse|_)|(cuda|rocm)_|__cudnn|__op\$|mhlo\.|stablehlo\.|cpu_|ducc_|dynamic_ducc"
+    r"lapack_|blas_|cpu_|ducc_|dynamic_ducc|__op\$|mhlo\.|stablehlo\."
+    r"|(cu|hip)(solver|blas|sparse|hybrid_|dnn_rnn|_)|(cuda|rocm)_|__cudnn"
     r"|(ApproxTopK|AllocateBuffer|CreateBuffer|TopK|Qr|Eigh|LuDecomposition|ProductOfElementaryHouseholderReflectors)$"
 )
 _HOST_OPS = ("stablehlo.send", "stablehlo.recv", "stablehlo.infeed", "stablehlo.outfeed")

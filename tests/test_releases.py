@@ -1,0 +1,130 @@
+"""Other releases of jax: naming them, installing them, and finding the first bad one."""
+
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+from support import DATA
+from uv import find_uv_bin
+
+from xlamin import baselines
+from xlamin.pipeline.regression import Bisection, CannotInstall
+from xlamin.program.comparison import GPU_COMPILER, Setup
+from xlamin.report import draft
+from xlamin.report.bundle import Bundle
+from xlamin.triage.findings import Finding, Triage
+from xlamin.worker import environments, wheels
+
+RELEASES = [f"0.{minor}.0" for minor in range(30, 5, -1)]  # the first is the installed one
+
+
+def bisect(seconds, uninstallable=(), broken=(), comparisons=99):
+    """`seconds` is what a call takes on each release. Gives the result, and the pairs that were compared."""
+    pairs = []
+
+    def compare(newer, older, like):
+        if {newer, older} & set(uninstallable):
+            raise CannotInstall
+        pairs.append((newer, older))
+        if {newer, older} & set(broken):
+            return Triage(missed=["it could not run"])
+        ratio, baseline = seconds(newer or RELEASES[0]) / seconds(older), baselines.Version(older)
+        finding = Finding("run", "f", None, f"first bad: {newer}", baseline=baseline, ratio=ratio)
+        return Triage(findings=[finding] if ratio > 1.3 else [])
+
+    return Bisection(RELEASES[0], compare, lambda: len(pairs) < comparisons).run(RELEASES[1:]), pairs
+
+
+def steps(factors):
+    return lambda release: max([1, *(f for since, f in factors.items() if RELEASES.index(release) <= since)])
+
+
+@given(st.integers(0, len(RELEASES) - 2))
+def test_bisection_ends_between_the_two_neighbours(age):
+    result, pairs = bisect(steps({age: 5}))
+    (finding,) = result.findings
+    assert (finding.summary, finding.baseline.argument) == (f"first bad: {RELEASES[age]}", RELEASES[age + 1])
+    assert len(pairs) <= 2 * (age + 1).bit_length() + 3
+
+
+def test_a_lesser_step_does_not_take_the_blame():
+    result, _ = bisect(steps({4: 10, 6: 1.5}))
+    assert result.findings[0].summary == f"first bad: {RELEASES[4]}"
+
+
+@pytest.mark.parametrize("how", ["uninstallable", "broken"])
+def test_no_first_bad_release_is_named_across_one_that_was_not_tested(how):
+    result, _ = bisect(steps({5: 5}), **{how: [RELEASES[6]]})
+    assert result.findings[0].summary == "first bad: None"
+    assert f"{RELEASES[6]} could not be tested" in result.notes[-1]
+
+
+def test_no_first_bad_release_is_named_for_a_slow_drift():
+    result, _ = bisect(lambda release: 0.9 ** RELEASES.index(release))
+    assert result.findings[0].summary == "first bad: None" and "not known" in result.notes[-1]
+
+
+def test_no_regression_is_claimed_only_of_the_releases_that_were_tried():
+    result, _ = bisect(steps({}), broken=[RELEASES[-1]])
+    assert result.complete and not result.findings
+    assert "no worse than 0.29.0, 0.28.0, 0.26.0, 0.22.0, 0.14.0." in result.notes[-1]
+    assert not bisect(steps({}), comparisons=2)[0].complete
+    assert not bisect(steps({}), uninstallable=RELEASES)[0].complete
+
+
+def test_the_title_and_the_first_line_name_the_first_bad_release():
+    report = Bundle(DATA / "format-1" / "bundle").report()
+    jax = report.environment.jax
+    report = replace(report, baseline="version:0.9.0", setup=Setup(first_bad=jax))
+    text = draft.render(report, {"repro.py": "", "reduced.hlo": ""}, [], has_data=False)
+    title, first_line = [line for line in text.splitlines() if line][:2]
+    assert f"Regression in jax {jax}" in title and "on jax 0.9.0" in title
+    assert f"jax {jax}, the first bad release" in first_line
+
+
+@pytest.mark.parametrize("installed", ["0.9.1", "0.9.1.dev20260101"])
+def test_previous_is_the_newest_release_before_the_installed_one(monkeypatch, installed):
+    monkeypatch.setattr(environments, "installed", lambda: installed)
+    monkeypatch.setattr(environments, "newest", {"0.9.1": "0.9.0"}.get)
+    assert environments.resolve("previous") == "0.9.0"
+
+
+def test_looking_for_a_release_downloads_nothing(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with pytest.raises(environments.Unavailable, match="--baseline version:0.7.0"):
+        environments.python_for("0.7.0", "cpu")
+    assert not list(tmp_path.iterdir())
+
+
+def test_uv_takes_the_arguments_of_an_installation(monkeypatch, tmp_path):
+    commands = []
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(environments, "_uv", lambda *words: commands.append(words) or fake_venv(words))
+    environments.install("0.7.0", "cpu")
+    assert environments.python_for("0.7.0", "cpu").startswith(str(tmp_path))
+    assert {"--only-binary=jaxlib", "jax==0.7.0"} <= set(commands[-1])
+    offline = subprocess.run([find_uv_bin(), *commands[-1], "--offline", "--dry-run"], capture_output=True, text=True)
+    assert "invalid value" not in offline.stderr
+
+
+def fake_venv(words):
+    if words[0] == "venv":
+        subprocess.run([find_uv_bin(), "--quiet", *words], check=True)
+
+
+@pytest.mark.parametrize(
+    ("plugin", "platform", "release", "expected"),
+    [
+        ("cuda13", "gpu", "0.9.0", ["jax[cuda13]==0.9.0"]),
+        ("cuda13", "gpu", "0.6.2", ["jax[cuda12]==0.6.2"]),
+        ("cuda12", "gpu", "0.9.0", ["jax[cuda12]==0.9.0"]),
+        ("rocm7", "gpu", "0.9.0", ["jax[rocm]==0.9.0"]),
+        ("cuda13", GPU_COMPILER, "0.9.0", ["jax[cuda13-local]==0.9.0", "nvidia-cuda-nvcc"]),
+        ("cuda13", "cpu", "0.9.0", ["jax==0.9.0"]),
+    ],
+)
+def test_another_release_gets_the_users_kind_of_plugin(monkeypatch, plugin, platform, release, expected):
+    monkeypatch.setattr(wheels, "installed_plugins", lambda: {plugin: "0.10.2"})
+    assert wheels.requirements(platform, release) == expected
