@@ -8,6 +8,7 @@ from support import program_of
 
 from xlamin.baselines import Eager
 from xlamin.measure.lab import Lab
+from xlamin.symptoms.examination import Examination
 from xlamin.symptoms.verdict import Effort
 
 X, Y = arguments()
@@ -34,3 +35,10 @@ def repro_of(lab, planted, function=lambda x: jnp.sin(x) * 2, args=(X,)):
 
 def check(lab, criterion, planted, *function_and_args, effort=Effort.QUICK):
     return criterion.check(lab, repro_of(lab, planted, *function_and_args), effort)
+
+
+def examined(lab, criterion, planted, function, *args):
+    """What triage would find, and the examination."""
+    lab.planted = planted
+    examination = Examination(lab, program_of(lab.store, function, *args))
+    return list(criterion.look(examination)), examination

@@ -1,9 +1,18 @@
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
 from planted import check
+from support import program_of
 
-from xlamin.symptoms import Crash, Mismatch
-from xlamin.symptoms.crash import death
+from xlamin.baselines import Eager
+from xlamin.lift.script import Wording, lift
+from xlamin.program.comparison import Setup
+from xlamin.symptoms import Crash, Mismatch, endless
+from xlamin.symptoms.crash import Death, death
+from xlamin.symptoms.examination import Examination
 from xlamin.symptoms.verdict import Effort, Holds, Rejected, Unsure
-from xlamin.worker.client import Ending, WorkerFailure
+from xlamin.worker.client import Ending, WorkerFailure, last_words
 
 SEGFAULT = "slow = lambda x: os.kill(os.getpid(), 11)"
 
@@ -27,8 +36,74 @@ def test_a_hang_is_a_crash_and_the_next_trial_is_unharmed(lab):
 
 def test_signatures_ignore_shapes_and_names_and_leave_out_what_is_no_crash():
     def of(message):
-        found = death(WorkerFailure(Ending.EXCEPTION, message, compiled=False))
+        found = death(WorkerFailure(Ending.EXCEPTION, f"JaxRuntimeError: {message}", compiled=False))
         return found and found.signature
 
     assert of("INTERNAL: bad f32[3,4]{1,0} at %add.7") == of("INTERNAL: bad f32[9]{0} at %mul.12") != of("INTERNAL: b")
-    assert of("RESOURCE_EXHAUSTED: INTERNAL allocator") is of("TypeError: the user's") is None
+    assert of("RESOURCE_EXHAUSTED: INTERNAL allocator") is of("INVALID_ARGUMENT: the user's") is None
+    assert of("UNKNOWN: ptxas failed") and of("RESOURCE_EXHAUSTED: Shared memory size limit exceeded")
+
+
+def test_the_compilers_message_is_quoted_whole_and_without_what_follows_it():
+    said = "INTERNAL: RET_CHECK failure (xla/service/pass.cc:12) " + "a long condition " * 20 + "\n  the reason"
+    raised = f"JaxRuntimeError: {said}\n--------------------\nFor simplicity, JAX has removed its internal frames"
+    assert death(WorkerFailure(Ending.EXCEPTION, raised, compiled=False)).message == f"JaxRuntimeError: {said}"
+    log = "a warning\nF0102 03:04:05.678 91 map_util.h:55] Key not found: 7\n*** Check failure stack trace: ***\n @ 0x1"
+    assert last_words(log) == "map_util.h:55] Key not found: 7"
+
+
+def repro_text(store, signature, suspect):
+    comparison = Eager().apply(program_of(store, lambda x: jnp.sin(x) * 2, np.float32(1)))
+    source = lift(comparison, Setup(), store, Wording("crash", seen=Death(signature))).source
+    return source.replace("\nfast = ", f"\nimport os\nslow = lambda x: {suspect}\nfast = ")
+
+
+def verdict_of(source, capsys, **scope):
+    exec(source, {"__name__": "__main__", **scope})
+    return capsys.readouterr().out.splitlines()[-1].partition(":")[0]
+
+
+@pytest.mark.parametrize(
+    "suspect, verdict", [("int('a bad shape')", "REPRODUCED"), ("1 / 0", "NOT TESTED"), ("x", "NOT REPRODUCED")]
+)
+def test_a_repro_knows_its_own_error(store, capsys, suspect, verdict):
+    assert verdict_of(repro_text(store, "an internal error while compiling: _ bad shape _", suspect), capsys) == verdict
+
+
+@pytest.mark.parametrize("suspect, verdict", [("os.kill(os.getpid(), 11)", "REPRODUCED"), ("1 / 0", "NOT TESTED")])
+def test_a_repro_knows_its_own_signal(store, capsys, tmp_path, monkeypatch, suspect, verdict):
+    monkeypatch.chdir(tmp_path)
+    (path := tmp_path / "repro.py").write_text(repro_text(store, "SIGSEGV while running", suspect))
+    assert verdict_of(path.read_text(), capsys, __file__=str(path)) == verdict
+
+
+def test_a_repro_that_is_no_file_claims_no_crash(store, capsys):
+    assert verdict_of(repro_text(store, "SIGSEGV while running", "x"), capsys) == "NOT REPRODUCED"
+
+
+def cycling(x):
+    return lax.while_loop(lambda state: state[1] < 5, lambda state: (state[0] + 1, 1 - state[1]), (0, x))
+
+
+def receding(x):
+    return lax.while_loop(lambda y: y != 0.5, lambda y: y + 1, x)
+
+
+def merely_long(x):
+    return lax.while_loop(lambda y: y < 1e7, lambda y: y + 1, x)
+
+
+@pytest.mark.parametrize(
+    "function, cause",
+    [
+        (cycling, "its state repeats every 2 trips"),
+        (receding, "its condition comes no nearer to turning false"),
+        (merely_long, None),
+        (lambda x: lax.while_loop(lambda y: y < 5, lambda y: y + 1, x), None),
+    ],
+)
+def test_a_loop_is_endless_if_it_gets_nowhere_without_jit(lab, monkeypatch, function, cause):
+    monkeypatch.setattr(endless, "_HOST_SECONDS", 1.5)
+    found = endless.without_jit(Examination(lab, program_of(lab.store, function, np.float32(1))), 8)
+    assert (found and found.cause) == cause
+    assert not found or (found.kind, found.source.line) == ("endless", function.__code__.co_firstlineno + 1)

@@ -1,9 +1,18 @@
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
-from planted import X, check
+from planted import X, check, examined
+from support import program_of
 
+from xlamin.baselines import Eager
+from xlamin.lift.script import Wording, lift
+from xlamin.measure import arbiter
+from xlamin.program.comparison import Setup
+from xlamin.program.precision import product_epsilon
 from xlamin.symptoms import Mismatch
-from xlamin.symptoms.verdict import Effort, Holds, Rejected
+from xlamin.symptoms.difference import Difference
+from xlamin.symptoms.verdict import Effort, Holds, Rejected, Unsure
 
 
 def test_a_wrong_element_is_confirmed_and_the_reference_shows_the_side(lab):
@@ -11,12 +20,13 @@ def test_a_wrong_element_is_confirmed_and_the_reference_shows_the_side(lab):
     seen = verdict.seen
     assert isinstance(verdict, Holds) and (seen.wrong, seen.total, seen.processes) == (1, 96, 3)
     assert seen.slow_error == pytest.approx(0.5, abs=1e-5) and seen.fast_error < 1e-6
+    assert "element [2, 3] of computed output 0 (float32[8, 12], from line" in Mismatch().describe(seen, Eager())
 
 
 def test_a_wrong_result_in_one_process_only_is_not_confirmed(lab, tmp_path):
     planted = f"once = not os.path.exists({str(tmp_path / 'ran')!r})\nopen({str(tmp_path / 'ran')!r}, 'w')\n"
     verdict = check(lab, Mismatch(), planted + "slow = lambda x: f(x) + once", effort=Effort.FINAL)
-    assert isinstance(verdict, Rejected)
+    assert isinstance(verdict, Unsure)
 
 
 def chaotic(x):
@@ -45,3 +55,104 @@ ROUNDING = {
 def test_rounding_is_no_wrong_result(lab, kind):
     function, planted, x = ROUNDING[kind]
     assert check(lab, Mismatch(), planted, function, (x,)).why == "the results differ only by rounding"
+
+
+def test_an_infinite_or_chaotic_output_hides_no_wrong_one(lab):
+    planted = "slow = lambda x: (f(x)[0], f(x * np.float32(1 + 2e-7))[1], f(x)[2] + 1)"
+    verdict = check(lab, Mismatch(), planted, lambda x: (x / 0, chaotic(x), x * 2), (X,))
+    assert (verdict.seen.wrong, verdict.seen.example.output) == (X.size, 2)
+
+
+def test_a_nan_under_jit_is_wrong_though_rounding_could_make_it_unless_the_fault_was_finite(lab):
+    def root(x):
+        return jnp.sqrt(x * x - x * x)
+
+    planted = "slow = lambda x: f(x).at[0, 0].set(np.nan)"
+    seen = check(lab, Mismatch(), planted, root, (X,)).seen
+    assert (seen.wrong, seen.non_finite) == (1, 1)
+    assert isinstance(check(lab, Mismatch().keeping(seen), planted, root, (X,)), Holds)
+    assert isinstance(check(lab, Mismatch().keeping(Difference(True, wrong=5)), planted, root, (X,)), Rejected)
+
+
+def test_tf32_is_rounding_on_a_gpu_and_wrong_on_a_cpu(lab, monkeypatch):
+    x = np.float32([[1 + 2**-12, -1]] * 4)
+    planted = "slow = lambda x: f(lax.reduce_precision(x, 8, 10))\nfrom jax import lax"
+
+    def verdict(precision):
+        return check(lab, Mismatch(), planted, lambda x: jnp.dot(x, jnp.ones(2), precision=precision) * 2, (x,))
+
+    assert isinstance(verdict("default"), Holds)
+    monkeypatch.setattr(arbiter, "product_epsilon", lambda op, _: product_epsilon(op, "gpu"))
+    assert verdict("default").why == "the results differ only by rounding"
+    assert isinstance(verdict("highest"), Holds)
+
+
+def test_the_reference_has_the_same_random_bits_and_does_linear_algebra_in_float64(store):
+    def function(key, matrix):
+        return jax.random.uniform(key, (5,)), jnp.linalg.solve(matrix, jnp.ones(7))
+
+    key, hilbert = jax.random.PRNGKey(0), np.float32(1 / (1 + np.arange(7) + np.arange(7)[:, None]))
+    comparison = Eager().apply(program_of(store, function, key, hilbert))
+    scope = {"__name__": "repro"}
+    exec(lift(comparison, Setup(), store, Wording("mismatch"), in_place=True).source, scope)
+    uniform, solution = scope["reference"](*scope["make_inputs"]())
+    np.testing.assert_array_equal(uniform, function(key, hilbert)[0])
+    np.testing.assert_allclose(solution, np.linalg.solve(hilbert.astype(float), np.ones(7)), rtol=1e-6)
+
+
+def test_the_repro_prints_its_reference_and_blames_only_the_side_that_is_off(store, capsys):
+    comparison = Eager().apply(program_of(store, lambda x: jnp.sin(x) * 2, X))
+    scope = {"__name__": "repro"}
+    exec(lift(comparison, Setup(), store, Wording("mismatch"), in_place=True).source, scope)
+    right = scope["fast"]
+    for side, last_line in (("slow", "REPRODUCED"), ("fast", "NOT REPRODUCED")):
+        scope |= {"slow": right, "fast": right, side: lambda x: right(x) + 1}
+        scope["main"](scope["make_inputs"]())
+        printed = capsys.readouterr().out
+        assert "reference [" in printed and printed.splitlines()[-1] == last_line
+
+
+def masked(x):
+    logs = jnp.log(x)
+    return logs * (x > 0)
+
+
+def underflowing(x):
+    small = jnp.exp(-100 - x)
+    return small * jnp.exp(85 + x)
+
+
+def overflowing_in_a_loop(x):
+    def step(_, y):
+        half = y * 0.5
+        large = jnp.exp(half + 90)
+        return jnp.log(large) - 90
+
+    return jax.lax.fori_loop(0, 3, step, x) + 1
+
+
+# Each with what an optimiser may make of it, the cause, and the line within the function.
+UNSTABLE = {
+    masked: ("jnp.where(x > 0, jnp.log(x), 0)", "multiplies a NaN or an infinity by zero", 2),
+    underflowing: ("jnp.exp(-15 + 0 * x)", "underflows float32", 1),
+    overflowing_in_a_loop: ("x / 8 + 1", "overflows float32", 3),
+}
+
+
+@pytest.mark.parametrize("function", UNSTABLE)
+def test_a_baseline_that_leaves_the_range_is_the_users_with_its_line(lab, function):
+    simplified, cause, line = UNSTABLE[function]
+    (found,), examination = examined(lab, Mismatch(), f"slow = lambda x: {simplified}", function, np.float32([0, 0.5]))
+    assert found.kind == "unstable" and cause in found.cause and not examination.all_missed
+    assert found.source.line == function.__code__.co_firstlineno + line
+
+
+def test_a_finite_result_of_a_masked_nan_is_the_users_too(lab):
+    planted = "slow = lambda x: jnp.sum(jnp.where(x > 0, jnp.log(x), 0) > -1)"
+    (found,), _ = examined(lab, Mismatch(), planted, lambda x: jnp.sum(masked(x) > -1), np.float32([0, 0.5]))
+    assert found.kind == "unstable"
+
+
+def test_a_difference_that_the_reference_cannot_settle_is_missed(lab):
+    found, examination = examined(lab, Mismatch(), "slow = lambda x: f(x) + 1\nfast = lambda x: f(x) + 2", masked, X)
+    assert not found and "does not show which side" in examination.missed[0]

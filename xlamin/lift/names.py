@@ -12,7 +12,8 @@ from xlamin.program.graph import Op, Var
 PLACEHOLDER = re.compile(r"\b_[vf]\d+_\b")
 _TEMPLATE_NAMES = (
     "jax jnp lax np os sys time timeit statistics partial Path mlir Primitive slow fast make_inputs inputs rng data "
-    "stablehlo milliseconds compile_seconds run_side main carry xs observe"
+    "stablehlo milliseconds compile_seconds run_side main carry xs observe "
+    "reference differs signal subprocess run_in_child"
 )
 RESERVED = frozenset([*_TEMPLATE_NAMES.split(), *keyword.kwlist, *dir(builtins)])
 _STEMS = {

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from xlamin import storage
 from xlamin.lift import code, names
 from xlamin.lift.functions import define_function, parameters
 from xlamin.lift.inputs import InputWriter
+from xlamin.lift.reference import lift_reference
 from xlamin.lift.rules import new_module
 from xlamin.lift.writer import Module
 from xlamin.program.comparison import Comparison, Setup
@@ -18,7 +20,10 @@ from xlamin.program.values import ValueStore
 
 _IMPORTS = {
     "os.": "import os",
+    "signal.": "import signal",
     "statistics.": "import statistics",
+    "subprocess.": "import subprocess",
+    "sys.": "import sys",
     "time.": "import time",
     "partial(": "from functools import partial",
     "Path(": "from pathlib import Path",
@@ -86,7 +91,8 @@ def lift(
         "donated": _donated(program, bound=True),
         "baseline_donated": _donated(other or program, bound=comparison.way != "arguments"),
     }
-    source = _render(module, program, setup, inputs, wording=wording, sides=sides)
+    reference = partial(lift_reference, comparison, module.helpers)
+    source = _render(module, program, setup, inputs, wording=wording, sides=sides, lift_reference=reference)
     return Repro(source, inputs.arrays, comparison.version, comparison=comparison)
 
 

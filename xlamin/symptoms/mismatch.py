@@ -1,51 +1,39 @@
-"""The suspect gives other values than the baseline, by more than rounding explains."""
+"""The suspect gives other values than the baseline, and the same program in float64 sides with the baseline."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
 
+import msgspec
 from msgspec.structs import replace
 
 from xlamin.baselines.base import Baseline
 from xlamin.lift.script import Repro
-from xlamin.measure.lab import Lab, Trial
-from xlamin.program.edit import map_values
-from xlamin.program.graph import Literal, Program, Type, Value, Var, walk
+from xlamin.measure.arbiter import Arbiter
+from xlamin.measure.lab import DIFFERING_BY_ROUNDING, Lab, Trial
+from xlamin.program.graph import Program, Source, producers
+from xlamin.symptoms import origin, unstable
 from xlamin.symptoms.base import Criterion
-from xlamin.symptoms.examination import Examination, Sighting
-from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Verdict
+from xlamin.symptoms.difference import Difference
+from xlamin.symptoms.examination import Diagnosis, Examination, Sighting
+from xlamin.symptoms.verdict import Effort, Holds, Rejected, Unsure, Verdict
+from xlamin.worker.client import WorkerFailure
 
-_BASELINES = ("eager", "op-by-op")
+_BASELINES = (
+    "eager",
+    "op-by-op",
+)
 _SLOWEST_BASELINE_SECONDS = 0.2
 _PROCESSES = 3
-_WIDER = {"float": "float64", "complex": "complex128"}
-_TIED_TO_WIDTH = ("bitcast_convert", "custom_call", "reduce_precision", "next_after")
+_LOCATING_SECONDS = 20.0
 
 
-def in_float64(program: Program) -> Program | None:
-    """None if some op means something else at another width."""
-    if any(op.kind in _TIED_TO_WIDTH or op.attr("algorithm") for op in walk(program.ops)):
-        return None
-
-    def widen(value: Value) -> Value:
-        type = Type(value.type.shape, _WIDER.get(value.type.kind, value.type.dtype))
-        if isinstance(value, Var):
-            return Var(value.id, type)
-        return Literal.of(value.type.numpy.type(value.number), type.dtype)
-
-    wide = map_values(program, widen)
-    return replace(wide, inputs=tuple(replace(each, key=None, low=0, high=0) for each in wide.inputs))
-
-
-class Difference(Seen, frozen=True, omit_defaults=True):
-    differs: bool = False
-    wrong: int = 0  # elements that rounding does not explain
-    total: int = 0
-    slow_error: float = 0.0
-    fast_error: float = 0.0
-    has_reference: bool = False
-    processes: int = 1
-
-
+@dataclass(frozen=True)
 class Mismatch(Criterion[Difference]):
+    is_searching: bool = False
+    # A fused multiply-add can make a NaN in many a small program, which a finite fault must not drift to.
+    counts_non_finite: bool = True
+
     name = "mismatch"
     seen = Difference
     cures = ("option", "barrier")
@@ -54,52 +42,131 @@ class Mismatch(Criterion[Difference]):
     needs_device = True
     search_word = "wrong"
 
+    def keeping(self, original: Difference) -> Self:
+        is_only_non_finite = original.non_finite == original.wrong
+        return type(self)(self.argument, is_searching=True, counts_non_finite=is_only_non_finite)
+
     def observe(self, lab: Lab, repro: Repro, effort: Effort) -> Difference:
         with self.trial(lab, repro, effort) as trial:
-            seen = _arbitrated(trial)
-        while effort is Effort.FINAL and seen.wrong and seen.processes < _PROCESSES:
+            seen = self._arbitrated(trial, is_thorough=not self.is_searching or effort is not Effort.QUICK)
+        if effort is not Effort.FINAL or not seen.wrong:
+            return seen
+        for _ in range(_PROCESSES - 1):
             with self.trial(lab, repro, effort) as trial:
-                seen = replace(seen, processes=seen.processes + 1) if trial.agreement().differing else Difference()
-        return seen
+                if not _as_the_script_judges(trial).wrong:
+                    return replace(seen, wrong=0, undecided=seen.wrong, processes=seen.processes + 1)
+            seen = replace(seen, processes=seen.processes + 1)
+        return replace(seen, cause=origin.cause(lab, repro.comparison, seen)) if repro.comparison else seen
+
+    def _arbitrated(self, trial: Trial, is_thorough: bool) -> Difference:
+        if (comparison := trial.repro.comparison) is None:
+            return _as_the_script_judges(trial)
+        if not trial.agreement().differing:
+            return Difference()
+        arbiter = Arbiter.of(trial.lab, comparison)
+        found = arbiter.arbitrate(trial, counts_non_finite=self.counts_non_finite, is_thorough=is_thorough)
+        return _with_output_named(msgspec.convert(found, Difference), comparison.program)
 
     def judge(self, seen: Difference, best: Difference | None) -> Verdict[Difference]:
         if seen.wrong:
             return Holds(seen)
+        if seen.undecided and seen.processes > 1:
+            return Unsure("the result is wrong in some processes only", seen)
+        if seen.undecided:
+            return Unsure("the results differ, and float64 sides with neither", seen)
+        if seen.lost or seen.lost_under_jit:
+            return Rejected("the results differ only where one is NaN or infinite", seen, is_absent=False)
         return Rejected("the results differ only by rounding" if seen.differs else "the results agree", seen)
 
-    def removed(self, trial: Trial, side: str, seen: Difference) -> float:
-        return float(not trial.agreement(side).differing)
+    def removed(self, trial: Trial, side: str, seen: Difference) -> float | None:
+        if not trial.agreement(side).differing:
+            return 1.0
+        still, elsewhere = trial.ask("compare.differences", side)
+        by_rounding = max(0, seen.disputed - seen.wrong)
+        if elsewhere > max(by_rounding, DIFFERING_BY_ROUNDING * seen.total):
+            return None
+        return 1.0 if still <= by_rounding else 0.0
 
-    def look(self, examination: Examination) -> Iterator[Sighting]:
-        program = examination.program
+    def look(self, examination: Examination) -> Iterator[Sighting | Diagnosis]:
+        program, differing = examination.program, None
         for baseline in () if program.twins else examination.candidates(_BASELINES):
-            if examination.baseline or baseline.least_run_seconds(program) < _SLOWEST_BASELINE_SECONDS:
-                verdict = examination.check(self, baseline)
-                if isinstance(verdict, Holds):
-                    yield Sighting(baseline, program, verdict.seen)
-                    return
+            if not examination.baseline and baseline.least_run_seconds(program) >= _SLOWEST_BASELINE_SECONDS:
+                examination.ruled_out.append(f"{self.name} {baseline.phrase}: not tried, as its loops are too long")
+                continue
+            verdict = examination.check(self, baseline)
+            if isinstance(verdict, Holds):
+                yield from _sightings(examination, baseline, verdict.seen)
+                return
+            if verdict.seen and verdict.seen.differs:
+                differing = differing or (baseline, verdict.seen)
+        if differing:
+            yield from _not_wrong(examination, *differing)
 
     def describe(self, seen: Difference, baseline: Baseline) -> str:
-        return f"gives a wrong result under jit: {seen.wrong:,} of {seen.total:,} elements are wrong"
+        words = f"{self.headline(seen, baseline)}: {seen.wrong:,} of {seen.total:,} elements are wrong"
+        if seen.slow_error:
+            words += f", by up to {seen.slow_error:.3g}"
+        if seen.example:
+            words += f"; {seen.example.words(baseline.phrase)}"
+        return f"{words}. It comes from {seen.cause}" if seen.cause else words
 
     def headline(self, seen: Difference, baseline: Baseline) -> str:
-        return "gives a wrong result under jit"
+        return "gives NaN or infinity under jit" if seen.non_finite else "gives a wrong result under jit"
 
     def matter(self, baseline: Baseline) -> str:
-        return "This looks like a bug in XLA: the difference is far beyond what rounding explains."
+        return "This looks like a bug in XLA: a reference computed without jit sides with the baseline."
 
 
-def _arbitrated(trial: Trial) -> Difference:
-    """A stored script comes without its Program, and then any difference counts."""
-    agreement = trial.agreement()
-    if not agreement.differing or agreement.degenerate == 1:
+def _as_the_script_judges(trial: Trial) -> Difference:
+    """A script of format 1 has no reference of its own. It was judged when it was made, so any difference counts."""
+    if not trial.agreement().differing:
         return Difference()
-    if trial.repro.comparison is None:
-        return Difference(True, wrong=1, total=1)
-    program = trial.repro.comparison.program
-    precise = in_float64(program)
-    found = trial.ask(
-        "stepwise.arbitrate", program=trial.lab.steps(program), precise=precise and trial.lab.steps(precise)
-    )
-    errors = min(found["slow_error"], 1e308), min(found["fast_error"], 1e308)
-    return Difference(True, found["wrong"], found["total"], *errors, bool(precise))
+    path = str(trial.repro.folder.resolve() / "repro.py") if trial.repro.folder else "repro.py"
+    is_sided = trial.ask("arbiter.by_own_reference", source=trial.repro.source, path=path)
+    return Difference(True, undecided=1) if is_sided is False else Difference(True, wrong=1, total=1)
+
+
+def _with_output_named(seen: Difference, program: Program) -> Difference:
+    if seen.example is None:
+        return seen
+    output = program.outputs[seen.example.output]
+    source = op.source if (op := producers(program.ops).get(output)) else None
+    about = f"{output.type.dtype}{list(output.type.shape)}" + (f", from line {source.line}" if source else "")
+    return replace(seen, example=replace(seen.example, about=about))
+
+
+def _first_line(examination: Examination, baseline: Baseline, seen: Difference) -> Source | None:
+    assert seen.example
+    with examination.lab.budget.at_most(_LOCATING_SECONDS):
+        return origin.first_differing(examination.lab, examination.program, baseline, seen.example.output).source
+    return None
+
+
+def _sightings(examination: Examination, baseline: Baseline, seen: Difference) -> Iterator[Sighting]:
+    """The first is there in case time runs out before its line and its cause are known."""
+    lab, program = examination.lab, examination.program
+    yield Sighting(baseline, program, seen)
+    comparison = baseline.apply(program)
+    assert comparison
+    with lab.budget.at_most(_LOCATING_SECONDS):
+        seen = replace(seen, cause=origin.cause(lab, comparison, seen))
+    yield Sighting(baseline, program, seen, source=_first_line(examination, baseline, seen))
+
+
+def _not_wrong(examination: Examination, baseline: Baseline, seen: Difference) -> Iterator[Diagnosis]:
+    """Accounts for a difference that is not shown to be XLA's fault."""
+    assert seen.example
+    example = seen.example.words(baseline.phrase)
+    try:
+        diagnosis = unstable.beyond_range(examination, baseline, seen)
+    except WorkerFailure as failure:
+        examination.missed.append(f"{example}, and the cause could not be sought ({failure.first_line})")
+        return
+    if diagnosis:
+        yield diagnosis
+    elif seen.undecided or seen.lost:
+        examination.missed.append(f"{example}. That does not show which side is at fault; try --baseline option")
+    elif seen.lost_under_jit:
+        yield unstable.without_digits(_first_line(examination, baseline, seen), baseline, seen)
+    else:
+        examination.leads.append(f"Rounding changes {seen.disputed:,} of {seen.total:,} elements: {example}.")

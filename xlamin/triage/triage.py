@@ -14,6 +14,7 @@ from xlamin.program.graph import Program
 from xlamin.program.pairing import pair
 from xlamin.symptoms import SYMPTOMS, UsersTest
 from xlamin.symptoms.base import Criterion
+from xlamin.symptoms.endless import endless_loop
 from xlamin.symptoms.examination import Diagnosis, Examination, Sighting
 from xlamin.triage.findings import Fault, Finding, Row, Triage
 from xlamin.triage.recompiles import recompile_finding
@@ -121,6 +122,10 @@ def _examine(
 ) -> None:
     criteria, first = question.criteria, len(result.findings)
     if any(criterion.runs_program for criterion in criteria):
+        has_returned = bool(variant.compile_seconds or variant.run_seconds)
+        if not has_returned and (endless := endless_loop(examination)):
+            result.findings.append(_users_finding(endless, function, variant))
+            return
         examination.run_suspect()
     for criterion in criteria:
         found = result.findings[first:]

@@ -17,7 +17,10 @@ from xlamin.worker.forkserver import ForkServer
 from xlamin.worker.process import tail
 
 COMPILED = "xlamin: compiled"
-_FATAL = re.compile(r"(Check failed:|LLVM ERROR:|terminate called|\w*Error:).*")
+_LOG_BYTES = 1 << 16  # a stack trace follows the message, and can be long
+# A fatal line of XLA's log from its file name on, or another way in which a process says why it ends.
+_FATAL = re.compile(r"^F\d{4} [\d:. ]+ (?=\S+:\d+\])|(?=Check failed:|LLVM ERROR:|terminate called|\b\w*Error:)", re.M)
+_AFTERWORD = re.compile(r"\n\s*(\*\*\* |@ +0x|=== Source Location|-{10}|For simplicity, JAX|[IWEF]\d{4} )")
 
 
 class Ending(Enum):
@@ -36,6 +39,16 @@ class WorkerFailure(XlaminError):
     @property
     def first_line(self) -> str:
         return str(self).splitlines()[0][:300]
+
+
+def useful_part(message: str) -> str:
+    """Without the stack trace, the listing or JAX's footer that may follow it."""
+    return _AFTERWORD.split(message, maxsplit=1)[0].strip()
+
+
+def last_words(log: str) -> str:
+    found = _FATAL.search(log)
+    return useful_part(log[found.end() :]) if found else ""
 
 
 class Worker:
@@ -63,18 +76,18 @@ class Worker:
         except (EOFError, OSError):
             raise self._died(logged, wait=True) from None
         if error:
-            raise WorkerFailure(Ending.EXCEPTION, error, COMPILED in tail(self._log, logged))
+            raise WorkerFailure(Ending.EXCEPTION, error, COMPILED in tail(self._log, logged, _LOG_BYTES))
         return reply
 
     def _died(self, logged: int, *, wait: bool) -> WorkerFailure:
-        self._status, output = self._server.status(self.pid, wait=wait), tail(self._log, logged)
+        self._status, output = self._server.status(self.pid, wait=wait), tail(self._log, logged, _LOG_BYTES)
         self.close()
-        compiled, fatal = COMPILED in output, _FATAL.search(output)
+        compiled, fatal = COMPILED in output, last_words(output)
         if self._status is None:
             return WorkerFailure(Ending.HANG, "", compiled)
         if self._status < 0:
-            return WorkerFailure(Ending.SIGNAL, fatal[0] if fatal else "", compiled, signal.Signals(-self._status).name)
-        return WorkerFailure(Ending.EXIT, fatal[0] if fatal else "", compiled)
+            return WorkerFailure(Ending.SIGNAL, fatal, compiled, signal.Signals(-self._status).name)
+        return WorkerFailure(Ending.EXIT, fatal, compiled)
 
     def close(self) -> None:
         """Waits until it is gone, so that nothing is timed beside it."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from xlamin.worker.runner import script
 
-_RELATIVE = 1e-2
+RELATIVE = 1e-2
 _SAMPLE = 50_000
 
 
@@ -26,7 +26,16 @@ def differs(got: np.ndarray, expected: np.ndarray) -> np.ndarray:
     if got.dtype.kind in "biu" or np.array_equal(got, expected):
         return np.asarray(got != expected)
     scale = np.abs(expected[np.isfinite(expected)]).max(initial=0.0)
-    return np.asarray(~np.isclose(got, expected, rtol=_RELATIVE, atol=_RELATIVE / 10 * scale, equal_nan=True))
+    return np.asarray(~np.isclose(got, expected, rtol=RELATIVE, atol=RELATIVE / 10 * scale, equal_nan=True))
+
+
+def distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """By element: 0 between equals or two NaNs, and infinite between a NaN and anything else."""
+    wide = complex if "c" in (a.dtype.kind, b.dtype.kind) else float
+    with np.errstate(invalid="ignore", over="ignore"):
+        apart = np.nan_to_num(np.abs(a.astype(wide) - b.astype(wide)), nan=np.inf, posinf=np.inf)
+    least = 1.0 if a.dtype.kind in "iu" else 0.0  # float64 lacks the last digits of a large integer
+    return np.where((a == b) | ((a != a) & (b != b)), 0.0, np.maximum(apart, least))
 
 
 def _differing_share(got: list[np.ndarray], expected: list[np.ndarray]) -> float:
@@ -64,3 +73,10 @@ def agreement(side: str, other: str, on_other_inputs: bool) -> tuple[float, floa
         scaled = [x * 0.75 if jnp.issubdtype(x.dtype, jnp.inexact) else x for x in script.inputs]
         share = max(share, _differing_share(*(widened(script.call(name, scaled)) for name in (side, other))))
     return share, _degenerate_share(expected)
+
+
+def differences(side: str) -> tuple[int, int]:
+    """How many elements of this side differ from `fast`: where `slow` does too, and elsewhere."""
+    sides = (widened(script.outputs(name)) for name in (side, "slow", "fast"))
+    masks = [(differs(own, fast), differs(slow, fast)) for own, slow, fast in zip(*sides)]
+    return sum(int((own & slow).sum()) for own, slow in masks), sum(int((own & ~slow).sum()) for own, slow in masks)

@@ -1,0 +1,50 @@
+"""A Program as a function in which a worker takes over chosen ops, within loops too."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from xlamin.lift import code
+from xlamin.lift.functions import define_function
+from xlamin.lift.names import PLACEHOLDER, placeholder
+from xlamin.lift.rules import new_module
+from xlamin.lift.script import preamble
+from xlamin.lift.writer import Rule, Writer
+from xlamin.program.comparison import Setup
+from xlamin.program.graph import CONTROL_FLOW, WHILE, Op, Program, needs_x64, walk
+from xlamin.program.values import ValueStore
+
+
+def lift_watched(program: Program, setup: Setup, store: ValueStore, notes: Mapping[int, Any]) -> dict[str, Any]:
+    """`notes` says by id which ops are watched, and what the worker is told of each.
+
+    Such an op becomes `watch(position, compute, {id: operand})`, and a loop `drive(position, test, step, state)`.
+    """
+    positions = {id: position for position, id in enumerate(notes)}
+
+    def watching(rule: Rule, op: Op, writer: Writer) -> str | None:
+        expression = rule(op, writer)
+        if expression is None or op.id not in positions:
+            return expression
+        if op.name == WHILE:
+            return f"drive({positions[op.id]}, {expression.partition('(')[2]}"
+        names = [name for name in dict.fromkeys(PLACEHOLDER.findall(expression)) if name in variables]
+        operands = ", ".join(f"{variables[name]}: {name}" for name in names)
+        return code.call("watch", positions[op.id], f"lambda {', '.join(names)}: ({expression})", f"{{{operands}}}")
+
+    ops = list(walk(program.ops, CONTROL_FLOW))
+    defined = [*program.body.params, *(var for op in ops for var in op.results)]
+    defined += (var for op in ops if op.name in CONTROL_FLOW for region in op.regions for var in region.params)
+    variables = {placeholder(var): var.id for var in defined}
+    x64 = setup.x64 or needs_x64(program)
+    module = new_module(x64=x64)
+    module.rules = {name: partial(watching, rule) for name, rule in module.rules.items()}
+    module.fallback = partial(watching, module.fallback)
+    module.helpers |= {"watch": "", "drive": ""}  # so that no variable takes their names
+    return {
+        "function": define_function(module, "watched", program, "jit"),
+        "source": preamble(module, program, setup, store),
+        "notes": list(notes.values()),
+        "has_loops": any(op.name in CONTROL_FLOW for op in ops),
+        "x64": x64,
+    }

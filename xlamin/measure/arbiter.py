@@ -1,0 +1,71 @@
+"""Asks a worker which side of a loaded repro is right, and why the other is not."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import jax.numpy as jnp
+
+from xlamin.lift.reference import runs_on_host
+from xlamin.lift.watched import lift_watched
+from xlamin.measure.lab import Lab, Trial
+from xlamin.program.comparison import Comparison
+from xlamin.program.graph import CONTROL_FLOW, Op, Program, Var, producers, walk
+from xlamin.program.precision import epsilon, in_float64, is_inexact, product_epsilon, rounds, sums
+
+_LIBRARY_ULPS = 4  # by which XLA's own transcendental functions may be off
+
+
+@dataclass(frozen=True)
+class Arbiter:
+    lab: Lab
+    program: Program
+    on_host: bool = False  # of the reference
+
+    @classmethod
+    def of(cls, lab: Lab, comparison: Comparison) -> "Arbiter":
+        return cls(lab, comparison.program, runs_on_host(comparison))
+
+    @cached_property
+    def notes(self) -> dict[int, dict[str, Any]]:
+        ops = list(walk(self.program.ops, CONTROL_FLOW))
+        products = {var for var, op in producers(ops).items() if op.kind in ("multiply", "divide", "square")}
+        return {op.id: _note(op, products, self.lab.setup.backend) for op in ops if rounds(op)}
+
+    def watched(self, program: Program, notes: dict[int, Any]) -> dict[str, Any]:
+        return lift_watched(program, self.lab.setup, self.lab.store, notes)
+
+    def _scripts(self, wide_notes: dict[int, Any]) -> dict[str, Any]:
+        return {
+            "narrow": self.watched(self.program, self.notes),
+            "wide": self.watched(in_float64(self.program), wide_notes),
+            "on_host": self.on_host,
+        }
+
+    def arbitrate(self, trial: Trial, *, counts_non_finite: bool, is_thorough: bool) -> dict[str, Any]:
+        options = {"counts_non_finite": counts_non_finite, "is_thorough": is_thorough}
+        return trial.ask("arbiter.arbitrate", None, **self._scripts({}), **options)
+
+    def first_event(self, trial: Trial) -> tuple[int, Op] | None:
+        """One of the events of `runner.extremes`, and the op that has it."""
+        if not self.notes or not (found := trial.ask("extremes.first_event", None, **self._scripts(self.notes))):
+            return None
+        id = list(self.notes)[found[1]]
+        return found[0], next(op for op in walk(self.program.ops) if op.id == id)
+
+
+def _note(op: Op, products: set[Any], backend: str) -> dict[str, Any]:
+    """What a worker must know of an op that rounds."""
+    type = next(var.type for var in op.results if is_inexact(var.type))
+    limits, coarse = jnp.finfo(type.numpy), product_epsilon(op, backend)
+    is_narrow = type.numpy.itemsize < 4  # then it is computed in float32, and rounded once
+    # A sum may take a product unrounded, in a fused multiply-add, while another op takes it rounded.
+    terms = [value for value in op.operands if sums(op) or (op.kind in ("add", "subtract") and value in products)]
+    return {
+        "nudge": max(coarse, epsilon(type) * (1 if is_narrow else _LIBRARY_ULPS)),
+        "terms": [value.id for value in terms if isinstance(value, Var)],
+        "sums": sums(op),
+        "is_coarse": bool(coarse),
+        "is_product": op.kind == "multiply",
+        "range": (float(limits.smallest_subnormal if type.dtype == "float16" else limits.tiny), float(limits.max)),
+    }

@@ -1,0 +1,38 @@
+"""What is seen when two sides give different values."""
+
+from msgspec import Struct
+
+from xlamin.symptoms.verdict import Seen
+
+
+class Example(Struct, frozen=True):
+    """The worst element. Its values come from the user's, so a draft quotes none of them."""
+
+    output: int  # among those that the function computes, flattened
+    index: tuple[int, ...]
+    slow: str
+    fast: str
+    exact: str
+    about: str = ""  # the output's type and line
+
+    def words(self, baseline: str) -> str:
+        element = f"element {list(self.index)} of " if self.index else ""
+        values = f"{self.slow} under jit, {self.fast} {baseline}, and {self.exact} in float64"
+        return f"{element}computed output {self.output} ({self.about}) is {values}"
+
+
+class Difference(Seen, frozen=True, omit_defaults=True):
+    differs: bool = False
+    wrong: int = 0  # elements on which the reference sides with the baseline, beyond what rounding explains
+    total: int = 0
+    slow_error: float = 0.0  # the largest among the finite ones of the example's output
+    fast_error: float = 0.0
+    has_reference: bool = False
+    processes: int = 1
+    disputed: int = 0  # elements on which the sides differ
+    non_finite: int = 0  # of the wrong ones
+    undecided: int = 0  # disputed beyond rounding, with the reference on neither side
+    lost: int = 0  # disputed, and NaN or infinite in the baseline
+    lost_under_jit: int = 0
+    example: Example | None = None
+    cause: str = ""  # what in XLA makes it, where that was found

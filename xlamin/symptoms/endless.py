@@ -1,0 +1,102 @@
+"""A loop that does not end without jit either: it is the user's to fix."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from xlamin.measure.arbiter import Arbiter
+from xlamin.program.comparison import Comparison
+from xlamin.program.graph import CONTROL_FLOW, WHILE, Block, Literal, Op, Value, reads, walk
+from xlamin.symptoms.examination import Diagnosis, Examination
+from xlamin.worker.client import Ending, Worker, WorkerFailure
+
+# Both fit in a minute, after the time for which the script itself was left to run.
+_JIT_SECONDS, _HOST_SECONDS = 8.0, 8.0
+_NUDGED_RUNS = 5
+_FIX = "Make sure that its condition can turn false, and bound the number of trips with a counter in the loop's state."
+
+
+def endless_loop(examination: Examination) -> Diagnosis | None:
+    """For a call that was not seen to return. It spares waiting for as long as a hang takes to tell."""
+    lab, suspect = examination.lab, examination.suspect
+    if not _loops(examination):
+        return None
+    with suppress(WorkerFailure):  # a crash is for its own symptom to find
+        with lab.trial(lab.lift(Comparison(suspect, "none")), fresh=True) as trial:
+            if trial.ask("loops.returns_within", seconds=_JIT_SECONDS):
+                return None
+        return without_jit(examination, _JIT_SECONDS)
+    return None
+
+
+def without_jit(examination: Examination, jit_seconds: float) -> Diagnosis | None:
+    """None if the loops end, or may yet: a long loop that is closing in on its end is not endless."""
+    lab, loops = examination.lab, _loops(examination)
+    notes: dict[int, Any] = {}
+    for loop in loops:
+        carries, comparisons = _deciding(loop)
+        notes[loop.id] = {"deciding": carries}
+        notes |= {op.id: {"constant": _constant(op, loop)} for op in comparisons}
+    script = Arbiter(lab, examination.suspect).watched(examination.suspect, notes)
+    with Worker(lab.server()) as worker, lab.waiting(3 * _HOST_SECONDS):
+        found = lab.call(worker, "loops.on_host", program=script, seconds=_HOST_SECONDS)
+    if not found or found["position"] is None or (found["is_closing_in"] and not found["period"]):
+        return None
+    source = next(loop for loop in loops if loop.id == list(notes)[found["position"]]).source
+    if period := found["period"]:
+        cause = "its state stops changing" if period == 1 else f"its state repeats every {period:,} trips"
+        summary = f"has a loop that never ends, with jit or without: {cause}"
+        return Diagnosis("endless", summary, cause, _FIX, source, is_grave=True)
+    cause = "its condition comes no nearer to turning false"
+    summary = f"has a loop that had not ended after {jit_seconds:.0f} s, nor after {found['trips']:,} trips without jit"
+    fix = f"{_FIX} If it is meant to run so long, let the call finish with a larger --capture-seconds."
+    return Diagnosis("endless", f"{summary}: {cause}", cause, fix, source, is_grave=True)
+
+
+def by_rounding(examination: Examination) -> Diagnosis | None:
+    """For a loop that ends without jit: does it only because of how its ops happen to round?"""
+    lab, loops, arbiter = examination.lab, _loops(examination), Arbiter(examination.lab, examination.suspect)
+    if not loops or not arbiter.notes:
+        return None
+    script = arbiter.watched(examination.suspect, arbiter.notes)
+    try:
+        with Worker(lab.server()) as worker, lab.waiting(_NUDGED_RUNS * _HOST_SECONDS):
+            lab.call(worker, "loops.run_nudged", program=script, runs=_NUDGED_RUNS)
+    except WorkerFailure as failure:
+        if failure.ending is not Ending.HANG:
+            raise
+        cause = "rounding decides whether its loop ends"
+        summary = f"does not end under jit, because {cause}: without jit it ends, but not if its ops round another way"
+        fix = "Give the condition a tolerance well above the dtype's precision, and bound the number of trips."
+        return Diagnosis("unstable", summary, cause, fix, loops[-1].source, is_grave=True)
+    return None
+
+
+def _loops(examination: Examination) -> list[Op]:
+    return [op for op in walk(examination.suspect.ops, CONTROL_FLOW) if op.name == WHILE]
+
+
+def _deciding(loop: Op) -> tuple[list[int], list[Op]]:
+    """The carries on which the loop's test depends, now or in a later trip, and the comparisons on the way."""
+    test, body = loop.regions
+    needed = _needed(test, test.results)
+    carries: list[int] = []
+    while (found := [k for k, pair in enumerate(zip(test.params, body.params)) if needed & {*pair}]) != carries:
+        carries = found
+        needed |= _needed(body, (body.results[k] for k in carries))
+    return carries, [op for op in (*test.ops, *body.ops) if op.kind == "compare" and op.results[0] in needed]
+
+
+def _needed(block: Block, results: Iterable[Value]) -> set[Value]:
+    needed = set(results)
+    for op in reversed(block.ops):
+        if needed.intersection(op.results):
+            needed.update(reads(op))
+    return needed
+
+
+def _constant(comparison: Op, loop: Op) -> float:
+    """The number with which it compares, which lifting writes into the expression. 0 if there is none."""
+    splats = {op.results[0]: op.operands[0] for op in walk([loop]) if op.kind == "broadcast_in_dim"}
+    values = (splats.get(value, value) for value in comparison.operands)  # type: ignore[arg-type]
+    return next((value.number.real for value in values if isinstance(value, Literal)), 0.0)

@@ -1,0 +1,48 @@
+"""Two sides differ, and the program's own arithmetic is the cause: it is the user's to fix."""
+
+from xlamin.baselines.base import Baseline
+from xlamin.measure.arbiter import Arbiter
+from xlamin.program.graph import Source
+from xlamin.symptoms.difference import Difference
+from xlamin.symptoms.examination import Diagnosis, Examination
+
+_IN_RANGE = "Keep the values in range there: work with logarithms, subtract the largest first, or use a wider dtype."
+_GUARD = "Keep its operands where it is defined, with jnp.where or jnp.maximum before it."
+# What happens and what to do, in the order of the events of `runner.extremes`.
+_EVENTS = (
+    ("overflows {dtype}", _IN_RANGE),
+    ("underflows {dtype}", _IN_RANGE),
+    (
+        "multiplies a NaN or an infinity by zero, which XLA may take to be zero",
+        "Mask with jnp.where(mask, value, 0) in place of the product, and keep the masked values finite.",
+    ),
+    ("makes a NaN", _GUARD),
+    ("makes an infinity", _GUARD),
+)
+
+
+def beyond_range(examination: Examination, baseline: Baseline, seen: Difference) -> Diagnosis | None:
+    """If the difference comes from an overflow, an underflow, or a NaN or infinity that the program makes."""
+    lab, comparison = examination.lab, baseline.apply(examination.program)
+    assert comparison
+    with lab.trial(lab.lift(comparison)) as trial:
+        trial.agreement()  # which fetches a baseline that runs elsewhere
+        found = Arbiter.of(lab, comparison).first_event(trial)
+    if found is None:
+        return None
+    (what, fix), op = _EVENTS[found[0]], found[1]
+    return _unstable(f"its {op.kind} {what.format(dtype=op.type.dtype)}", fix, op.source, baseline, seen)
+
+
+def without_digits(source: Source | None, baseline: Baseline, seen: Difference) -> Diagnosis:
+    """Jit gives a NaN or an infinity, but the baseline's finite value is not the reference's either."""
+    fix = "Avoid the difference of nearly equal numbers there, or use a wider dtype."
+    return _unstable("rounding decides whether the result is finite", fix, source, baseline, seen)
+
+
+def _unstable(cause: str, fix: str, source: Source | None, baseline: Baseline, seen: Difference) -> Diagnosis:
+    assert seen.example
+    extent = f"{seen.disputed - seen.wrong:,} of {seen.total:,} elements differ"
+    example = "" if seen.wrong else f": {seen.example.words(baseline.phrase)}"
+    summary = f"gives other values under jit than {baseline.phrase}, because {cause}. {extent}{example}"
+    return Diagnosis("unstable", summary, cause, fix, source, baseline=baseline, is_grave=True)

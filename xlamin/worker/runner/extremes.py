@@ -1,0 +1,106 @@
+"""Finds the op at which a program leaves the range of its floats, by changing what happens there."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from xlamin.worker.runner import script, watched
+from xlamin.worker.runner.compare import differs, widened
+
+# A dial is one of these, and the number of ops from the start that are treated.
+OVERFLOW, UNDERFLOW, ZERO_TIMES, NAN, INFINITY = range(5)
+Arrays = list[np.ndarray]  # one for each output
+
+
+@watched.kernel
+def _confined(x: Any, dial: Any, position: Any, least: Any, most: Any) -> Any:
+    event, size = jnp.where(position < dial[1], dial[0], -1), jnp.abs(x)
+    x = jnp.where((event == OVERFLOW) & (size > most), x * np.inf, x)
+    return jnp.where((event == UNDERFLOW) & (size < least), 0, x)
+
+
+def _confine(dial: Any, position: int, note: Any, compute: Callable[..., Any], operands: dict[int, Any]) -> Any:
+    """Gives the float64 program the range of the op's own dtype, and leaves it its digits."""
+
+    def confined(x: Any) -> Any:
+        return _confined(x, dial, position, *note["range"]) if jnp.issubdtype(x.dtype, jnp.inexact) else x
+
+    return jax.tree.map(confined, compute(*operands.values()))
+
+
+@watched.kernel
+def _healed(x: Any, dial: Any, position: Any, is_product: Any, operands: list[Any]) -> Any:
+    def in_operands(test: Callable[[Any], Any]) -> Any:
+        return sum((test(each).astype(np.int32) for each in operands), np.int32(0)) > 0
+
+    event = jnp.where(position < dial[1], dial[0], -1)
+    zero_times = (event == ZERO_TIMES) & is_product & jnp.isnan(x) & in_operands(lambda each: each == 0)
+    new_nan = (event == NAN) & jnp.isnan(x) & ~in_operands(jnp.isnan)
+    new_infinity = (event == INFINITY) & jnp.isinf(x) & ~in_operands(jnp.isinf)
+    return jnp.where(zero_times, jnp.zeros_like(x), jnp.where(new_nan | new_infinity, jnp.ones_like(x), x))
+
+
+def heal(dial: Any, position: int, note: Any, compute: Callable[..., Any], operands: dict[int, Any]) -> Any:
+    """Puts an ordinary number where the op makes a NaN or an infinity."""
+    floats = [x for x in operands.values() if jnp.issubdtype(x.dtype, jnp.inexact)]
+
+    def healed(x: Any) -> Any:
+        if not jnp.issubdtype(x.dtype, jnp.inexact):
+            return x
+        given = [jnp.max(jnp.abs(each), initial=0) for each in floats] if note["sums"] else floats
+        return _healed(x, dial, position, note["is_product"], given)
+
+    return jax.tree.map(healed, compute(*operands.values()))
+
+
+def first_event(narrow: dict[str, Any], wide: dict[str, Any], on_host: bool) -> tuple[int, int] | None:
+    """The event that makes the loaded script's two sides differ, and the position of the first op that has it."""
+    slow, fast = widened(script.outputs("slow")), widened(script.outputs("fast"))
+    disputed = [differs(a, b) for a, b in zip(slow, fast)]
+    return next(_beyond_range(wide, on_host, disputed, fast), None) or next(
+        _not_finite(narrow, on_host, disputed, slow, fast), None
+    )
+
+
+def _beyond_range(wide: dict[str, Any], on_host: bool, disputed: Arrays, fast: Arrays) -> Iterator[tuple[int, int]]:
+    run, count = watched.runner(wide, _confine, on_host=on_host), len(wide["notes"])
+    exact = run(OVERFLOW, 0)
+    spoiled = [mask & differs(a, b) for mask, a, b in zip(disputed, fast, exact)]
+    for event in (OVERFLOW, UNDERFLOW) if _some(spoiled) else ():
+        if _some(explained := _agreeing(spoiled, run(event, count), fast)):
+            yield event, _first(run, event, count, explained)
+
+
+def _not_finite(
+    narrow: dict[str, Any], on_host: bool, disputed: Arrays, slow: Arrays, fast: Arrays
+) -> Iterator[tuple[int, int]]:
+    run, count = watched.runner(narrow, heal, on_host=on_host), len(narrow["notes"])
+    plain = run(ZERO_TIMES, 0)
+    lost = [mask & ~np.isfinite(x) for mask, x in zip(disputed, fast)]
+    for event in (ZERO_TIMES, NAN, INFINITY):
+        healed = run(event, count)
+        # Jit may turn a product with a mask into a select. A NaN that it so drops may end in a finite output.
+        explained = _agreeing(disputed, healed, slow) if event == ZERO_TIMES else lost
+        if _some(explained := [mask & differs(a, b) for mask, a, b in zip(explained, healed, plain)]):
+            yield event, _first(run, event, count, explained)
+
+
+def _first(run: Callable[..., Arrays], event: int, count: int, masks: Arrays) -> int:
+    plain = run(event, 0)
+
+    def changes(position: int) -> bool:
+        return _some([mask & differs(a, b) for mask, a, b in zip(masks, run(event, position + 1), plain)])
+
+    return bisect_left(range(count - 1), True, key=changes)
+
+
+def _agreeing(masks: Arrays, got: Arrays, expected: Arrays) -> Arrays:
+    return [mask & ~differs(a, b) for mask, a, b in zip(masks, got, expected)]
+
+
+def _some(masks: Arrays) -> bool:
+    return any(mask.any() for mask in masks)
