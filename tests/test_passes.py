@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import jax
@@ -13,6 +14,7 @@ from xlamin.measure.profile import Kernel
 from xlamin.program.comparison import Comparison
 from xlamin.program.edit import keep_ops
 from xlamin.program.pairing import pair
+from xlamin.program.rolling import rolled
 from xlamin.program.size import size
 from xlamin.program.text import to_stablehlo
 from xlamin.search import passes
@@ -48,10 +50,13 @@ def test_every_candidate_is_valid_and_no_larger(store, recipe, grain):
 def corpus(store):
     x, y = arguments()
     twins = (program_of(store, lambda x, f=f: jnp.sin(f(x)), x) for f in (lambda x: x * 2, lambda x: x + x))
+    loop = program_of(store, lambda x: functools.reduce(lambda x, k: jnp.sin(x) + k, range(1, 9), jnp.cos(x)), x)
     return (
         build(store, EVERYTHING),
         build(store, [(1, 0, 0)] * 6),
         pair(*twins),
+        loop,
+        rolled(loop),
         seeded(program_of(store, lambda x, y: (x * y).sum(1), x[:1], y[:1])),
     )
 

@@ -29,7 +29,8 @@ class Barrier(Baseline):
 
         def with_barrier(op: Op) -> list[Op]:
             before = {var: Var(next(ids), var.type) for var in op.results if var.id in at}
-            if not before:
+            is_within = op.is_chain and any(inner.id in at for inner in walk(op.regions[0].ops, CONTROL_FLOW))
+            if not before or is_within:  # a chain's results have the ids of its last repeats
                 return [op]
             barrier = Op("stablehlo.optimization_barrier", tuple(before.values()), tuple(before), op.stage)
             return [replace(op, results=tuple(before.get(var, var) for var in op.results)), barrier]

@@ -5,12 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from xlamin.measure.profile import Kernel, hottest_op
+from xlamin.program.chains import families
 from xlamin.program.cost import cost
 from xlamin.program.graph import CONTROL_FLOW, Op, Program, Value, Var, producers, walk
+from xlamin.program.rolling import rolled
 from xlamin.program.sites import Site, Sites
 
 _VIEWS = ("broadcast_in_dim", "reshape", "transpose", "convert", "reverse", "slice")
 _READS_ANYWHERE = ("gather", "dot_general", "convolution", "reduce_window")  # and so some elements more than once
+_LOOP_SHARE = 0.3  # of the time, for a loop to come first
+_MOST_CARRIED = 2  # so that other sites are tried too
 _MOST_VALUES = 100  # finding a value's expression takes a walk through the program
 
 
@@ -26,10 +30,23 @@ def promising_sites(program: Program, kernels: Sequence[Kernel]) -> Iterator[Sit
     hottest = hottest_op(kernels, program)
     near = (*hottest[0].results, *hottest[0].operands) if hottest else ()
     beside = [sites.giving(made[var], var) for var in near if isinstance(var, Var) and _is_computed(made.get(var))]
-    ordered = dict.fromkeys([*ranked[:2], *beside[:1], *ranked[2:], *beside[1:]])
+    carried = [sites.giving(made[var], var) for var in _carried(program, kernels) if var in made]
+    ordered = dict.fromkeys([*carried, *ranked[:2], *beside[:1], *ranked[2:], *beside[1:]])
     return (
         site for site in ordered if not {var.id for var in program.outputs if isinstance(var, Var)} >= {*site.values}
     )
+
+
+def _carried(program: Program, kernels: Sequence[Kernel]) -> list[Var]:
+    """What the costliest unrolled loop hands from one repeat to the next. Work behind it grows with each repeat."""
+    whole = rolled(program)
+    kept = {op.id for op in walk(whole.ops, CONTROL_FLOW)}
+    share = sum(kernel.share for kernel in kernels if not kept.issuperset(kernel.ops)) if kernels else 1.0
+    for family in families(whole)[:1] if share > _LOOP_SHARE else ():
+        (body,) = family[0].regions
+        computed = {var for op in body.ops if not op.is_python for var in op.results}
+        return [var for var in dict.fromkeys(body.results[: family[0].carries]) if var in computed][:_MOST_CARRIED]
+    return []
 
 
 def _is_computed(op: Op | None) -> bool:

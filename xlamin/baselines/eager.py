@@ -2,7 +2,7 @@
 
 from xlamin.baselines.base import Baseline
 from xlamin.program.comparison import Comparison
-from xlamin.program.graph import Program, stages
+from xlamin.program.graph import Program, stage_count
 
 
 class Eager(Baseline):
@@ -11,4 +11,4 @@ class Eager(Baseline):
     advice = "Remove the outer `jax.jit`, and keep the inner ones."
 
     def apply(self, program: Program) -> Comparison | None:
-        return Comparison(program, "eager") if len(stages(program.ops)) > 1 else None
+        return Comparison(program, "eager") if stage_count(program.ops) > 1 else None

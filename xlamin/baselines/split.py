@@ -7,7 +7,7 @@ from xlamin.baselines.base import Baseline, Clues
 from xlamin.baselines.boundaries import promising_sites
 from xlamin.program.comparison import Comparison
 from xlamin.program.edit import restage
-from xlamin.program.graph import Program, stages
+from xlamin.program.graph import Program, stage_count, stages
 
 _HOT_SHARE = 0.2
 _EVEN_PARTS = 4
@@ -37,7 +37,7 @@ class Split(Baseline):
 
     def apply(self, program: Program) -> Comparison | None:
         parts = restage(program, self.at) if self.at else program
-        return Comparison(parts, "staged") if len(stages(parts.ops)) > 1 else None
+        return Comparison(parts, "staged") if stage_count(parts.ops) > 1 else None
 
     def joined(self, other: Baseline) -> Baseline:
         return Split(at=tuple(sorted({*self.at, *other.at})))

@@ -2,7 +2,7 @@
 
 from xlamin.baselines.base import Baseline
 from xlamin.program.comparison import Comparison
-from xlamin.program.graph import Program, stages
+from xlamin.program.graph import Program, stage_count
 
 _LEAST_COMPILE_SECONDS = 0.015
 
@@ -12,7 +12,7 @@ class Stages(Baseline):
     phrase = "as a chain of smaller jits"
 
     def apply(self, program: Program) -> Comparison | None:
-        return Comparison(program, "staged") if len(stages(program.ops)) > 1 else None
+        return Comparison(program, "staged") if stage_count(program.ops) > 1 else None
 
     def least_compile_seconds(self, program: Program) -> float:
-        return len(stages(program.ops)) * _LEAST_COMPILE_SECONDS
+        return stage_count(program.ops) * _LEAST_COMPILE_SECONDS

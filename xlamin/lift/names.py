@@ -1,19 +1,21 @@
 """Python names. Code is written with placeholders, which get their names last. No user text passes unchecked."""
 
 import builtins
+import heapq
 import keyword
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Container, Mapping
 
 from xlamin.program.graph import Op, Var
 
 PLACEHOLDER = re.compile(r"\b_[vf]\d+_\b")
+_COPY = re.compile(r"    (_v\d+_) = (_v\d+_)")
 _TEMPLATE_NAMES = (
     "jax jnp lax np os sys time timeit statistics partial Path mlir Primitive slow fast make_inputs inputs rng data "
     "stablehlo milliseconds compile_seconds run_side main carry xs observe "
-    "reference differs signal subprocess run_in_child"
+    "reference differs signal subprocess run_in_child N"
 )
 RESERVED = frozenset([*_TEMPLATE_NAMES.split(), *keyword.kwlist, *dir(builtins)])
 _STEMS = {
@@ -44,6 +46,9 @@ _STEMS = {
     "dynamic_slice": "window",
     "dynamic_update_slice": "updated",
     "scan": "state",
+    "ramp": "constant",
+    "nth": "own",
+    "join": "joined",
     "while": "state",
     "case": "chosen",
 }
@@ -90,18 +95,32 @@ def fill(lines: list[str], stems: Mapping[str, str], taken: set[str]) -> list[st
     """
     last_use = {found: number for number, line in enumerate(lines) for found in PLACEHOLDER.findall(line)}
     names: dict[str, str] = {}
-    holders: dict[str, list[str]] = defaultdict(list)
-    taken = set(taken)
+    holders: dict[str, list[tuple[int, str]]] = defaultdict(list)  # by stem: a heap of last uses, with the names
+    counts, taken, kept = Counter[str](), set(taken), []
     for number, line in enumerate(lines):
+        copy = _COPY.fullmatch(line)
+        if copy and copy[1] not in names and copy[2] in names and last_use[copy[2]] == number:
+            names[copy[1]] = names[copy[2]]
+            last_use[copy[2]] = len(lines)  # so that no other value takes the name
+            continue
+        kept.append(line)
         outermost = re.match(r"    (?!def )\S", line) and "lambda" not in line
-        new = [found for found in dict.fromkeys(PLACEHOLDER.findall(line)) if found not in names]
-        names |= {found: "_" for found in new if stems.get(found) == "_" and last_use[found] == number}
-        for found in (found for found in new if found not in names):
-            alike = holders[stems.get(found, "x")]
-            dead = next((old for old in alike if outermost and last_use[old] <= number and old not in new), None)
-            if dead:
-                alike.remove(dead)
-            names[found] = names[dead] if dead else unique(stems.get(found, "x"), taken, len(alike) + 1)
-            taken.add(names[found])
-            alike.append(found)
-    return [PLACEHOLDER.sub(lambda match: names[match[0]], line) for line in lines]
+        for found in dict.fromkeys(PLACEHOLDER.findall(line)):
+            stem = stems.get(found, "x")
+            if found in names:
+                continue
+            if stem == "_" and last_use[found] == number:
+                names[found] = "_"
+                continue
+            alike = holders[stem]
+            while alike and alike[0][0] != last_use[alike[0][1]]:
+                heapq.heappop(alike)
+            if outermost and alike and alike[0][0] <= number:
+                names[found] = names[heapq.heappop(alike)[1]]
+            else:
+                counts[stem] += 1
+                names[found] = unique(stem, taken, counts[stem])
+                taken.add(names[found])
+            last_use[found] = max(last_use[found], number + 1)  # two targets of one line never share a name
+            heapq.heappush(alike, (last_use[found], found))
+    return [PLACEHOLDER.sub(lambda match: names[match[0]], line) for line in kept]

@@ -9,6 +9,7 @@ from xlamin.lift.names import PLACEHOLDER, placeholder
 from xlamin.lift.rules import new_module
 from xlamin.lift.script import preamble
 from xlamin.lift.writer import Module, Writer
+from xlamin.program.chains import unrolled
 from xlamin.program.comparison import Setup
 from xlamin.program.graph import CONTROL_FLOW, Op, Program
 from xlamin.program.values import ValueStore
@@ -16,7 +17,7 @@ from xlamin.program.values import ValueStore
 
 def lift_steps(program: Program, setup: Setup, store: ValueStore, *, enter_regions: bool = False) -> dict[str, Any]:
     """With `enter_regions`, each branch and the first trip of each loop also run on their own."""
-    module = new_module(x64=setup.x64)
+    module, program = new_module(x64=setup.x64), unrolled(program)
     steps = list(_steps(module, program.ops, enter_regions))
     outputs = Writer(module, (), ()).refs(program.outputs)
     last_use = {name: step for step in steps for name in PLACEHOLDER.findall(step["code"]) if name not in outputs}

@@ -12,7 +12,8 @@ from xlamin.lift.names import PLACEHOLDER, placeholder
 from xlamin.program.graph import BROADCAST, Block, Literal, Op, Value, Var, free_vars, producers, reads
 
 # A rule gives the expression for an op, or None where its Python spelling would compute something else.
-Rule = Callable[[Op, "Writer"], str | None]
+# Only a chain takes whole statements.
+Rule = Callable[[Op, "Writer"], "str | list[Statement] | None"]
 
 OP_SCOPE = "op"
 _INLINE_LENGTH = 72
@@ -20,6 +21,8 @@ _INLINE_LENGTH = 72
 
 @dataclass
 class Statement:
+    """Without targets, it is its expression alone. Without an expression, it is its prelude alone."""
+
     targets: tuple[Var, ...]
     expression: str
     prelude: list[str] = field(default_factory=list)  # the nested functions that it calls
@@ -29,6 +32,8 @@ class Statement:
         return PLACEHOLDER.findall("\n".join([*self.prelude, self.expression]))
 
     def lines(self) -> list[str]:
+        if not self.targets:
+            return [*self.prelude, code.tidy(self.expression)] if self.expression else self.prelude
         pattern = self.pattern or code.packed(map(placeholder, self.targets))
         return [*self.prelude, f"{code.bare(pattern)} = {code.tidy(self.expression)}"]
 
@@ -46,6 +51,10 @@ class Module:
         self.helpers: dict[str, str] = {}
         self.stems: dict[str, str] = {}
         self.embedded: list[Op] = []
+        self.counts: dict[str, str] = {}  # the line that sets each constant which counts repeats
+        self.repeats: dict[int, str] = {}  # each chain's count, in terms of those constants
+        self.indices: list[str] = []  # of the chains that are being written, innermost last
+        self.lists: set[Value] = set()  # what chains collect: Python lists, until they are used as arrays
         self._known: dict[str, str] = {}
         self._functions = itertools.count()
 
@@ -61,16 +70,18 @@ class Module:
         return name
 
     def function(
-        self, stem: str, params: Iterable[Var], body: list[str], decorator: str = "", share: bool = True
+        self, stem: str, params: Iterable[str], body: list[str], decorator: str = "", share: bool = True
     ) -> str:
-        signature, order = ", ".join(map(placeholder, params)), dict[str, int]()
+        signature, order = ", ".join(params), dict[str, int]()
         key = PLACEHOLDER.sub(
             lambda m: f"#{order.setdefault(m[0], len(order))}", "\n".join([decorator, signature, *body])
         )
 
         def text(name: str) -> str:
-            lines = names.fill([f"def {name}({signature}):", *indented(body)], self.stems, set(self.helpers))
-            return "\n".join([decorator] * bool(decorator) + [code.wrapped(line) for line in lines])
+            lines = names.fill(
+                [f"def {name}({signature}):", *indented(body)], self.stems, {*self.helpers, *self.counts}
+            )
+            return "\n".join(filter(None, [decorator, *map(code.wrapped, lines)]))
 
         return self.define(stem, key if share else None, text)
 
@@ -89,6 +100,8 @@ class Writer:
         self._uses = Counter([*(var for op in ops for var in set(reads(op))), *results])
         self.prelude: list[str] = []
         self.pattern = ""
+        module.lists.difference_update(self._made)
+        module.lists.update(var for op in ops if op.is_chain for var in op.results[op.carries :])
 
     def statements(self) -> list[Statement]:
         needed = {placeholder(value) for value in self.results if isinstance(value, Var)}
@@ -100,6 +113,10 @@ class Writer:
             rule = None if op.attr("result_accuracy") else self.module.rules.get(op.name)
             expression = (rule and rule(op, self)) or self.module.fallback(op, self)
             assert expression
+            if isinstance(expression, list):
+                written += reversed(expression)
+                needed.update(name for statement in expression for name in statement.mentions())
+                continue
             if self.module.scoped:
                 expression = f'jax.named_call(lambda: {expression}, name="{OP_SCOPE}{op.id}")()'
             for result in op.results:
@@ -109,6 +126,8 @@ class Writer:
         return written[::-1]
 
     def ref(self, value: Value) -> str:
+        if value in self.module.lists and isinstance(value, Var):
+            return f"jnp.stack({placeholder(value)})"
         return code.typed(value) if isinstance(value, Literal) else placeholder(value)
 
     def refs(self, values: Iterable[Value]) -> list[str]:
@@ -157,32 +176,40 @@ class Writer:
         half, result = len(block.params) // 2, code.packed(self.refs(block.results))
         sides = [block.params[0], block.params[half]]
         first, second = (code.packed(self.refs(side)) for side in (block.params[:half], block.params[half:]))
-        unpack = [f"{code.bare(first)} = {self.ref(sides[0])}", f"{code.bare(second)} = {self.ref(sides[1])}"]
-        unpack *= half > 1
+        unpack = []
+        if half > 1:
+            unpack = [f"{code.bare(first)} = {self.ref(sides[0])}", f"{code.bare(second)} = {self.ref(sides[1])}"]
         if free_vars(block):
             return self.nested("combine", ", ".join(self.refs(sides)), unpack, block, result)
         body = function_body(Writer(self.module, block.ops, block.results).statements(), result)
-        return self.module.function("combine", sides, [*unpack, *body])  # a new closure would compile in each call
+        return self.module.function("combine", self.refs(sides), [*unpack, *body])  # a closure would compile each call
 
 
 def function_body(statements: Sequence[Statement], result: str) -> list[str]:
-    """The statements and a return, with short values that are used once written where they are used."""
     final = Statement((), result)
-    uses = Counter(name for statement in (*statements, final) for name in statement.mentions())
+    kept = inlined([*statements, final])[:-1]
+    return [
+        *(line for statement in kept for line in statement.lines()),
+        f"return {code.bare(code.tidy(final.expression))}",
+    ]
+
+
+def inlined(statements: Sequence[Statement]) -> list[Statement]:
+    """With short values that are used once written where they are used."""
+    uses = Counter(name for statement in statements for name in statement.mentions())
     pending: dict[str, Statement] = {}
-    inlined = set()
-    for statement in (*statements, final):
+    gone = set()
+    for statement in statements:
         for name in PLACEHOLDER.findall(statement.expression) if "lambda" not in statement.expression else ():
             if name in pending:
                 longer = statement.expression.replace(name, f"({pending[name].expression})")
                 if len(code.tidy(longer)) <= _INLINE_LENGTH or statement.expression == name:
                     statement.expression = longer
-                    inlined.add(id(pending[name]))
+                    gone.add(id(pending[name]))
         simple = len(statement.targets) == 1 and not statement.prelude and not statement.pattern
         if simple and uses[placeholder(statement.targets[0])] == 1:
             pending[placeholder(statement.targets[0])] = statement
-    lines = [line for statement in statements if id(statement) not in inlined for line in statement.lines()]
-    return [*lines, f"return {code.bare(code.tidy(final.expression))}"]
+    return [statement for statement in statements if id(statement) not in gone]
 
 
 def indented(lines: Iterable[str]) -> list[str]:

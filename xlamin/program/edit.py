@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from xlamin.program.graph import Input, Op, Program, Stage, Value, Var, reads
+from xlamin.program.graph import CONTROL_FLOW, Input, Op, Program, Stage, Value, Var, reads, walk
 from xlamin.program.prune import prune
 
 StandIns = Callable[[Sequence[tuple[Var, Op]]], list[Input]]  # an input for each value, given with the op that made it
@@ -15,8 +15,10 @@ def map_ops(program: Program, rewrite: Callable[[Op], Iterable[Op]]) -> Program:
     """Puts `rewrite(op)` in each op's place, inner ops first."""
 
     def mapped(ops: Iterable[Op]) -> tuple[Op, ...]:
-        entered = (replace(op, regions=tuple(replace(r, ops=mapped(r.ops)) for r in op.regions)) for op in ops)
-        return tuple(new for op in entered for new in rewrite(op))
+        return tuple(new for op in ops for new in rewrite(entered(op) if op.regions else op))
+
+    def entered(op: Op) -> Op:
+        return replace(op, regions=tuple(replace(region, ops=mapped(region.ops)) for region in op.regions))
 
     return replace(program, ops=mapped(program.ops))
 
@@ -33,6 +35,21 @@ def map_values(program: Program, change: Callable[[Value], Value]) -> Program:
 
     inputs = tuple(replace(each, var=change(each.var)) for each in program.inputs)
     return Program(inputs, map_ops(program, op_changed).ops, values(program.outputs), values(program.twins))
+
+
+def renamed(op: Op, names: Mapping[Value, Value]) -> Op:
+    """With other values in place of these, within its regions too. A variable that it defines must stay one."""
+
+    def values(old: Iterable[Value]) -> tuple[Value, ...]:
+        return tuple(names.get(value, value) for value in old)
+
+    regions = (
+        replace(
+            r, params=values(r.params), ops=tuple(renamed(inner, names) for inner in r.ops), results=values(r.results)
+        )
+        for r in op.regions
+    )
+    return replace(op, operands=values(op.operands), results=values(op.results), regions=tuple(regions))
 
 
 def swap_op(
@@ -60,18 +77,29 @@ def suspect_of(program: Program) -> Program:
 def restage(program: Program, ends: Sequence[int]) -> Program:
     """The program as a few stages, each of which ends with one of these ids.
 
-    Ids rise through a program, so a stage keeps its end when the op that had that id is gone.
+    Ids rise through a program, so a stage keeps its end when the op that had that id is gone. Where a stage
+    ends within a chain, each repeat is one.
     """
     ops, part, bounds = [], 0, sorted(ends)
     for op in program.ops:
-        part = max(part, bisect_left(bounds, op.id))
-        ops.append(replace(op, stage=Stage(-1 - part, "part")))
+        first = min(inner.id for inner in walk([op], CONTROL_FLOW)) if op.is_chain else op.id
+        if bisect_left(bounds, first) < bisect_left(bounds, op.id):
+            ops.append(one_stage_a_repeat(op))
+        else:
+            part = max(part, bisect_left(bounds, op.id))
+            ops.append(replace(op, stage=Stage(-1 - part, "part")))
     return replace(program, ops=tuple(ops))
+
+
+def one_stage_a_repeat(chain: Op) -> Op:
+    (body,), stage = chain.regions, Stage(chain.stage.id, "step")
+    body = replace(body, ops=tuple(replace(op, stage=stage) for op in body.ops))
+    return replace(chain, regions=(body,), stage=Stage(chain.id, "loop", is_loop=True))
 
 
 def anonymized(program: Program) -> Program:
     """Without the user's names for files, functions and variables."""
-    bare = map_ops(program, lambda op: [replace(op, source=None, stage=Stage(op.stage.id, "stage"))])
+    bare = map_ops(program, lambda op: [replace(op, source=None, stage=replace(op.stage, name="stage", source=None))])
     return replace(bare, inputs=tuple(replace(each, name="x") for each in program.inputs))
 
 
@@ -86,11 +114,11 @@ def keep_ops(program: Program, kept: Container[Op], stand_ins: StandIns) -> Prog
 
 
 def neighbourhood(program: Program, ids: Container[int], steps: int) -> set[Op]:
-    """The top-level ops with these ids, and those within some steps of them, before or after.
+    """The top-level ops that have or hold these ids, and those within some steps of them, before or after.
 
     Ops that lie between two of them count too: XLA drops the metadata of some that it fuses.
     """
-    found = {op for op in program.ops if op.results[0].id in ids}
+    found = {op for op in program.ops if any(inner.id in ids for inner in walk([op], CONTROL_FLOW))}
     after, before = {var for op in found for var in op.results}, {var for op in found for var in reads(op)}
     for op in program.ops:
         after.update(op.results if after.intersection(reads(op)) else ())

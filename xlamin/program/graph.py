@@ -2,6 +2,7 @@
 
 Three things differ from StableHLO, so that an edit cannot break them: scalar constants are operands, array constants
 are captured inputs, and a counted `while` is one `scan` op. Variable ids are stable across edits.
+An unrolled Python loop may be held as a chain: see chains.py.
 """
 
 import math
@@ -18,6 +19,7 @@ from msgspec.structs import replace
 SCAN, WHILE, CASE = "xlamin.scan", "stablehlo.while", "stablehlo.case"
 CONTROL_FLOW = (SCAN, WHILE, CASE)
 BROADCAST = "stablehlo.broadcast_in_dim"
+RAMP, NTH, ROW, JOIN = "xlamin.ramp", "xlamin.nth", "xlamin.row", "xlamin.join"  # only beside a chain
 
 
 class Type(Struct, frozen=True, array_like=True):
@@ -109,6 +111,7 @@ class Stage(Struct, frozen=True, array_like=True):
     id: int
     name: str
     source: Source | None = None
+    is_loop: bool = False  # of a chain that is not within one stage, so that its body's stages count
 
 
 class Block(Struct, frozen=True, array_like=True):
@@ -144,6 +147,15 @@ class Op(Struct, frozen=True, array_like=True, cache_hash=True):
     @property
     def carries(self) -> int:
         return self.integer("carries") if self.name == SCAN else len(self.operands)
+
+    @property
+    def is_chain(self) -> bool:
+        return self.name == SCAN and self.flag("chain")
+
+    @property
+    def is_python(self) -> bool:
+        """It only picks a constant or a variable, so nothing is dispatched or compiled for it."""
+        return self.name in (RAMP, NTH, ROW)
 
     def attr(self, name: str) -> str:
         return dict(self.attrs).get(name, "")
@@ -223,6 +235,14 @@ def walk(ops: Iterable[Op], within: tuple[str, ...] | None = None) -> Iterator[O
 
 def stages(ops: Iterable[Op]) -> list[tuple[Op, ...]]:
     return [tuple(run) for _, run in groupby(ops, key=lambda op: op.stage.id)]
+
+
+def stage_count(ops: Iterable[Op]) -> int:
+    """How many stages run: those of a chain's body once in each repeat."""
+    return sum(
+        run[0].integer("length") * stage_count(run[0].regions[0].ops) if run[0].stage.is_loop else 1
+        for run in stages(op for op in ops if not op.is_python)
+    )
 
 
 def reads(op: Op) -> list[Var]:

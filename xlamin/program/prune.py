@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from xlamin.program.graph import BROADCAST, CASE, SCAN, WHILE, Block, Literal, Op, Program, Value, Var, reads
+from xlamin.program.graph import BROADCAST, CASE, NTH, SCAN, WHILE, Block, Literal, Op, Program, Value, Var, reads
 
 T = TypeVar("T")
 
@@ -34,6 +34,17 @@ def prune(program: Program, substitutes: Mapping[Var, Value] | None = None) -> P
     live: set[Value] = {*outputs, *twins}
     ops = _backward(ops, live)
     return Program(tuple(each for each in program.inputs if each.var in live), ops, outputs, twins)
+
+
+def fold(program: Program) -> Program:
+    """Without the ops that do nothing, but with every input and output."""
+    scope: dict[Value, Value] = {}
+    ops = _forward(program.ops, scope)
+    return replace(program, ops=ops, outputs=_resolve(program.outputs, scope), twins=_resolve(program.twins, scope))
+
+
+def needed_ops(ops: Sequence[Op], results: Iterable[Value]) -> tuple[Op, ...]:
+    return _backward(ops, set(results))
 
 
 def _resolve(values: Iterable[Value], scope: dict[Value, Value]) -> tuple[Value, ...]:
@@ -78,17 +89,19 @@ def _folded(op: Op) -> Value | None:
         in_order = op.name == BROADCAST and sorted(dims := op.ints("broadcast_dimensions")) == list(dims)
         if in_order or op.name in _NO_OPS_AT_SAME_TYPE:
             return op.operands[0]
+    if op.name == NTH and len(set(op.operands)) == 1:
+        return op.operands[0]
     literals = [value for value in op.operands if isinstance(value, Literal)]
     if op.kind == "select" and isinstance(op.operands[0], Literal):
         return op.operands[1 if op.operands[0].number else 2]
-    fold = _FOLDS.get(op.enum("comparison_direction") or op.kind)
-    if fold and len(literals) == len(op.operands):
+    function = _FOLDS.get(op.enum("comparison_direction") or op.kind)
+    if function and len(literals) == len(op.operands):
         kinds = {each.type.kind for each in literals}
         numbers: list[Any] = [each.number for each in literals]
         if (kinds == {"int"} and max(map(abs, numbers)) < 2**30) or (
             kinds == {"float"} == {op.type.kind} and op.kind == "convert"
         ):
-            return Literal.of(fold(*numbers), op.type.dtype)
+            return Literal.of(function(*numbers), op.type.dtype)
     return None
 
 

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
 from xlamin.program.graph import CONTROL_FLOW, Block, Frame, Op, Program, Value, Var, reads, walk
 from xlamin.program.locations import is_users_file
+from xlamin.program.repeats import Repeats, find_repeats
 
 
 class Site(NamedTuple):
@@ -35,11 +37,35 @@ class Sites:
         """The innermost expression whose result is `var`, which `op` makes. One of the user's, if there is any."""
         for frame in sorted(stack_of(op), key=lambda frame: not is_users_file(frame.path)):
             for back_to_back in (False, True):
-                if var.id in (site := self._site(frame, back_to_back)).values:
+                if var.id in (site := self.at(frame, back_to_back)).values:
                     return site
-        return Site(None, (var.id,))
+        return Site(None, self._in_each_repeat(op, var))
 
-    def _site(self, frame: Frame, back_to_back: bool) -> Site:
+    def _in_each_repeat(self, op: Op, var: Var) -> tuple[int, ...]:
+        ops, found, k = self._places[op.id]
+        for each in found:
+            if each.start <= k < each.end:
+                copies = ops[each.start + (k - each.start) % each.period : each.end : each.period]
+                return tuple(copy.results[op.results.index(var)].id for copy in copies)
+        return (var.id,)
+
+    @cached_property
+    def _places(self) -> dict[int, tuple[Sequence[Op], list[Repeats], int]]:
+        """For each op: the ops of its block, the repeats among them, and its position."""
+        repeats = [(block.ops, find_repeats(block.ops)) for block in self._blocks]
+        return {op.id: (ops, found, k) for ops, found in repeats for k, op in enumerate(ops)}
+
+    @cached_property
+    def _positions(self) -> dict[Frame, list[tuple[int, int]]]:
+        """The block and the position of each op under a frame."""
+        found = defaultdict(list)
+        for number, block in enumerate(self._blocks):
+            for k, op in enumerate(block.ops):
+                for frame in dict.fromkeys(stack_of(op)):
+                    found[frame].append((number, k))
+        return found
+
+    def at(self, frame: Frame, back_to_back: bool) -> Site:
         if (frame, back_to_back) not in self._known:
             values: list[int] = []
             for run in self._runs(frame, back_to_back):
@@ -50,17 +76,18 @@ class Sites:
 
     def _runs(self, frame: Frame, back_to_back: bool) -> Iterator[Sequence[Op]]:
         """The ops of each evaluation. With `back_to_back`, one may follow another with no op between them."""
-        for block in self._blocks:
-            for within, group in groupby(block.ops, key=lambda op: frame in stack_of(op)):
-                if within:
-                    run = list(group)
-                    yield from _repeats(run) if back_to_back else [run]
+        places = enumerate(self._positions.get(frame, ()))
+        for _, group in groupby(
+            places, key=lambda each: (each[1][0], each[1][1] - each[0])
+        ):  # neighbours stay together
+            run = [self._blocks[number].ops[k] for _, (number, k) in group]
+            yield from _evaluations(run) if back_to_back else [run]
 
 
-def _repeats(run: list[Op]) -> Iterator[list[Op]]:
-    start = 0
+def _evaluations(run: list[Op]) -> Iterator[list[Op]]:
+    """Each ends with an op like the last, which gives the expression's value."""
+    start, last = 0, run[-1]
     for k, op in enumerate(run):
-        if (op.name, op.source) == (run[0].name, run[0].source) and op.stage.id != run[start].stage.id:
-            yield run[start:k]
-            start = k
-    yield run[start:]
+        if (op.name, op.type, op.source) == (last.name, last.type, last.source):
+            yield run[start : k + 1]
+            start = k + 1

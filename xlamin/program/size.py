@@ -1,6 +1,7 @@
 """How large a Program is, and when two are the same."""
 
 import hashlib
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -8,12 +9,13 @@ from xlamin.program.graph import CASE, SCAN, WHILE, Block, Literal, Op, Program,
 
 _PLAIN_OPS = ("add", "subtract", "multiply", "negate")
 PLAIN_RANGES = ((0, 1), (1, 2))
+SHORT_CHAIN = 3  # so few repeats are better written out, where each can be reduced in its own way
 
 
 class Size(NamedTuple):
     """The one ordering of the search."""
 
-    ops: int
+    ops: int  # a chain's body counts at most SHORT_CHAIN times
     real_inputs: int
     inputs: int
     outputs: int
@@ -33,14 +35,36 @@ def op_weight(op: Op) -> int:
     """The StableHLO ops that it stands for, leaving out those of its regions."""
     values = (*op.operands, *(result for region in op.regions for result in region.results))
     weight = 1 + sum(isinstance(value, Literal) for value in values)
-    if op.name == SCAN:  # its counter, and the slicing of each array that it steps through or stacks
+    if (
+        op.name == SCAN and not op.is_chain
+    ):  # its counter, and the slicing of each array that it steps through or stacks
         weight += 5 + sum(1 + len(value.type.shape) for value in op.operands[op.carries :])
         weight += sum(3 + len(value.type.shape) for value in op.results[op.carries :])
     return weight
 
 
 def op_count(program: Program) -> int:
-    return sum(map(op_weight, walk(program.ops))) + sum(each.captured for each in program.inputs)
+    return _weight(program.ops, math.inf) + sum(each.captured for each in program.inputs)
+
+
+def written_weight(ops: Iterable[Op]) -> int:
+    return _weight(ops, SHORT_CHAIN)
+
+
+def _weight(ops: Iterable[Op], most_repeats: float) -> int:
+    total = 0
+    for op in ops:
+        repeats = int(min(op.integer("length"), most_repeats)) if op.is_chain else 1
+        total += op_weight(op) + sum(repeats * _weight(region.ops, most_repeats) for region in op.regions)
+    return total
+
+
+def _stage_lengths(ops: Iterable[Op]) -> list[int]:
+    """Of each stage as it is written."""
+    lengths = []
+    for run in stages(op for op in ops if not op.is_python):
+        lengths += _stage_lengths(run[0].regions[0].ops) if run[0].stage.is_loop else [len(run)]
+    return lengths
 
 
 def size(program: Program) -> Size:
@@ -48,11 +72,11 @@ def size(program: Program) -> Size:
     odd_ops = sum(op.kind not in _PLAIN_OPS for op in ops)
     odd_constants = sum(len(v.text) > 5 for op in ops for v in op.operands if isinstance(v, Literal))
     return Size(
-        ops=op_count(program),
+        ops=written_weight(program.ops) + sum(each.captured for each in program.inputs),
         real_inputs=sum(each.key is not None for each in program.inputs),
         inputs=len(program.inputs),
         outputs=len(program.outputs),
-        stages=len(stages(program.ops)),
+        stages=len(_stage_lengths(program.ops)),
         trips=sum(op.integer("length") for op in ops if op.name == SCAN),
         bytes=sum(var.type.bytes for var in variables(program)),
         axes=sum(len(var.type.shape) for var in variables(program)),
@@ -90,5 +114,5 @@ def fingerprint(program: Program, *, structure_only: bool = False) -> str:
         parts += [
             (value(each.var), each.low, each.high, each.key, each.captured, each.donated) for each in program.inputs
         ]
-        parts += map(len, stages(program.ops))
+        parts += _stage_lengths(program.ops)
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

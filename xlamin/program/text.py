@@ -7,6 +7,7 @@ import numpy as np
 
 from xlamin.compat import STAGE_SCOPE
 from xlamin.errors import XlaminError
+from xlamin.program.chains import as_compiled
 from xlamin.program.edit import map_ops
 from xlamin.program.graph import SCAN, Block, Literal, Op, Program, Value, Var, next_id, walk
 from xlamin.program.locations import spell_stack
@@ -21,6 +22,7 @@ def to_stablehlo(program: Program, store: ValueStore | None = None, *, locations
 
     With `locations`, the text keeps the stages and source lines.
     """
+    program = as_compiled(program)
     ids = itertools.count(next_id(program))
     program = map_ops(program, lambda op: as_while(op, ids) if op.name == SCAN else [op])
     printer, params, constants = _Printer(locations), [], []

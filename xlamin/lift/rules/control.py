@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from xlamin.lift import code
+from xlamin.lift import chains, code
 from xlamin.lift.names import placeholder
-from xlamin.lift.writer import Rule, Writer
+from xlamin.lift.writer import Rule, Statement, Writer
 from xlamin.program.graph import CASE, SCAN, WHILE, Block, Literal, Op, Value, Var
 from xlamin.program.loops import is_counter
 
@@ -14,15 +14,17 @@ def _parameter(name: str, params: Sequence[Var], stem: str, w: Writer) -> tuple[
     w.module.stems |= {placeholder(param): stem for param in params}
     if len(params) == 1:
         return w.ref(params[0]), []
-    return name, [f"{', '.join(w.refs(params))} = {name}"] * bool(params)
+    return name, [f"{', '.join(w.refs(params))} = {name}"] if params else []
 
 
 def _packed(values: Sequence[Value], w: Writer) -> str:
     return code.packed(w.refs(values))
 
 
-def _scan(op: Op, w: Writer) -> str:
+def _scan(op: Op, w: Writer) -> str | list[Statement]:
     (body,), n = op.regions, op.carries
+    if op.is_chain:
+        return chains.loop(op, w, lambda block: Writer(w.module, block.ops, block.results).statements())
     if len(op.operands) == len(op.results) == n:
         return _fori_loop(op, w)
     carry, unpack_carry = _parameter("carry", body.params[:n], "state", w)
@@ -75,4 +77,4 @@ def _case(op: Op, w: Writer) -> str:
     return code.call("lax.switch", f"jnp.where({w.ref(index)} < 0, {last}, {w.ref(index)})", f"[{', '.join(branches)}]")
 
 
-RULES: dict[str, Rule] = {SCAN: _scan, WHILE: _while, CASE: _case}
+RULES: dict[str, Rule] = {SCAN: _scan, WHILE: _while, CASE: _case, **chains.RULES}

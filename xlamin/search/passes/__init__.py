@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from xlamin.search.passes import (
     axes,
     bypass,
+    chains,
     combiners,
     control_flow,
     cut,
@@ -19,9 +20,22 @@ from xlamin.search.passes import (
 from xlamin.search.passes.base import Passes
 
 STANDARD = Passes(
-    opening=(inputs.seed_all, hot_slice.slice_hot_kernels, outputs.peel_twins, inputs.release_all),
+    opening=(
+        inputs.seed_all,
+        chains.keep_one_repeat,
+        chains.roll_loops,
+        hot_slice.slice_hot_kernels,
+        chains.keep_chain_alone,
+        chains.same_in_each_repeat,
+        chains.merge_body_stages,
+        outputs.peel_twins,
+        inputs.release_all,
+    ),
     grained=(outputs.drop_outputs, outputs.drop_tail, outputs.return_intermediate, bypass.bypass_runs, cut.cut_runs),
     structural=(
+        chains.roll_loops,
+        chains.write_out_few_repeats,
+        chains.same_in_each_repeat,
         bypass.bypass_alike,
         control_flow.take_body,
         control_flow.take_branch,
@@ -36,6 +50,7 @@ STANDARD = Passes(
         inputs.merge_inputs,
         stages.merge_stages,
         control_flow.fewer_trips,
+        chains.fewer_repeats,
         shapes.shrink_dimensions,
         axes.drop_axes,
         plainer.plain_ranges,

@@ -1,4 +1,4 @@
-"""Moves on loops and conditionals."""
+"""Moves on loops and conditionals. The count of a chain has moves of its own."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -11,7 +11,7 @@ from xlamin.search.passes.base import Context, Move, editable_ops
 
 
 def _named(program: Program, *names: str) -> list[Op]:
-    return [op for op in editable_ops(program) if op.name in names]
+    return [op for op in editable_ops(program) if op.name in names and not op.is_chain]
 
 
 def take_body(program: Program, context: Context) -> Iterator[Move]:
@@ -55,7 +55,7 @@ def fewer_loop_values(program: Program, context: Context) -> Iterator[Move]:
         fewer = replace(scan, operands=scan.operands[:k] + scan.operands[k + 1 :], regions=(body,))
         return swap_op(program, scan, [fewer], inputs=context.stand_ins(program)([(row, scan)]))
 
-    for loop in _named(program, SCAN, WHILE):
+    for loop in (op for op in editable_ops(program) if op.name in (SCAN, WHILE)):
         body = loop.regions[-1]
         for k in range(loop.carries):
             held = replace(body, results=(*body.results[:k], body.params[k], *body.results[k + 1 :]))

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from xlamin.program.edit import map_ops, map_values
-from xlamin.program.graph import SCAN, Input, Op, Program, Value, Var
+from xlamin.program.graph import SCAN, Input, Op, Program, Value, Var, walk
 from xlamin.program.text import is_valid
 from xlamin.search.passes.base import Context, Move
 from xlamin.search.passes.spans import ATTRIBUTES
@@ -16,16 +16,22 @@ _FACTORS = (1 << 40, 16, 4, 2)
 
 
 def shrink_dimensions(program: Program, context: Context) -> Iterator[Move]:
-    for axes in tied_axes(program):
+    for axes in _free_axes(program):
         for factor in _FACTORS:
             yield partial(_shrink, program, axes, factor)
 
 
+def _free_axes(program: Program) -> list[set[Axis]]:
+    """Those that do not count the repeats of a chain."""
+    counts = {(var, 0) for op in walk(program.ops) if op.is_chain for var in op.results[op.carries :]}
+    return [axes for axes in tied_axes(program) if counts.isdisjoint(axes)]
+
+
 def doubled(program: Program) -> Program | None:
     """With its longest, commonest dimension twice as long, or else the next."""
-    for axes in sorted(tied_axes(program), key=lambda axes: -len(axes) * max(map(size_of, axes)))[:2]:
+    for axes in sorted(_free_axes(program), key=lambda axes: -len(axes) * max(map(size_of, axes)))[:2]:
         longest = max(map(size_of, axes))
-        if is_valid(resized := _resized(program, axes, partial(_shifted, longest, 2 * longest))):
+        if is_valid(resized := with_axes_resized(program, axes, partial(_shifted, longest, 2 * longest))):
             return resized
     return None
 
@@ -43,12 +49,14 @@ def _shrink(program: Program, axes: set[Axis], factor: int) -> Program | None:
         return size // factor if size % factor == 0 else size
 
     for resize in (partial(_shifted, longest, target), scale) if target < longest else ():
-        if min(resize(size_of(axis)) for axis in axes) > 0 and is_valid(resized := _resized(program, axes, resize)):
+        if min(resize(size_of(axis)) for axis in axes) > 0 and is_valid(
+            resized := with_axes_resized(program, axes, resize)
+        ):
             return resized
     return None
 
 
-def _resized(program: Program, axes: set[Axis], resize: Callable[[int], int]) -> Program:
+def with_axes_resized(program: Program, axes: set[Axis], resize: Callable[[int], int]) -> Program:
     def value_resized(value: Value) -> Value:
         shape = (resize(size) if (value, k) in axes else size for k, size in enumerate(value.type.shape))
         return Var(value.id, value.type.shaped(shape)) if isinstance(value, Var) else value

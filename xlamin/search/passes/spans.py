@@ -31,7 +31,7 @@ def _pad(op: Op, operand: Type, result: Type) -> Op:
     edges = zip(op.ints("edge_padding_low"), op.ints("edge_padding_high"))
     filled = (size + max(0, size - 1) * gaps for size, gaps in zip(operand.shape, op.ints("interior_padding")))
     padding = [
-        (low, high) if low + high == size - own else _shared_out(size - own, low, high)
+        (low, high) if low + high == size - own else _shared_out(max(0, size - own), low, high)
         for (low, high), size, own in zip(edges, result.shape, filled)
     ]
     return op.with_attrs(edge_padding_low=[low for low, _ in padding], edge_padding_high=[high for _, high in padding])

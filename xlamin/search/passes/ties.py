@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from xlamin.program.graph import CASE, SCAN, WHILE, Op, Program, Value, Var, variables, walk
+from xlamin.program.graph import CASE, JOIN, ROW, SCAN, WHILE, Op, Program, Value, Var, variables, walk
 
 Axis = tuple[Value, int]
 Ties = Iterator[Sequence[Axis]]
@@ -40,6 +40,12 @@ def _ties(op: Op) -> Ties:
     x, y = op.operands[0] if op.operands else op.results[0], op.results[0]
     if op.name in (SCAN, WHILE, CASE):
         yield from _control_flow(op)
+    elif op.name == ROW:
+        yield from zip(_axes(x)[1:], _axes(y))
+    elif op.name == JOIN:
+        is_stacked = len(y.type.shape) == len(x.type.shape)
+        own = [axis for axis in _axes(y) if axis[1] != op.integer("dimension")]
+        yield from zip((axis for axis in _axes(x)[1:] if is_stacked or axis[1] != 1 + op.integer("dimension")), own)
     elif op.kind == "broadcast_in_dim":
         pairs = (((x, k), (y, axis)) for k, axis in enumerate(op.ints("broadcast_dimensions")))
         yield from (pair for pair in pairs if size_of(pair[0]) == size_of(pair[1]))

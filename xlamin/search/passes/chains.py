@@ -1,0 +1,84 @@
+"""Moves on unrolled Python loops. Once one is rolled into a chain, each edit of its body is an edit of every repeat."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from xlamin.program.chains import count_of, differs_by_repeat, families, in_repeat, unrolled
+from xlamin.program.edit import keep_ops, map_ops, one_stage_a_repeat, swap_op
+from xlamin.program.graph import JOIN, ROW, Op, Program, reads, stage_count
+from xlamin.program.prune import prune
+from xlamin.program.rolling import rolled
+from xlamin.program.size import SHORT_CHAIN
+from xlamin.search.passes.base import Context, Move, editable_ops, halves
+from xlamin.search.passes.counts import with_count
+
+_MOST_FAMILIES = 3  # a program's other loops are small beside these, and the moves on ops reach them
+
+
+def _chains(program: Program) -> list[Op]:
+    return [op for op in editable_ops(program) if op.is_chain]
+
+
+def _written_out(program: Program, family: Sequence[Op], count: int) -> Program | None:
+    """With the family's shortest chain at this count."""
+    shorter = with_count(program, family, count + count_of(family[0]) - min(map(count_of, family)))
+    return shorter and prune(unrolled(shorter, only=family))
+
+
+def keep_one_repeat(program: Program, context: Context) -> Iterator[Move]:
+    """A model's fault is seldom in how many layers it has, and one trial then drops all but one."""
+
+    def one_repeat() -> Program | None:
+        whole = rolled(program)
+        found = families(whole)
+        shorter = _written_out(whole, found[0], 1) if found else None
+        return shorter and prune(unrolled(shorter))
+
+    yield one_repeat
+
+
+def roll_loops(program: Program, context: Context) -> Iterator[Move]:
+    yield partial(rolled, program)
+
+
+def write_out_few_repeats(program: Program, context: Context) -> Iterator[Move]:
+    for family in families(program)[:_MOST_FAMILIES]:
+        for count in (SHORT_CHAIN, 1):
+            yield partial(_written_out, program, family, count)
+
+
+def fewer_repeats(program: Program, context: Context) -> Iterator[Move]:
+    """Longer is not always slower, so each is tried whatever became of the one before."""
+    for family in families(program)[:_MOST_FAMILIES]:
+        count = count_of(family[0])
+        for fewer in dict.fromkeys(count - max(1, count // part) for part in (2, 4, 8)):
+            if fewer > SHORT_CHAIN:
+                yield partial(with_count, program, family, fewer)
+
+
+def keep_chain_alone(program: Program, context: Context) -> Iterator[Move]:
+    """Drops all that comes before and after a family of chains."""
+    for family in families(program)[:1]:
+        stacks = {var for chain in family for var in chain.results[chain.carries :]}
+        kept = {op for op in program.ops if op in family or (op.name in (ROW, JOIN) and stacks.intersection(reads(op)))}
+        if kept:
+            yield partial(keep_ops, program, kept, context.stand_ins(program))
+
+
+def same_in_each_repeat(program: Program, context: Context) -> Iterator[Move]:
+    """Gives every repeat the constants and inputs of the middle one."""
+
+    def same(chain: Op, ops: Sequence[Op]) -> Program:
+        fixed = {op.id: in_repeat(op, count_of(chain) // 2) for op in ops}
+        return prune(map_ops(program, lambda op: [fixed.get(op.id, op)]))
+
+    for chain in _chains(program):
+        for part in halves([op for op in chain.regions[0].ops if differs_by_repeat(op)])[:3]:
+            yield partial(same, chain, part)
+
+
+def merge_body_stages(program: Program, context: Context) -> Iterator[Move]:
+    """With one jit a repeat, the baseline spends less on dispatch, which leaves more of the gap to reduce with."""
+    for chain in _chains(program):
+        if chain.stage.is_loop and stage_count(chain.regions[0].ops) > 1:
+            yield partial(swap_op, program, chain, [one_stage_a_repeat(chain)])
