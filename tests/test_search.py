@@ -123,12 +123,14 @@ def test_a_pump_lets_a_fault_that_needs_much_memory_keep_fewer_ops(store):
             x = jnp.sin(x)
         return x
 
-    def fills_memory(program):
-        return sum(op.type.bytes for op in program.ops) >= 32 * arguments()[0].nbytes
+    class NeedsMemory(Planted):
+        def __call__(self, program, *args, **kwargs):
+            shortfall = 32 * arguments()[0].nbytes / max(1, sum(op.type.bytes for op in program.ops))
+            return Rejected("scripted", shortfall=shortfall) if shortfall > 1 else Holds(Seen())
 
     program = program_of(store, chain, arguments()[0])
-    without, pumped = (searched(program, Planted(fills_memory), extra=e)[0] for e in ((), ["larger arrays"]))
-    assert without.best.size.ops == 32 and pumped.best.size.ops <= 12
+    without, pumped = (searched(program, NeedsMemory(), extra=e)[0] for e in ((), ["larger arrays"]))
+    assert without.best.size.ops == 32 and pumped.best.size.ops == 1
 
 
 def test_a_search_that_gains_nothing_stalls_long_before_its_budget_ends(store):

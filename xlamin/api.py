@@ -15,7 +15,7 @@ from xlamin.lift.names import identifier
 from xlamin.pipeline import check as checking
 from xlamin.pipeline import reduce as reducing
 from xlamin.pipeline.request import Progress, Request, Subject
-from xlamin.report import summary
+from xlamin.report import diagnosis, summary
 from xlamin.triage.findings import Triage
 from xlamin.triage.triage import Question
 
@@ -60,7 +60,7 @@ class Reduction(_Displayed):
 
     def _repr_html_(self) -> str:
         script = f"<details open><summary>repro.py</summary><pre>{html.escape(self.repro or '')}</pre></details>"
-        return super()._repr_html_() + script * bool(self.repro)
+        return super()._repr_html_() + (script if self.repro else "")
 
 
 class _Printing(Progress):
@@ -101,7 +101,9 @@ def check(
     It is traced in this process and runs only in workers, so a crash does not take the caller with it.
     """
     triage = checking.check(_subject([fn], args, kwargs), Request(budget=budget), Progress())
-    return CheckResult("\n".join(summary.of_check(triage)), _findings(triage), triage.complete)
+    return CheckResult(
+        "\n".join([*diagnosis.table_as_lines(triage), *diagnosis.lines(triage)]), _findings(triage), triage.complete
+    )
 
 
 def reduce(
@@ -110,7 +112,7 @@ def reduce(
     *args: Any,
     kwargs: dict[str, Any] | None = None,
     output: str | PathLike[str] | None = None,
-    symptom: Literal["run", "compile", "mismatch", "crash"] | None = None,
+    symptom: Literal["run", "compile", "memory", "mismatch", "crash"] | None = None,
     baseline: str | None = None,
     against: Callable[..., Any] | None = None,
     test: str | None = None,

@@ -1,9 +1,11 @@
 """The table of other ways to compute a Program's values."""
 
 from xlamin.baselines.against import Against
+from xlamin.baselines.allocator import Allocator
 from xlamin.baselines.barrier import Barrier
 from xlamin.baselines.base import Baseline, Choice
 from xlamin.baselines.constants import Constants
+from xlamin.baselines.donated import Donated
 from xlamin.baselines.eager import Eager
 from xlamin.baselines.op_by_op import OpByOp
 from xlamin.baselines.option import Option
@@ -29,6 +31,8 @@ BASELINES = {
         Select,
         Option,
         Version,
+        Donated,
+        Allocator,
         Against,
         Baseline,
     )
@@ -39,9 +43,19 @@ def find(spec: str, at: tuple[int, ...] = ()) -> Baseline:
     """`spec` is a name, or `name:argument`."""
     name, _, argument = spec.partition(":")
     if name not in BASELINES:
-        choices = ", ".join(each for each in BASELINES if each not in (Against.name, Baseline.name))
-        raise XlaminError(f"There is no baseline {name!r}. Choose among: {choices}.")
+        raise _unknown(name)
     return BASELINES[name](argument, at)
+
+
+def named_by_user(spec: str) -> Baseline:
+    if not (baseline := find(spec)).is_offered:
+        raise _unknown(baseline.name)
+    return baseline
+
+
+def _unknown(name: str) -> XlaminError:
+    offered = (kind.name for kind in BASELINES.values() if kind.is_offered and kind not in (Against, Baseline))
+    return XlaminError(f"There is no baseline {name!r} to compare with. Choose among: {', '.join(offered)}.")
 
 
 def restore(choice: Choice) -> Baseline:

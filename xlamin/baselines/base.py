@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from xlamin.measure.lab import Trial
+from xlamin.measure.lab import Lab, Trial
 from xlamin.measure.profile import Kernel
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import Op, Program
@@ -40,6 +40,7 @@ class Baseline:
     matter: ClassVar[str] = "This looks like a performance bug in XLA: it is given the same ops both ways."
     advice: ClassVar[str] = ""  # how users get this baseline in their own code; `places` follow it
     is_narrow: ClassVar[bool] = False  # it changes one thing, so that two programs which it cures have the same fault
+    is_offered: ClassVar[bool] = True  # users can name it with --baseline
     least_ratio: ClassVar[float] = 1.0  # where its win counts only from a higher ratio than the symptom asks
 
     @property
@@ -69,6 +70,10 @@ class Baseline:
         if comparison:
             trial.add(side, comparison)
         return comparison is not None
+
+    def shortfall(self, lab: Lab, program: Program) -> float:
+        """By what factor the program's arrays must grow before this could cure it, if that is known without a clock."""
+        return 0.0
 
     def joined(self, other: "Baseline") -> "Baseline | None":
         """Two of its candidates at once, if they can act together."""

@@ -1,7 +1,7 @@
 """An XLA option or pass changed, or a few together."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from xlamin.baselines.base import Baseline, Clues
@@ -33,6 +33,23 @@ BACKEND_OPTIONS = {
         "xla_gpu_enable_latency_hiding_scheduler=true",
         "xla_gpu_copy_insertion_use_region_analysis=true",
         "xla_gpu_deterministic_ops=true",
+    ),
+}
+# Those that decide which intermediates are stored, and in what order.
+MEMORY_OPTIONS = {
+    "cpu": (
+        "xla_cpu_experimental_ynn_fusion_type=",
+        "xla_cpu_use_xnnpack=false",
+        f"{DISABLE}=tree_reduction_rewriter",
+        "xla_cpu_enable_concurrency_optimized_scheduler=false",
+        "xla_cpu_scheduler_type=CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+        "xla_cpu_copy_insertion_use_region_analysis=true",
+    ),
+    "gpu": (
+        "xla_gpu_enable_latency_hiding_scheduler=false",
+        "xla_gpu_enable_triton_gemm=false",
+        "xla_gpu_copy_insertion_use_region_analysis=true",
+        f"{DISABLE}=multi_output_fusion",
     ),
 }
 _USUAL_PASSES = {
@@ -99,3 +116,18 @@ class Option(Baseline):
 
     def joined(self, other: Baseline) -> Baseline:
         return Option.all_of([self, other])
+
+
+def ddmin(parts: Sequence[Option], is_enough: Callable[[Sequence[Option]], bool]) -> list[Option]:
+    """Parts that are enough together, and none of which can go. Empty if all of them are not enough."""
+    needed = list(parts) if parts and is_enough(parts) else []
+    length = len(needed)
+    while length > 1:
+        length, start = (length + 1) // 2, 0
+        while start < len(needed):
+            rest = needed[:start] + needed[start + length :]
+            if rest and is_enough(rest):
+                needed = rest
+            else:
+                start += length
+    return needed

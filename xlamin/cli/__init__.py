@@ -1,5 +1,5 @@
 """Click commands and rich output; no logic. Heavy imports wait until a command runs, so that --help answers at once."""
 
-from xlamin.cli.commands import main
+from xlamin.cli.main import main
 
 __all__ = ["main"]

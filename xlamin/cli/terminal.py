@@ -50,9 +50,7 @@ def show(lines: Iterable[str]) -> None:
         heading = line.endswith(":") and not line.startswith(" ")
         if heading and console.is_terminal:
             console.print()
-        console.print(
-            _text(line, "bold" if heading or line.startswith(("[", "Fixed")) else "dim" * ("/issues/new?" in line))
-        )
+        console.print(_text(line, "bold" if heading or line.startswith(("[", "Fixed")) else ""))
 
 
 def show_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

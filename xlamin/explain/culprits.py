@@ -3,13 +3,13 @@
 import re
 import statistics
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
-from xlamin.baselines.option import BACKEND_OPTIONS, DISABLE, Option
+from xlamin.baselines.option import BACKEND_OPTIONS, DISABLE, Option, ddmin
 from xlamin.lift.script import Repro
 from xlamin.measure.lab import Lab
 from xlamin.program.comparison import Options
@@ -99,21 +99,6 @@ def _all_off(cures: Cures, usable: Sequence[Option]) -> list[Option]:
         Option(f"{DISABLE}={name}") for name in pass_names(cures.lab, cures.repro, Option.all_of(switches).options)
     ]
     return [*switches, *passes, *(each for each in later if each not in passes and cures.once(each) is not None)]
-
-
-def ddmin(parts: Sequence[Option], is_enough: Callable[[Sequence[Option]], bool]) -> list[Option]:
-    """Parts that are enough together, and none of which can go. Empty if all of them are not enough."""
-    needed = list(parts) if parts and is_enough(parts) else []
-    length = len(needed)
-    while length > 1:
-        length, start = (length + 1) // 2, 0
-        while start < len(needed):
-            rest = needed[:start] + needed[start + length :]
-            if rest and is_enough(rest):
-                needed = rest
-            else:
-                start += length
-    return needed
 
 
 def _culprit(cures: Cures, option: Option, share: float) -> Culprit:

@@ -6,23 +6,42 @@ page-faults on all of them in a new process, and may not in one that has run oth
 """
 
 import mmap
+import time
+from functools import cache
 
-from xlamin.measure.lab import Trial
+from xlamin.measure.buffers import footprint
+from xlamin.measure.lab import Lab, Trial
+from xlamin.program.comparison import Comparison
+from xlamin.program.graph import Program
 
 MAPPED_BYTES = 32 << 20
-_SECONDS_PER_PAGE_FAULT = 1e-6  # a low estimate, with the zeroing of the page
-_TELLING_SHARE = 1 / 6  # of the gap, by that estimate
+_TELLING_SHARE = 1 / 6  # of the gap, by an estimate that is low: it leaves out the unmapping and the cold caches
 
 
 def maps_afresh(trial: Trial) -> bool:
     """Whether the suspect's time depends on the heap. It is read from the compiler, and so is free of noise."""
-    return trial.lab.setup.backend == "cpu" and trial.ask("compiler.scratch_bytes", "slow") >= MAPPED_BYTES
+    return trial.lab.setup.backend == "cpu" and footprint(trial, "slow").scratch >= MAPPED_BYTES
+
+
+def shortfall(lab: Lab, program: Program) -> float:
+    """By what factor the program's temporaries would have to grow to be mapped afresh."""
+    with lab.trial(lab.lift(Comparison(program, "none"))) as trial:
+        return MAPPED_BYTES / max(1, footprint(trial, "slow").scratch)
+
+
+@cache
+def _seconds_per_page_fault() -> float:
+    """It differs tenfold between machines, and most in virtual ones."""
+    with mmap.mmap(-1, MAPPED_BYTES // 4, flags=mmap.MAP_PRIVATE) as block:
+        pages, start = len(block) // mmap.PAGESIZE, time.perf_counter()
+        block[:: mmap.PAGESIZE] = bytes(pages)
+        return (time.perf_counter() - start) / pages
 
 
 def remark(page_faults: tuple[float, float], gap_seconds: float) -> str:
     """For the draft, if the suspect's page faults could explain a good part of the gap."""
     slow, fast = page_faults
-    if (slow - fast) * _SECONDS_PER_PAGE_FAULT <= _TELLING_SHARE * gap_seconds:
+    if (slow - fast) * _seconds_per_page_fault() <= _TELLING_SHARE * gap_seconds:
         return ""
     return (
         f"A jitted call takes {slow:,.0f} page faults ({slow * mmap.PAGESIZE / 1e6:.0f} MB) and the baseline "

@@ -4,7 +4,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from xlamin import limits
@@ -43,6 +43,10 @@ class Lab:
         self._workers: dict[str | None, Worker] = {}
         self._loads = 0
         self._is_spoiled = False
+
+    @property
+    def own_version(self) -> str | None:
+        return self.version or self.setup.first_bad or None
 
     def use(self, setup: Setup) -> None:
         if setup != self.setup:
@@ -103,13 +107,13 @@ class Lab:
         if self._loads % _LOADS_PER_WORKER == 0 or (fresh and self.setup.uses_accelerator):
             self.close_workers()  # an accelerator may take only one process at a time
         with ExitStack() as stack:
-            own = self.version or self.setup.first_bad or None
-            versions = [own, repro.version] if repro.version else [own]
+            versions = [self.own_version, repro.version] if repro.version else [self.own_version]
             workers = [stack.enter_context(Worker(self.server(v))) if fresh else self.worker(v) for v in versions]
             for worker in workers if dump_to else ():
                 self.call(worker, "compiler.dump_everything", folder=dump_to)
-            trial = Trial(self, repro, workers[0], workers[-1], reuse)
-            trial.load()
+            trial = Trial(self, repro, workers[0], reuse, stack, {"fast": workers[-1]})
+            for worker in dict.fromkeys(workers):
+                trial.load(worker)
             yield trial
 
     def close_workers(self) -> None:
@@ -128,25 +132,34 @@ class Lab:
 
 @dataclass
 class Trial:
-    """A loaded repro. Its sides are "slow", "fast", and any that were added. `fast` may live in another worker."""
+    """A loaded repro. Its sides are "slow", "fast", and any that were added."""
 
     lab: Lab
     repro: Repro
     own: Worker
-    other: Worker
     reuse: bool
+    closing: ExitStack
+    workers: dict[str, Worker] = field(default_factory=dict)  # of the sides that may live elsewhere
     has_fast: bool = True
 
-    def load(self) -> None:
+    def worker_of(self, side: str | None) -> Worker:
+        return self.workers.get(side or "", self.own)
+
+    def load(self, worker: Worker) -> None:
         repro = self.repro
         path = str(repro.folder.resolve() / "repro.py") if repro.folder else "repro.py"
         key = fingerprint(repro.comparison.program) if repro.comparison else str(hash((path, repro.source)))
-        for worker in dict.fromkeys((self.own, self.other)):
-            self.has_fast = self.lab.call(
-                worker, "script.load", source=repro.source, path=path, reuse=self.reuse, suspect_key=key
-            )
-            if self.lab.setup.backend != "cpu":
-                self.lab.call(worker, "device.require", backend=self.lab.setup.backend)
+        self.has_fast = self.lab.call(
+            worker, "script.load", source=repro.source, path=path, reuse=self.reuse, suspect_key=key
+        )
+        if self.lab.setup.backend != "cpu":
+            self.lab.call(worker, "device.require", backend=self.lab.setup.backend)
+
+    def add_in_new_process(self, side: str) -> None:
+        """The suspect again, as a side."""
+        self.workers[side] = self.closing.enter_context(Worker(self.lab.server(self.lab.own_version)))
+        self.load(self.workers[side])
+        self.ask("script.alias", side)
 
     def add(self, side: str, comparison: Comparison) -> None:
         """Takes the baseline of another comparison of the same program as a side."""
@@ -156,7 +169,7 @@ class Trial:
         self.ask("script.with_options", side, options=self.lab.setup.compiler_options | options)
 
     def ask(self, request: str, side: str | None = None, **arguments: Any) -> Any:
-        worker = self.other if side == "fast" else self.own
+        worker = self.worker_of(side)
         if side:
             arguments["side"] = side
         if self.lab.setup.target and request.startswith("compare."):
@@ -172,12 +185,12 @@ class Trial:
         return self.ask(f"{self._runner}.first_call", side)
 
     def warm_compiler(self) -> None:
-        for worker in dict.fromkeys((self.own, self.other)):
+        for worker in dict.fromkeys((self.own, *self.workers.values())):
             self.lab.call(worker, f"{self._runner}.warm_compiler")
 
     def agreement(self, side: str = "slow", other: str = "fast", *, on_other_inputs: bool = False) -> Agreement:
-        if other == "fast" and self.other is not self.own:
+        if self.worker_of(other) is not self.worker_of(side):
             with tempfile.TemporaryDirectory() as folder:
-                self.ask("compare.save", "fast", path=f"{folder}/fast.npz")
-                self.lab.call(self.own, "compare.adopt", side="fast", path=f"{folder}/fast.npz")
+                self.ask("compare.save", other, path=f"{folder}/outputs.npz")
+                self.lab.call(self.worker_of(side), "compare.adopt", side=other, path=f"{folder}/outputs.npz")
         return Agreement(*self.ask("compare.agreement", side, other=other, on_other_inputs=on_other_inputs))

@@ -1,21 +1,19 @@
 """Where a jitted Program's time goes: its kernels, and the ops and source lines behind them."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 
-from xlamin.lift.writer import OP_SCOPE
+from xlamin.measure.hlo import Instruction, Optimized, sources_of, without_metadata
 from xlamin.measure.lab import Lab, Trial
-from xlamin.program.cost import cost
+from xlamin.measure.work import Work, work_of
 from xlamin.program.graph import CONTROL_FLOW, Op, Program, Source, walk
+from xlamin.program.locations import is_users_file
 from xlamin.worker.client import WorkerFailure
 
 _CALLS = 2
-_COMPUTATION = re.compile(r"^(?:ENTRY )?%?([\w.-]+) \(.*\{\n(?:.*\n)*?\}$", re.MULTILINE)
-_INSTRUCTION = re.compile(r"^ +(?:ROOT )?%?([\w.-]+) = .*$", re.MULTILINE)
-_CALLED = re.compile(r"(?:calls|body|condition|to_apply|_computations?)=\{?((?:%[\w.-]+(?:, (?=%))?)+)")
+_TOUCH_A_PART = ("gather", "scatter", "slice", "dynamic-slice", "dynamic-update-slice")
 
 
 class Kernel(Struct, frozen=True):
@@ -27,21 +25,29 @@ class Kernel(Struct, frozen=True):
     ops: tuple[int, ...]  # the ids of the ops behind it, the costliest first, and then of the loops around them
     sources: tuple[Source, ...]  # in the same order
     hlo: str
+    work: Work = Work()  # in a call; none where it is not known
+    library_line: str = ""  # behind the first of the sources, where that calls a library
 
 
 def profile(lab: Lab, program: Program) -> list[Kernel]:
     """Hottest first. Empty if it cannot be profiled."""
     try:
         with lab.trial(lab.lift_scoped(program), reuse=False) as trial:
-            return profile_in(trial, program)
+            return profile_in(trial, Optimized(trial.ask("compiler.optimized"), program))
     except WorkerFailure:
         return []
 
 
-def profile_in(trial: Trial, program: Program) -> list[Kernel]:
-    """The trial is of `Lab.lift_scoped(program)`."""
-    found = trial.ask("compiler.profile", calls=_CALLS)
-    return kernels(found["hlo"], found["seconds"], program)
+def profile_in(trial: Trial, module: Optimized) -> list[Kernel]:
+    """The trial is of a scoped lift, and the module is its suspect."""
+    events = trial.ask("compiler.profile", calls=_CALLS)
+    timed = [module.instructions[name] for name in events if name in module.instructions]
+    # A loop's event spans those of its body, where they have their own.
+    leaves = [each for each in timed if not any(inner.name in events for inner in _within(module, each))]
+    total = sum(events[each.name][0] for each in leaves) or 1.0
+    return [
+        _kernel(module, each, *events[each.name], total) for each in sorted(leaves, key=lambda e: -events[e.name][0])
+    ]
 
 
 def hottest_op(found: Sequence[Kernel], program: Program) -> tuple[Op, float] | None:
@@ -55,35 +61,39 @@ def hottest_op(found: Sequence[Kernel], program: Program) -> tuple[Op, float] | 
     return next(((examples[key], share) for key, share in shares.most_common(1)), None)
 
 
-def kernels(hlo: str, seconds: dict[str, float], program: Program) -> list[Kernel]:
-    computations = {match[1]: match[0] for match in _COMPUTATION.finditer(hlo)}
-    instructions = {match[1]: match[0] for match in _INSTRUCTION.finditer(hlo)}
-
-    def called(text: str) -> Iterator[str]:
-        for name in dict.fromkeys(name for names in _CALLED.findall(text) for name in re.findall(r"%([\w.-]+)", names)):
-            yield computations.get(name, "")
-            yield from called(computations.get(name, ""))
-
-    texts = {
-        name: [*called(instructions[name]), instructions[name].strip()] for name in seconds if name in instructions
-    }
-    # A loop's event spans those of its body, where they have their own.
-    leaves = [name for name in texts if not seconds.keys() & _INSTRUCTION.findall("\n".join(texts[name][:-1]))]
-    total = sum(seconds[name] for name in leaves) or 1.0
-    ops = {op.id: op for op in walk(program.ops, CONTROL_FLOW)}
-    found = []
-    for name in sorted(leaves, key=lambda name: -seconds[name]):
-        text = "\n\n".join(texts[name])
-        scopes = " ".join(re.findall(r'op_name="([^"]*)"', text))
-        ids = {int(id) for id in re.findall(rf"\b{OP_SCOPE}(\d+)\b", scopes)} & ops.keys()
-        ranked = sorted(ids, key=lambda id: (-cost(ops[id]), id))
-        sources = {str(source): source.without_stack for id in ranked if (source := ops[id].source)}
-        share = seconds[name] / total
-        found.append(Kernel(name, seconds[name], share, tuple(ranked), tuple(sources.values()), without_metadata(text)))
-    return found
+def _within(module: Optimized, instruction: Instruction) -> list[Instruction]:
+    return [each for name in module.callees(instruction) for each in module.computations.get(name, ())]
 
 
-def without_metadata(hlo: str) -> str:
-    """Metadata holds the names and paths of files."""
-    hlo = re.sub(r"(?m)^(FileNames|FunctionNames|FileLocations|StackFrames)\n(\d+ .*\n)*\n*", "", hlo)
-    return re.sub(r', metadata=\{(?:[^}"]|"(?:[^"\\]|\\.)*")*\}', "", hlo)
+def _kernel(module: Optimized, instruction: Instruction, seconds: float, runs: float, total: float) -> Kernel:
+    ops = module.blamed_ops(instruction)
+    work = _work(module, instruction)
+    return Kernel(
+        instruction.name,
+        seconds,
+        seconds / total,
+        tuple(op.id for op in ops),
+        sources_of(ops),
+        without_metadata(module.text(instruction)),
+        Work(runs * work.flops, runs * work.bytes),
+        _library_line(next((op.source for op in ops if op.source), None)),
+    )
+
+
+def _work(module: Optimized, instruction: Instruction) -> Work:
+    opcodes = {each.opcode for each in (instruction, *_within(module, instruction))}
+    if "while" in opcodes:
+        return Work()  # its trips are not counted
+    work = work_of(module.ops(instruction))
+    if opcodes.intersection(_TOUCH_A_PART):
+        return work
+    touched = (module.instructions[name] for name in {instruction.name, *instruction.operands})
+    return Work(work.flops, sum(size for each in touched for size, _ in each.arrays))
+
+
+def _library_line(source: Source | None) -> str:
+    """From the package's name on, which holds none of the user's folders."""
+    if not source or not source.stack or is_users_file((frame := source.stack[0]).path):
+        return ""
+    _, installed, path = frame.path.rpartition("-packages/")
+    return f"{path}:{frame.line}" if installed else ""

@@ -22,6 +22,7 @@ from xlamin.program.edit import anonymized
 from xlamin.report import summary
 from xlamin.report.bundle import Bundle
 from xlamin.report.folder import claimed, default_folder
+from xlamin.report.invocation import Invocation
 from xlamin.report.record import Report
 from xlamin.search.checkpoint import Checkpoints, Origin
 from xlamin.triage.findings import Fault, Triage
@@ -40,10 +41,12 @@ class Outcome:
     def complete(self) -> bool:
         return self.triage is None or self.triage.complete
 
-    def lines(self) -> Iterator[str]:
-        if self.report and self.folder:
-            return (summary.of_bundle if self.report.confirmed else summary.of_unconfirmed)(self.report, self.folder)
-        return summary.of_nothing(self.triage or Triage(), self.folder)
+    def lines(self, invocation: Invocation | None = None) -> Iterator[str]:
+        if not self.report or not self.folder:
+            return summary.of_nothing(self.triage or Triage(), self.folder, invocation)
+        if not self.report.confirmed:
+            return summary.of_unconfirmed(self.report, self.folder)
+        return summary.of_bundle(self.report, self.folder, invocation)
 
 
 def reduce(subject: Subject, name: str, request: Request, progress: Progress) -> Outcome:
@@ -106,7 +109,7 @@ def _refuse_if_changed(then: Origin, now: Origin) -> None:
 
 def _anonymized(fault: Fault) -> Fault:
     programs = {"original": anonymized(fault.original), "start": anonymized(fault.start)}
-    kernels = [msgspec.structs.replace(kernel, sources=()) for kernel in fault.kernels]
+    kernels = [msgspec.structs.replace(kernel, sources=(), library_line="") for kernel in fault.kernels]
     return msgspec.structs.replace(fault, function="f", kernels=kernels, **programs)
 
 

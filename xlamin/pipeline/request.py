@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from xlamin import baselines
 from xlamin.capture.recording import CaptureFolder, Recording
 from xlamin.capture.run import capture
 from xlamin.capture.target import Target
@@ -48,6 +49,8 @@ def checked_question(question: Question) -> Question:
     """Refuses what cannot work before the user's script runs, and gives a version its number."""
     if question.symptom not in (None, *symptom_names()):
         raise XlaminError(f"There is no symptom {question.symptom!r}. Choose among: {', '.join(symptom_names())}.")
+    if question.baseline:
+        baselines.named_by_user(question.baseline)
     return regression.with_release_number(question)
 
 

@@ -15,6 +15,7 @@ from xlamin.report.dumps import Dumps
 from xlamin.report.privacy import scrubbed
 from xlamin.report.record import Report
 
+LINK = "new-issue-link.txt"  # it is thousands of characters long, and would push the results off the screen
 _USERS_TEXT = ("function", "why", "signature", "message", "output", "test", "sources", "places", "detail")
 _ZIP_OVERHEAD = 100_000
 
@@ -54,7 +55,7 @@ class Bundle:
         return clean
 
     def write_best_so_far(self, repro: Repro, mlir: str, report: Report) -> None:
-        for stale in ("issue.md", "attachments.zip", "report.html", "reduced.hlo", "reduced.optimized.hlo"):
+        for stale in ("issue.md", LINK, "attachments.zip", "report.html", "reduced.hlo", "reduced.optimized.hlo"):
             (self.folder / stale).unlink(missing_ok=True)
         repro.write(self.folder)
         storage.write_text(self.folder / "reduced.mlir", mlir)
@@ -67,7 +68,13 @@ class Bundle:
             "reduced.optimized.hlo": dumps.optimized,
         }.items():
             storage.write_text(self.folder / name, text)
-        own = ["repro.py", *["inputs.npz"] * self.has_data, "reduced.mlir", "reduced.hlo", "reduced.optimized.hlo"]
+        own = [
+            "repro.py",
+            *(["inputs.npz"] if self.has_data else []),
+            "reduced.mlir",
+            "reduced.hlo",
+            "reduced.optimized.hlo",
+        ]
         members = {name: (self.folder / name).read_bytes() for name in own}
         members |= {name: text.encode() for name, text in dumps.files.items()}
         room = limits.ATTACHMENT_BYTES - _ZIP_OVERHEAD
@@ -99,7 +106,7 @@ class Bundle:
         report = self.write_report(report)
         storage.write_text(self.folder / "report.html", page.render(report, program, self.text("repro.py")))
         texts = {name: self.text(name) for name in ("repro.py", "reduced.hlo")}
-        storage.write_text(
-            self.folder / "issue.md", draft.render(report, texts, self.attached(), has_data=self.has_data)
-        )
+        text = draft.render(report, texts, self.attached(), has_data=self.has_data)
+        storage.write_text(self.folder / LINK, draft.new_issue_link(report, text) + "\n")
+        storage.write_text(self.folder / "issue.md", text)
         return report

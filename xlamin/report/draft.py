@@ -21,7 +21,7 @@ def _fence(text: str, least: int) -> str:
 def inline_code(text: object) -> str:
     """Within a code span, GitHub acts on no @name, #number, link or tag."""
     line = " ".join(str(text).split()) or " "
-    padding = " " * ("`" in line)
+    padding = " " if "`" in line else ""
     return f"{_fence(line, 1)}{padding}{line}{padding}{_fence(line, 1)}"
 
 

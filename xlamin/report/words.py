@@ -11,6 +11,10 @@ def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{1e3 * seconds:.3g} ms"
 
 
+def size(bytes: float) -> str:
+    return f"{bytes / 1e9:,.2f} GB" if bytes >= 1e9 else f"{bytes / 1e6:.3g} MB"
+
+
 def ratio(seen: Seen) -> str:
     return f"{seen.ratio:.2f}x" if seen.ratio else "not measured"
 

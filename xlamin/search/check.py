@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from xlamin.program.graph import CONTROL_FLOW, Program, walk
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.cures import HELPS, Cures
 from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Unsure, Verdict
+from xlamin.worker.client import WorkerFailure
 
 _KEPT_OF_CURE = 0.6  # of the share that it removes from the original
 
@@ -54,6 +56,9 @@ class SameFaultCheck:
         assert comparison
         if effort is Effort.FINAL:
             return self._as_rendered(comparison, error_share)
+        with suppress(WorkerFailure):  # which the criterion will meet too
+            if self.cure and (shortfall := self.cure.shortfall(self.lab, comparison.program)) > 1:
+                return Rejected("it is too small for the original's cure to matter", shortfall=shortfall)
         verdict = self.criterion.check(self.lab, self.lab.lift(comparison), effort, best)
         if effort is Effort.QUICK or not isinstance(verdict, Holds) or not self.cure:
             return verdict

@@ -13,6 +13,7 @@ from xlamin.symptoms.cures import HELPS, Cure, Cures
 from xlamin.triage.findings import Fault
 
 _BUDGET_SHARE = 0.15
+_MOST = 0.6  # of the gap: a cure that removes this much marks the fault, and a better one is explaining's to find
 _SEEKING_SHARE = 0.8  # of that; the rest is for measuring the winner again
 
 
@@ -42,6 +43,8 @@ def _cure(lab: Lab, fault: Fault, kernels: Sequence[Kernel]) -> Cure | None:
         with lab.budget.at_most(_SEEKING_SHARE * lab.budget.left):
             for cure in cures.improving(*(baselines.find(n).candidates(fault.start, clues) for n in criterion.cures)):
                 best = cure
+                if cure.share > _MOST:
+                    break
     is_part = fault.start != fault.original
     if is_part and best.share >= HELPS:
         whole = lab.lift(Comparison(fault.original, "none"))

@@ -1,5 +1,6 @@
 """The one search. It knows neither the symptom nor the baseline: only passes, sizes and verdicts."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -72,8 +73,6 @@ class _Search:
         self._sweep_all(self.passes.opening)
         while True:
             self._descend()
-            while self._pump():
-                self._descend()
             with self._until_stalled():
                 ops = self.ops
                 self._sweep_all(self.passes.polish)
@@ -97,18 +96,6 @@ class _Search:
         grain = max(2, self.ops)
         while grain > 1:
             yield (grain := max(1, min(grain, self.ops) // 2))
-
-    def _pump(self) -> bool:
-        """Tries coarse moves on a grown program. Whether that led to fewer ops."""
-        with self._until_stalled():
-            for grow in self.passes.pumps:
-                grown = grow(self.history.best.program)
-                for grain in (grain for grain in self._grains() if grown and 2 * _COARSE * grain >= self.ops):
-                    for each in self.passes.grained:
-                        moves = each(grown, replace(self.context, grain=grain)) if grown else ()
-                        if any(self._accepts(move(), max(2, grain), grow.__name__) for move in moves):
-                            return True
-        return False
 
     def _sweep_all(self, table: Iterable[Pass], grain: int = 1) -> None:
         context = replace(self.context, grain=grain)
@@ -134,6 +121,9 @@ class _Search:
         anchor = None if new.essence < old.essence else next(s for s in history.steps if s.size.essence == old.essence)
         verdict = self.check(candidate, Effort.QUICK, anchor.seen if anchor else None)
         history.trials += 1
+        grown = self._pumped(candidate, verdict.shortfall) if isinstance(verdict, Rejected) else None
+        if grown and new.ops < old.ops:
+            candidate, verdict = grown, self.check(grown, Effort.QUICK)
         if isinstance(verdict, Rejected):
             history.rejected.add(key)
         if isinstance(verdict, Holds):
@@ -143,6 +133,16 @@ class _Search:
             return False
         has_halved = 2 * new.ops <= history.steps[self.checked - 1].size.ops
         return self._second_opinion() if has_halved or self.is_wary else True
+
+    def _pumped(self, program: Program, factor: float) -> Program | None:
+        """With arrays that are larger by the factor, if it is over 1 and a pump reaches it."""
+        for grow in self.passes.pumps if factor > 1 else ():
+            grown: Program | None = program
+            for _ in range(math.ceil(math.log2(factor))):
+                grown = grown and grow(grown)
+            if grown:
+                return grown
+        return None
 
     def _second_opinion(self) -> bool:
         """Whether the best program holds at FRESH. If not, the history is cut back to the last that did."""
@@ -155,8 +155,10 @@ class _Search:
             return True
         if isinstance(verdict, Rejected):
             history.rejected.add(fingerprint(history.best.program))
+        # Steps that left all the ops in place, such as seeding the inputs, stay until they fail a check themselves.
+        ops = history.steps[self.checked - 1].size.ops
+        history.cut_back(self.checked + sum(step.size.ops == ops for step in history.steps[self.checked : -1]))
         self.is_wary = True
-        history.cut_back(self.checked)
         return False
 
     @contextmanager

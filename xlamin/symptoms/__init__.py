@@ -10,6 +10,7 @@ from xlamin.errors import XlaminError
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.compile import Compile
 from xlamin.symptoms.crash import Crash
+from xlamin.symptoms.memory import Memory
 from xlamin.symptoms.mismatch import Mismatch
 from xlamin.symptoms.run import Run
 from xlamin.symptoms.users_test import UsersTest
@@ -22,6 +23,7 @@ SYMPTOMS: dict[str, type[Criterion[Any]]] = {
         Mismatch,
         Run,
         Compile,
+        Memory,
         UsersTest,
     )
 }

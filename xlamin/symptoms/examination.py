@@ -1,6 +1,6 @@
 """What triage knows of one Program, for each symptom's `look` to work with and add to."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -8,6 +8,10 @@ from typing import Any
 
 from xlamin import baselines
 from xlamin.baselines.base import Baseline, Clues
+from xlamin.capture.recording import Replaced
+from xlamin.measure.buffers import Buffer, Footprint, footprint, largest_buffers
+from xlamin.measure.compilation import Compilation
+from xlamin.measure.hlo import Optimized
 from xlamin.measure.lab import Lab
 from xlamin.measure.probe import Probe
 from xlamin.measure.profile import Kernel, profile_in
@@ -54,10 +58,13 @@ class Examination:
     calls: int = 1
     error_share: float = 1.0
     to_outrank: float = 0.0  # seconds lost; a symptom that cannot lose more is not worth looking for
+    replaced: Sequence[Replaced] = ()  # arguments that the user could donate
 
     # From the suspect's first run.
     failure: WorkerFailure | None = None
-    compile_seconds: float = 0.0
+    compilation: Compilation = Compilation()
+    footprint: Footprint | None = None
+    buffers: list[Buffer] = field(default_factory=list)
     run_seconds: float = 0.0
     kernels: list[Kernel] = field(default_factory=list)
 
@@ -76,20 +83,32 @@ class Examination:
     def probe(self) -> Probe:
         return Probe(self.lab, self.program)
 
-    def run_suspect(self) -> None:
+    @property
+    def compile_seconds(self) -> float:
+        return self.compilation.seconds
+
+    @property
+    def fits(self) -> bool:
+        return self.footprint is None or self.footprint.fits or bool(self.lab.setup.target)
+
+    def run_suspect(self, *, with_passes: bool = False) -> None:
         try:
             with self.lab.trial(self.lab.lift_scoped(self.suspect), reuse=False) as trial:
-                self.compile_seconds = trial.first_call("slow")
-                if self.lab.setup.target:
-                    return
-                self.run_seconds = trial.ask("script.block", "slow", seconds=0.02, least=2)[0]
-                self.kernels = profile_in(trial, self.suspect)
+                self.compilation = Compilation(*trial.ask("compiler.compile_suspect", with_passes=with_passes))
+                self.footprint = footprint(trial, "slow")
+                module = Optimized(trial.ask("compiler.optimized"), self.suspect)
+                self.buffers = largest_buffers(module, self.footprint.scratch)
+                if self.fits and not self.lab.setup.target:
+                    self.run_seconds = trial.ask("script.block", "slow", seconds=0.02, least=2)[0]
+                    self.kernels = profile_in(trial, module)
         except WorkerFailure as failure:
             self.failure = None if self.run_seconds else failure
 
-    def candidates(self, names: Iterable[str], kernels: Iterable[Kernel] = ()) -> Iterator[Baseline]:
+    def candidates(
+        self, names: Iterable[str], kernels: Iterable[Kernel] = (), buffers: Sequence[Buffer] = ()
+    ) -> Iterator[Baseline]:
         """Those of these baselines that apply, or else those of the one that the user named."""
-        clues = Clues(list(kernels), self.lab.setup.backend)
+        clues = Clues(list(kernels), self.lab.setup.backend, [id for buffer in buffers for id in buffer.ops])
         for kind in [self.baseline] if self.baseline else map(baselines.find, names):
             applying = (each for each in kind.candidates(self.program, clues) if self._applies(each))
             yield from islice(applying, _MOST_CANDIDATES * (2 if self.baseline else 1))
@@ -102,16 +121,20 @@ class Examination:
             return False
         return comparison is not None
 
-    def check(self, criterion: Criterion[Any], baseline: Baseline, program: Program | None = None) -> Verdict[Any]:
-        """Of the whole program unless a part is given. What does not hold is noted."""
-        if program is None and (criterion, baseline) in self._verdicts:
-            return self._verdicts[criterion, baseline]
+    def check(
+        self, criterion: Criterion[Any], baseline: Baseline, program: Program | None = None, *, is_noted: bool = True
+    ) -> Verdict[Any]:
+        """Of the whole program unless a part is given. Its ratio is noted, and so is why it does not hold."""
         if (comparison := baseline.apply(program or self.program)) is None:
             return Rejected("both sides would be the same")
-        shared = replace(criterion, error_share=self.error_share)
-        verdict = shared.check(self.lab, self.lab.lift(comparison), Effort.QUICK)
+        verdict = None if program else self._verdicts.get((criterion, baseline))
+        if verdict is None:
+            shared = replace(criterion, error_share=self.error_share)
+            verdict = shared.check(self.lab, self.lab.lift(comparison), Effort.QUICK)
         if program is None:
             self._verdicts[criterion, baseline] = verdict
+        if not is_noted:
+            return verdict
         if program is None and verdict.seen and verdict.seen.ratio:
             ratios = self.ratios.setdefault(criterion.name, {})
             ratios[baseline.spec] = max(verdict.seen.ratio, ratios.get(baseline.spec, 0))

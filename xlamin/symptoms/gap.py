@@ -7,15 +7,16 @@ from typing import ClassVar, Self
 
 import msgspec
 
+from xlamin.baselines.base import Baseline
 from xlamin.measure.lab import DIFFERING_BY_ROUNDING, Agreement, Trial
 from xlamin.measure.statistics import CONFIRMATION, SEARCH, TRIAGE, Estimate, Plan
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Unsure, Verdict
 
 WORTH_REPORTING = 1.3
-# A smaller program keeps this power of the original's ratio, within these bounds. The lower leaves room for noise
-# above WORTH_REPORTING, and beyond the higher a larger ratio convinces nobody more.
-_KEPT_POWER, _LOWEST_FLOOR, _HIGHEST_FLOOR = 0.7, 1.5, 15.0
+# A smaller program keeps this share of the original's ratio above 1, within these bounds. The lower leaves room for
+# noise above WORTH_REPORTING, and beyond the higher a larger ratio convinces nobody more.
+_KEPT_EXCESS, _LOWEST_FLOOR, _HIGHEST_FLOOR = 0.4, 1.5, 15.0
 _SECOND_OPINION_POWER = 0.8  # of the floor: the search picks lucky samples, so a second look reads lower
 _KEPT_GAP_SHARE = 0.015  # below which a fixed overhead could pass for the fault
 _KEPT_OF_BEST = 0.9
@@ -72,14 +73,14 @@ class GapCriterion(Criterion[Gap]):
     most_degenerate: float = 1.0
     is_searching: bool = False
 
-    seen = Gap
+    seen: ClassVar[type[Seen]] = Gap
     ample_gap: ClassVar[float]  # well above what any program costs
 
     def keeping(self, original: Gap) -> Self:
         assert original.ratio
         return replace(
             self,
-            floor=min(_HIGHEST_FLOOR, max(_LOWEST_FLOOR, original.ratio**_KEPT_POWER)),
+            floor=min(_HIGHEST_FLOOR, max(_LOWEST_FLOOR, 1 + _KEPT_EXCESS * (original.ratio - 1))),
             least_gap=max(self.least_gap, min(self.ample_gap, original.gap / 3), _KEPT_GAP_SHARE * original.gap),
             most_differing=DIFFERING_BY_ROUNDING if original.differing else 0.0,
             most_degenerate=original.degenerate + _MORE_DEGENERATE,
@@ -94,6 +95,10 @@ class GapCriterion(Criterion[Gap]):
         second_opinion = max(WORTH_REPORTING, self.floor**_SECOND_OPINION_POWER)
         return {Effort.QUICK: self.floor, Effort.FRESH: second_opinion, Effort.FINAL: WORTH_REPORTING}[effort]
 
+    def exceeds(self, seen: Gap) -> bool | None:
+        """None if the samples do not tell."""
+        return self.plan(seen.effort).exceeds(seen.ratios, self.threshold(seen.effort))
+
     def sampled(self, sample: Callable[[], tuple[float, float]], effort: Effort) -> Gap:
         """As few samples as it takes to tell."""
         seen = Gap(effort=effort)
@@ -103,13 +108,12 @@ class GapCriterion(Criterion[Gap]):
 
     def compared(self, trial: Trial, seen: Gap) -> Gap:
         """With how far the two sides' values agree, if that can still matter."""
-        if not self.plan(seen.effort).exceeds(seen.ratios, self.threshold(seen.effort)):
+        if not self.exceeds(seen):
             return seen
         return seen.with_agreement(trial.agreement(on_other_inputs=True))
 
     def judge(self, seen: Gap, best: Gap | None) -> Verdict[Gap]:
-        ratio, is_quick = seen.estimate.ratio, seen.effort is Effort.QUICK
-        exceeds = self.plan(seen.effort).exceeds(seen.ratios, self.threshold(seen.effort))
+        ratio, exceeds, is_quick = seen.ratio or 0.0, self.exceeds(seen), seen.effort is Effort.QUICK
         if exceeds is None:
             return Unsure(f"{ratio:.2f}x, too close to call", seen)
         if not exceeds:
@@ -120,6 +124,9 @@ class GapCriterion(Criterion[Gap]):
             return Rejected(f"{ratio:.2f}x, but its results are NaN, infinite or subnormal", seen)
         if seen.gap < self.least_gap * (1 if is_quick else 0.5):
             return Rejected(f"{ratio:.2f}x, but the gap is too small to matter", seen)
-        if best and ratio < min(_HIGHEST_FLOOR, _KEPT_OF_BEST * best.estimate.ratio):
+        if best and ratio < min(_HIGHEST_FLOOR, _KEPT_OF_BEST * (best.ratio or 0.0)):
             return Rejected(f"{ratio:.2f}x, which is weaker than before", seen)
         return Holds(seen)
+
+    def describe(self, seen: Gap, baseline: Baseline) -> str:
+        return f"{self.headline(seen, baseline)} ({self.amount(seen.slow)} against {self.amount(seen.fast)})"

@@ -17,16 +17,14 @@ from xlamin.measure.lab import Lab, Trial
 from xlamin.measure.profile import hottest_op
 from xlamin.program.edit import keep_ops, neighbourhood
 from xlamin.program.graph import Program
-from xlamin.symptoms.examination import Examination, Sighting
+from xlamin.symptoms.donation import missing_donation
+from xlamin.symptoms.examination import Diagnosis, Examination, Sighting
 from xlamin.symptoms.gap import Gap, GapCriterion
 from xlamin.symptoms.verdict import Effort, Holds
 
 _WHOLE_PROGRAM_BASELINES = ("eager", "op-by-op", "select", "constants")  # the most familiar first
-_HOT_KERNEL_BASELINES = (
-    "respelled",
-    "unrolled",
-    "barrier",
-)
+_HOT_KERNEL_BASELINES = ("respelled", "unrolled", "barrier")
+_CURES = (*_HOT_KERNEL_BASELINES, "option", "split")
 _BLOCK, _MAINTAINERS_BLOCK = {"seconds": 0.02, "least": 2}, {"seconds": 0.1, "least": 3}
 _ROUNDS = 3
 _CLEAR_RATIO = 3.0  # a familiar baseline that shows this much needs no other
@@ -41,7 +39,6 @@ class Run(GapCriterion):
     needs_new_heap: bool = False
 
     name = "run"
-    cures = ("respelled", "unrolled", "barrier", "option", "split")
     needs_device = True
     lies_in_kernels = True
     ratios_key = "ratios"
@@ -50,6 +47,10 @@ class Run(GapCriterion):
 
     def keeping(self, original: Gap) -> Self:
         return replace(super().keeping(original), needs_new_heap=original.maps_afresh)
+
+    @property
+    def cures(self) -> tuple[str, ...]:  # type: ignore[override]
+        return ("allocator", *_CURES) if self.needs_new_heap else _CURES
 
     @property
     def extra_moves(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -89,12 +90,16 @@ class Run(GapCriterion):
         share = (1 - statistics.median(ratios)) * seen.slow / seen.gap
         return share if share <= 0 or trial.agreement(side, "slow").is_same else None
 
-    def look(self, examination: Examination) -> Iterator[Sighting]:
+    def look(self, examination: Examination) -> Iterator[Sighting | Diagnosis]:
         if examination.run_seconds <= self.least_gap:
             least = self.amount(self.least_gap)
             examination.ruled_out.append(f"run: a call takes under {least}, too little to compare")
             return
         best = 1.0
+        if not examination.baseline and (diagnosis := missing_donation(examination, self)):
+            yield diagnosis
+            if (diagnosis.ratio or 0) > _CLEAR_RATIO:  # then the user's copy would drown any fault of XLA's
+                return
         for attempt in self._attempts(examination):
             sighting = attempt()
             # A later baseline is less familiar, so it must show a gap of another order.
@@ -149,9 +154,6 @@ class Run(GapCriterion):
 
     def seconds_lost(self, seen: Gap, calls: int) -> float:
         return seen.gap * calls
-
-    def describe(self, seen: Gap, baseline: Baseline) -> str:
-        return f"{self.headline(seen, baseline)} ({self.amount(seen.slow)} against {self.amount(seen.fast)})"
 
     def headline(self, seen: Gap, baseline: Baseline) -> str:
         return f"runs {seen.ratio:.1f}x slower under jit than {baseline.phrase}"

@@ -39,6 +39,7 @@ class Rejected(Generic[S]):
     why: str
     seen: S | None = None
     is_absent: bool = True  # False if something is wrong with the program, though not what was asked for
+    shortfall: float = 0.0  # if over 1: it might hold with arrays that are larger by this factor
 
 
 @dataclass(frozen=True)

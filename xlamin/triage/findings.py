@@ -6,7 +6,10 @@ from msgspec import Struct
 
 from xlamin import baselines
 from xlamin.baselines.base import Baseline
+from xlamin.measure.buffers import Buffer, Footprint
+from xlamin.measure.compilation import Compilation
 from xlamin.measure.profile import Kernel
+from xlamin.measure.work import Peak
 from xlamin.program.comparison import Setup
 from xlamin.program.graph import Program, Source
 from xlamin.symptoms import SYMPTOMS
@@ -74,6 +77,10 @@ class Row(Struct):
     ruled_out: list[str] = []
     leads: list[str] = []
     kernels: list[Kernel] = []
+    lower_seconds: float = 0.0
+    compilation: Compilation = Compilation()  # the slowest
+    footprint: Footprint | None = None  # the largest
+    buffers: list[Buffer] = []
 
 
 class Triage(Struct):
@@ -81,6 +88,7 @@ class Triage(Struct):
     findings: list[Finding] = []
     notes: list[str] = []
     missed: list[str] = []  # what was not examined, each with the way to cover it
+    peak: Peak | None = None
 
     @property
     def complete(self) -> bool:

@@ -9,7 +9,9 @@ from xlamin import baselines
 from xlamin.capture.recording import CaptureFolder, Function, Recording, Variant
 from xlamin.capture.run import named
 from xlamin.errors import XlaminError
+from xlamin.measure.buffers import Footprint
 from xlamin.measure.lab import Lab
+from xlamin.measure.work import Peak
 from xlamin.program.graph import Program
 from xlamin.program.pairing import pair
 from xlamin.symptoms import SYMPTOMS, UsersTest
@@ -63,11 +65,15 @@ def triage(
             if rival:
                 program = _paired(lab, program, folder, rival)
             examination = Examination(lab, program, baseline, variant.calls, error_share)
+            examination.replaced = [] if function.library else variant.replaced
             try:
                 _examine(examination, function, variant, question, result)
             finally:
                 _add_to_row(row, examination, result)
             del pending[: len(pending) if rival else 1]
+        if not question.only_worst and any(row.kernels for row in result.rows):
+            with suppress(WorkerFailure):
+                result.peak = Peak(*lab.call(lab.worker(), "machine.peak"))
     if pending:
         names = ", ".join(dict.fromkeys(function.name for function, _, _ in pending))
         result.missed.append(
@@ -86,7 +92,7 @@ def _enter(function: Function, result: Triage) -> Row:
     """Adds what the capture alone says of a function."""
     name = function.name
     counts = function.calls, function.compilations, function.trace_seconds, function.compile_seconds
-    result.rows.append(Row(name, function.source, *counts))
+    result.rows.append(Row(name, function.source, *counts, lower_seconds=function.lower_seconds))
     result.findings += filter(None, [recompile_finding(function)])
     if function.trace_seconds > max(_SLOW_TRACE_SECONDS, function.compile_seconds / 2):
         result.notes.append(
@@ -126,10 +132,10 @@ def _examine(
         if not has_returned and (endless := endless_loop(examination)):
             result.findings.append(_users_finding(endless, function, variant))
             return
-        examination.run_suspect()
+        examination.run_suspect(with_passes=not question.only_worst)
     for criterion in criteria:
         found = result.findings[first:]
-        if criterion.needs_results and examination.failure:
+        if criterion.needs_results and (examination.failure or not examination.fits):
             continue
         if criterion.needs_device and variant.setup.target:
             continue
@@ -144,6 +150,8 @@ def _examine(
             else:
                 rest = [finding for finding in result.findings[position:] if not finding.fault]
                 result.findings[position:] = [*rest, _xlas_finding(each, criterion, examination, function, variant)]
+    if not examination.fits and any(criterion.needs_results for criterion in criteria):
+        examination.missed.append("it was not run, as it needs more memory than this machine has to spare")
     if examination.failure and not result.findings[first:]:
         examination.missed.append(f"it could not be measured, because of {examination.failure.first_line}")
 
@@ -159,6 +167,10 @@ def _weights(result: Triage, function: Function) -> Iterator[float]:
 def _add_to_row(row: Row, examination: Examination, result: Triage) -> None:
     if examination.run_seconds > (row.run_seconds or 0):
         row.run_seconds, row.kernels = examination.run_seconds, examination.kernels
+    if examination.compile_seconds > row.compilation.seconds:
+        row.compilation = examination.compilation
+    if examination.footprint and examination.footprint.scratch >= (row.footprint or Footprint()).scratch:
+        row.footprint, row.buffers = examination.footprint, examination.buffers
     for symptom, ratios in examination.ratios.items():
         known = row.ratios.setdefault(symptom, {})
         known |= {name: max(ratio, known.get(name, 0)) for name, ratio in ratios.items()}

@@ -1,15 +1,22 @@
 """Asks the compiler what it did: dumps, passes and profiles."""
 
 import glob
+import math
 import os
+import re
 import tempfile
+import time
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import jax
 
 from xlamin import compat
 from xlamin.worker.runner import script
+
+_PIPELINE = re.compile(r"(.+) \(jit_\S*\)$")  # the event of a pipeline of passes is named after the module too
+_MOST_PASSES = 3
 
 
 def _lowered(side: str = "slow") -> Any:
@@ -22,10 +29,51 @@ def dump_everything(folder: str) -> None:
     jax.config.update("jax_traceback_in_locations_limit", 0)
 
 
-def scratch_bytes(side: str) -> int:
-    """What a jitted side allocates in each call besides its results."""
-    analysis = _lowered(side).compile().memory_analysis()
-    return analysis.temp_size_in_bytes if analysis else 0
+def footprint(side: str) -> tuple[int, int]:
+    """The bytes of a jitted side's inputs and outputs, and of what else it allocates in each call. It is not run."""
+    lowered = _lowered(side)
+    arrays = jax.tree.leaves((script.inputs, lowered.out_info))
+    analysis = lowered.compile().memory_analysis()
+    given = sum(math.prod(each.shape) * each.dtype.itemsize for each in arrays)
+    return given, analysis.temp_size_in_bytes if analysis else 0
+
+
+def compile_suspect(with_passes: bool) -> tuple[float, float, list[tuple[str, float]]]:
+    """The seconds that XLA took, those in its passes, and the slowest passes. The first call will not compile again."""
+    lowered, seconds = _lowered(), []
+
+    def compile_it() -> None:
+        start = time.perf_counter()
+        lowered.compile()
+        seconds.append(time.perf_counter() - start)
+
+    if not with_passes:
+        compile_it()
+        return seconds[0], 0.0, []
+    in_passes, passes = 0.0, defaultdict[str, float](float)
+    for line in (line for plane in _traced(compile_it) for line in plane.lines):
+        events = sorted(line.events, key=lambda event: (event.start_ns, -event.duration_ns))
+        pipelines, end = {found[1] for event in events if (found := _PIPELINE.match(event.name))}, 0.0
+        for event in events:
+            if not _PIPELINE.match(event.name):
+                if event.start_ns < end and event.name not in pipelines:
+                    passes[event.name] += event.duration_ns / 1e9
+            elif event.start_ns >= end:
+                in_passes, end = in_passes + event.duration_ns / 1e9, event.start_ns + event.duration_ns
+    return seconds[0], in_passes, sorted(passes.items(), key=lambda each: -each[1])[:_MOST_PASSES]
+
+
+def optimized() -> str:
+    return _lowered().compile().as_text()
+
+
+def accepts(options: dict[str, Any]) -> bool:
+    """Options come and go between releases."""
+    try:
+        jax.jit(lambda x: x, compiler_options=options).lower(*script.inputs[:1] or [1.0]).compile()
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
 
 
 def texts() -> dict[str, str]:
@@ -53,21 +101,29 @@ def dump_passes(folder: str, options: dict[str, Any]) -> None:
     _lowered().compile(compiler_options=options | {"xla_dump_to": folder, "xla_dump_hlo_pass_re": ".*"})
 
 
-def profile(calls: int) -> dict[str, Any]:
-    """The suspect's optimised HLO, and the seconds a call of each of its instructions."""
-    options = jax.profiler.ProfileOptions()
-    options.python_tracer_level = 0
+def profile(calls: int) -> dict[str, tuple[float, float]]:
+    """For each of the suspect's instructions, its seconds and how often it runs, in a call."""
     script.call("slow")
     arguments = [script.arguments("slow") for _ in range(calls)]  # copying them would show as kernels
-    with tempfile.TemporaryDirectory() as folder:
-        with jax.profiler.trace(folder, profiler_options=options):
-            while arguments:
-                jax.block_until_ready(script.sides["slow"](*arguments.pop()))
-        (path,) = glob.glob(os.path.join(folder, "**", "*.xplane.pb"), recursive=True)
-        data = jax.profiler.ProfileData.from_file(path)
-    seconds: dict[str, float] = defaultdict(float)
-    planes = [plane for plane in data.planes if plane.name.startswith("/device:")] or list(data.planes)
+
+    def run() -> None:
+        while arguments:
+            jax.block_until_ready(script.sides["slow"](*arguments.pop()))
+
+    planes = _traced(run)
+    planes = [plane for plane in planes if plane.name.startswith("/device:")] or planes
+    durations: dict[str, list[float]] = defaultdict(list)
     for event in (event for plane in planes for line in plane.lines for event in line.events):
         if name := dict(event.stats).get("hlo_op"):
-            seconds[name] += event.duration_ns / 1e9 / calls
-    return {"seconds": seconds, "hlo": _lowered().compile().as_text()}
+            durations[name].append(event.duration_ns / 1e9)
+    return {name: (sum(each) / calls, len(each) / calls) for name, each in durations.items()}
+
+
+def _traced(action: Callable[[], object]) -> list[Any]:
+    options = jax.profiler.ProfileOptions()
+    options.python_tracer_level = 0
+    with tempfile.TemporaryDirectory() as folder:
+        with jax.profiler.trace(folder, profiler_options=options):
+            action()
+        (path,) = glob.glob(os.path.join(folder, "**", "*.xplane.pb"), recursive=True)
+        return list(jax.profiler.ProfileData.from_file(path).planes)

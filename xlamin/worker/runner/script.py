@@ -69,6 +69,13 @@ def add(side: str, source: str, reuse: bool) -> None:
         _donating.add(side)
 
 
+def alias(side: str) -> None:
+    """Gives `slow` a second name."""
+    sides[side] = sides["slow"]
+    if "slow" in _donating:
+        _donating.add(side)
+
+
 def with_options(side: str, options: dict[str, Any]) -> None:
     """Adds `slow` under other compiler options as a side. It compiles in its first call."""
     arguments = jax.tree.leaves(sides["slow"].lower(*inputs).args_info) if "slow" in _donating else []

@@ -1,0 +1,22 @@
+"""The same jit, in a process whose allocator keeps what is freed. It serves as a cure, and never in a repro."""
+
+from xlamin.baselines.base import Baseline
+from xlamin.measure import heap
+from xlamin.measure.lab import Lab, Trial
+from xlamin.program.graph import Program
+
+
+class Allocator(Baseline):
+    name = "allocator"
+    phrase = "with glibc's malloc told to keep freed memory"
+    advice = "Start Python with `MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=2147483647` in its environment."
+    is_narrow = True
+    is_offered = False
+
+    def add_to(self, trial: Trial, side: str) -> bool:
+        trial.add_in_new_process(side)
+        trial.lab.call(trial.worker_of(side), "machine.keep_freed_memory")
+        return True
+
+    def shortfall(self, lab: Lab, program: Program) -> float:
+        return heap.shortfall(lab, program)

@@ -1,0 +1,24 @@
+"""Where a barrier might spare a copy: at a read of an array that is then updated in place.
+
+Once such a read is fused into a later op, the array must outlive its update, and so XLA copies it.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from xlamin.measure.profile import Kernel
+from xlamin.program.graph import CONTROL_FLOW, Program, walk
+from xlamin.program.sites import Site, Sites
+
+_READS, _UPDATES = ("dynamic_slice", "gather", "slice"), ("dynamic_update_slice", "scatter")
+_HOT_SHARE = 0.2
+
+
+def reads_before_updates(program: Program, kernels: Sequence[Kernel]) -> Iterator[Site]:
+    """Those of the largest arrays first. There are none unless much of the time goes on copies."""
+    if sum(kernel.share for kernel in kernels if kernel.name.startswith("copy")) < _HOT_SHARE:
+        return iter(())
+    ops, sites = list(walk(program.ops, CONTROL_FLOW)), Sites(program)
+    updated = {op.operands[0] for op in ops if op.kind in _UPDATES}
+    reads = [op for op in ops if op.kind in _READS and op.operands[0] in updated]
+    reads.sort(key=lambda op: -op.operands[0].type.bytes)
+    return iter(dict.fromkeys(sites.giving(op, op.results[0]) for op in reads))

@@ -1,0 +1,28 @@
+"""Arguments donated, so that results can take their place."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from xlamin.baselines.base import Baseline, Clues
+from xlamin.program.comparison import Comparison
+from xlamin.program.graph import Program
+
+
+class Donated(Baseline):
+    """`at` holds the ids of inputs. Whether one may be donated is known only to the script that passes it."""
+
+    name = "donated"
+    phrase = "with its replaced arguments donated"
+    advice = "Pass `donate_argnums` to `jax.jit`, for the arguments that a result replaces."
+    matter = "This is not XLA's fault: an argument that is not donated must be kept, so its update is a copy."
+    is_narrow = True
+    is_offered = False
+
+    def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
+        if self.at:
+            yield self
+
+    def apply(self, program: Program) -> Comparison | None:
+        inputs = tuple(replace(each, donated=each.donated or each.var.id in self.at) for each in program.inputs)
+        return None if inputs == program.inputs else Comparison(program, "jit", other=replace(program, inputs=inputs))

@@ -1,0 +1,49 @@
+"""xlamin check."""
+
+import json
+import sys
+from typing import Any
+
+import click
+
+from xlamin.cli.options import (
+    COULD_NOT_TELL,
+    FOUND,
+    NOTHING,
+    baseline_option,
+    platform_options,
+    subject_options,
+    symptom_option,
+    target_of,
+)
+
+_MOST_ROWS = 30
+
+
+@click.command()
+@subject_options
+@symptom_option
+@baseline_option
+@click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
+def check(words: tuple[str, ...], module: str | None, as_json: bool, **options: Any) -> None:
+    """Find where a script's time and memory go, and what is wrong; or what recompiles in a JAX_LOG_COMPILES=1 log."""
+    target = target_of(words, module)
+    from xlamin.cli.terminal import Terminal, show, show_table
+    from xlamin.pipeline import check as pipeline
+    from xlamin.pipeline.request import Request
+    from xlamin.report import diagnosis
+    from xlamin.report.invocation import Invocation
+    from xlamin.triage.triage import Question
+
+    question = Question(**{name: options.pop(name) for name in ("function", "symptom", "baseline")})
+    with Terminal() as terminal:
+        triage = pipeline.check(target, Request(question, **options), terminal)
+    invocation = Invocation(target, platform_options(options), question.baseline)
+    if as_json:
+        click.echo(json.dumps(diagnosis.as_data(triage, invocation), indent=2))
+    else:
+        show_table(diagnosis.COLUMNS, map(diagnosis.cells, triage.rows[:_MOST_ROWS]))
+        if len(triage.rows) > _MOST_ROWS:
+            show([f"... and {len(triage.rows) - _MOST_ROWS} more; see --json."])
+        show(diagnosis.lines(triage, invocation))
+    sys.exit(FOUND if triage.findings else NOTHING if triage.complete else COULD_NOT_TELL)

@@ -1,0 +1,59 @@
+"""The group of commands, and what any of them says when it fails."""
+
+import errno
+import signal
+import sys
+from typing import Any
+
+import click
+
+from xlamin.cli.archive import archive
+from xlamin.cli.check import check
+from xlamin.cli.explain import explain
+from xlamin.cli.reduce import reduce
+from xlamin.errors import XlaminError
+from xlamin.system import require_posix
+
+_INTERRUPTED = 130
+
+
+class _Main(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        for number in (signal.SIGINT, signal.SIGTERM):  # a shell's background job starts with SIGINT ignored
+            signal.signal(number, signal.default_int_handler)
+        resume = " Run the same command with --resume to go on." if sys.argv[1:2] == ["reduce"] else ""
+        try:
+            require_posix()
+            return super().invoke(context)
+        except XlaminError as error:
+            raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+            next_step = f"Free some space.{resume}" if is_full else "Check the path and its permissions."
+            where = f": {error.filename}" if error.filename else ""
+            raise click.ClickException(f"{error.strerror or error}{where}. {next_step}") from None
+        except KeyboardInterrupt:
+            kept = f" Any best program so far is in the output folder.{resume}" if resume else ""
+            click.echo(f"Interrupted.{kept}", err=True)
+            context.exit(_INTERRUPTED)
+
+
+@click.group(
+    cls=_Main,
+    commands=[
+        check,
+        reduce,
+        explain,
+        archive,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="xlamin")
+def main() -> None:
+    """Find out why a JAX program is slow, wrong or crashes, patch it, and reduce it to an XLA issue draft.
+
+    Exit status: 0 done, or found something; 1 error; 2 wrong usage; 3 nothing to report; 4 could not tell;
+    130 interrupted.
+    """

@@ -1,0 +1,56 @@
+"""xlamin reduce."""
+
+import sys
+from typing import Any
+
+import click
+
+from xlamin.cli.options import (
+    COULD_NOT_TELL,
+    FOUND,
+    NOTHING,
+    PATH,
+    baseline_option,
+    platform_options,
+    subject_options,
+    symptom_option,
+    target_of,
+)
+
+
+@click.command()
+@subject_options
+@click.option(
+    "-o", "--output", type=PATH, metavar="DIR", help="A new or empty folder for the bundle. [default: xlamin-SCRIPT]"
+)
+@symptom_option
+@baseline_option
+@click.option("--against", metavar="FUNCTION", help="Compare with your other spelling of the same computation.")
+@click.option("--test", metavar="COMMAND", help="Your own test: it gets a .mlir path, and exit 0 means interesting.")
+@click.option("--no-explain", is_flag=True, help="Skip the search for a culprit pass and a workaround.")
+@click.option("--resume", is_flag=True, help="Go on from the best program so far in the output folder.")
+@click.option("--anonymize", is_flag=True, help="Leave your function, variable and file names out of the bundle.")
+def reduce(words: tuple[str, ...], module: str | None, no_explain: bool, **options: Any) -> None:
+    """Reduce the worst fault to a bundle: a repro, its HLO and an issue draft.
+
+    SCRIPT is a Python script, a notebook, a StableHLO or HLO file, or an --xla_dump_to folder.
+    A script or notebook really runs, side effects and all.
+    """
+    if sum(bool(options[name]) for name in ("baseline", "against", "test")) > 1 or (
+        options["test"] and options["symptom"]
+    ):
+        raise click.UsageError("Give only one of --baseline, --against and --test, and no --symptom with --test.")
+    target = target_of(words, module)
+    from xlamin.cli.terminal import Terminal, show
+    from xlamin.pipeline import reduce as pipeline
+    from xlamin.pipeline.request import Request
+    from xlamin.report.invocation import Invocation
+    from xlamin.triage.triage import Question
+
+    question = Question(**{name: options.pop(name) for name in ("function", "symptom", "baseline", "against", "test")})
+    with Terminal() as terminal:
+        outcome = pipeline.reduce(target, target.stem, Request(question, explain=not no_explain, **options), terminal)
+    show(outcome.lines(Invocation(target, platform_options(options), question.baseline)))
+    if outcome.status == "confirmed":
+        sys.exit(FOUND)
+    sys.exit(NOTHING if outcome.status == "nothing" and outcome.complete else COULD_NOT_TELL)

@@ -1,0 +1,76 @@
+"""Where a jitted Program's memory goes. It is read from the compiler, so the Program need not fit."""
+
+import os
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from xlamin import limits
+from xlamin.measure.hlo import Instruction, Optimized, sources_of
+from xlamin.measure.lab import Trial
+from xlamin.program.graph import Program, Source
+
+_MOST_BUFFERS = 5
+_OWNS_NO_BUFFER = ("parameter", "constant", "bitcast", "tuple", "get-tuple-element", "while", "conditional", "call")
+_PASSES_ON = ("tuple", "bitcast", "get-tuple-element")
+_COPIES_TO_COMPARE = 3  # both sides' results, and what comparing them takes
+
+
+class Footprint(NamedTuple):
+    given: int = 0  # bytes of the inputs and outputs, with which no way can do without
+    scratch: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.given + self.scratch
+
+    @property
+    def fits(self) -> bool:
+        """In a worker on this machine."""
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") * limits.CANDIDATE_MEMORY_SHARE
+        return _COPIES_TO_COMPARE * self.given + self.scratch < memory
+
+
+class Buffer(Struct, frozen=True):
+    """An intermediate result that is stored."""
+
+    type: str
+    bytes: int
+    ops: tuple[int, ...]
+    sources: tuple[Source, ...]
+
+
+def footprint(trial: Trial, side: str) -> Footprint:
+    return Footprint(*trial.ask("compiler.footprint", side))
+
+
+def given_bytes(program: Program) -> int:
+    arguments = [each.var for each in program.inputs if not each.captured]
+    return sum(value.type.bytes for value in (*arguments, *program.outputs))
+
+
+def largest_buffers(module: Optimized, scratch: int) -> list[Buffer]:
+    """One that is larger than all the scratch memory lives in an input or an output."""
+    returned = _returned(module)
+    stored = [
+        (size, type, each)
+        for each in module.scheduled()
+        if each.opcode not in _OWNS_NO_BUFFER and each.name not in returned
+        for size, type in each.arrays
+        if size <= scratch
+    ]
+    buffers = []
+    for size, type, instruction in sorted(stored, key=lambda each: -each[0])[:_MOST_BUFFERS]:
+        ops = sorted(module.blamed_ops(instruction), key=lambda op: (-op.type.bytes, -op.id))
+        buffers.append(Buffer(type, size, tuple(op.id for op in ops), sources_of(ops)))
+    return buffers
+
+
+def _returned(module: Optimized) -> set[str]:
+    pending: list[Instruction] = [each for each in module.computations.get(module.entry, ()) if each.is_root]
+    names = set()
+    while pending:
+        names.add((instruction := pending.pop()).name)
+        if instruction.opcode in _PASSES_ON:
+            pending += (module.instructions[name] for name in instruction.operands)
+    return names

@@ -1,0 +1,102 @@
+"""Reads optimised HLO: its instructions, and the ops and source lines behind each."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from xlamin.lift.writer import OP_SCOPE
+from xlamin.program.cost import cost
+from xlamin.program.graph import CONTROL_FLOW, Op, Program, Source, walk
+
+_COMPUTATION = re.compile(r"^(ENTRY )?%?([\w.-]+) \(.*\{\n(?:.*\n)*?\}$", re.MULTILINE)
+_INSTRUCTION = re.compile(r"^ +(ROOT )?%?([\w.-]+) = (\(.*?\)|\S+) ([\w-]+)\((.*)$", re.MULTILINE)
+_CALLED = re.compile(r"(?:calls|body|condition|to_apply|_computations?)=\{?((?:%[\w.-]+(?:, (?=%))?)+)")
+_NAME = re.compile(r"%([\w.-]+)")
+_ARRAY = re.compile(r"\b(pred|[a-z]+(\d+)\w*)\[([\d,]*)\]")
+_RUNS_ITS_CALLEES = ("while", "conditional", "call")
+
+
+@dataclass(frozen=True)
+class Instruction:
+    name: str
+    type: str
+    opcode: str
+    line: str
+    is_root: bool
+    operands: tuple[str, ...]
+
+    @property
+    def arrays(self) -> list[tuple[int, str]]:
+        """The bytes and the type of each result."""
+        return [
+            (math.prod(map(int, re.findall(r"\d+", found[3]))) * max(1, int(found[2] or 8) // 8), found[0])
+            for found in _ARRAY.finditer(self.type)
+        ]
+
+
+class Optimized:
+    """The module is that of `Lab.lift_scoped(program)`, whose metadata names the Program's ops."""
+
+    def __init__(self, text: str, program: Program) -> None:
+        found = list(_COMPUTATION.finditer(text))
+        self._texts = {match[2]: match[0] for match in found}
+        self.entry = next((match[2] for match in found if match[1]), "")
+        self.computations = {name: list(_instructions(body)) for name, body in self._texts.items()}
+        self.instructions = {each.name: each for body in self.computations.values() for each in body}
+        self._ops = {op.id: op for op in walk(program.ops, CONTROL_FLOW)}
+
+    def callees(self, instruction: Instruction) -> list[str]:
+        """The computations that it calls, however deeply."""
+        direct = [name for names in _CALLED.findall(instruction.line) for name in _NAME.findall(names)]
+        deeper = (name for each in direct for inner in self.computations.get(each, ()) for name in self.callees(inner))
+        return list(dict.fromkeys([*direct, *deeper]))
+
+    def text(self, instruction: Instruction) -> str:
+        return "\n\n".join([*(self._texts.get(name, "") for name in self.callees(instruction)), instruction.line])
+
+    def scheduled(self, computation: str | None = None) -> Iterator[Instruction]:
+        """Those that are not within a fusion or a reduction, and so have buffers."""
+        for instruction in self.computations.get(computation or self.entry, ()):
+            yield instruction
+            if instruction.opcode in _RUNS_ITS_CALLEES:
+                for names in _CALLED.findall(instruction.line):
+                    for name in _NAME.findall(names):
+                        yield from self.scheduled(name)
+
+    def ops(self, instruction: Instruction) -> list[Op]:
+        """The costliest first, and then the loops around them."""
+        scopes = " ".join(re.findall(r'op_name="([^"]*)"', self.text(instruction)))
+        ids = {int(id) for id in re.findall(rf"\b{OP_SCOPE}(\d+)\b", scopes)} & self._ops.keys()
+        return sorted((self._ops[id] for id in ids), key=lambda op: (-cost(op), op.id))
+
+    def blamed_ops(self, instruction: Instruction) -> list[Op]:
+        """For one that XLA added, such as a copy, they are those that it serves."""
+        served = (self.ops(reader) for reader in self._readers[instruction.name])
+        return self.ops(instruction) or next(filter(None, served), [])
+
+    @cached_property
+    def _readers(self) -> dict[str, list[Instruction]]:
+        readers = defaultdict(list)
+        for instruction in self.instructions.values():
+            for name in instruction.operands:
+                readers[name].append(instruction)
+        return readers
+
+
+def _instructions(text: str) -> Iterator[Instruction]:
+    for found in _INSTRUCTION.finditer(text):
+        operands = tuple(_NAME.findall(re.split(r"\)(?:, \w+=|$)", found[5])[0]))
+        yield Instruction(found[2], found[3], found[4], found[0].strip(), bool(found[1]), operands)
+
+
+def sources_of(ops: list[Op]) -> tuple[Source, ...]:
+    return tuple({str(op.source): op.source.without_stack for op in ops if op.source}.values())
+
+
+def without_metadata(hlo: str) -> str:
+    """Metadata holds the names and paths of files."""
+    hlo = re.sub(r"(?m)^(FileNames|FunctionNames|FileLocations|StackFrames)\n(\d+ .*\n)*\n*", "", hlo)
+    return re.sub(r', metadata=\{(?:[^}"]|"(?:[^"\\]|\\.)*")*\}', "", hlo)

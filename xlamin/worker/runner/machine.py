@@ -1,0 +1,34 @@
+"""What this machine can do, and its allocator."""
+
+import ctypes
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+def peak() -> tuple[float, float]:
+    """The flops of a second of a large product, and the bytes of a second of streaming through a large array."""
+
+    def best_seconds(function: Callable[[Any], Any], array: Any) -> float:
+        jitted, times = jax.jit(function, donate_argnums=0), []
+        for _ in range(4):
+            start = time.perf_counter()
+            array = jitted(array).block_until_ready()
+            times.append(time.perf_counter() - start)
+        return min(times)
+
+    side = 512 if jax.default_backend() == "cpu" else 8192  # an accelerator needs more to be kept busy
+    square, long = (jax.numpy.zeros(shape, np.float32) for shape in ((side, side), 4 * max(side, 2048) ** 2))
+    return 2 * side**3 / best_seconds(lambda x: x @ x, square), 2 * long.nbytes / best_seconds(lambda x: x + 1, long)
+
+
+def keep_freed_memory() -> None:
+    """As MALLOC_MMAP_MAX_=0 and a large MALLOC_TRIM_THRESHOLD_ do. It raises without glibc."""
+    mallopt = ctypes.CDLL("libc.so.6").mallopt
+    mallopt(_M_MMAP_MAX, 0)
+    mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
