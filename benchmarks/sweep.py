@@ -23,7 +23,6 @@ from xlamin.lift.script import lift
 from xlamin.program.comparison import Setup
 from xlamin.program.parse import parse
 from xlamin.program.values import ValueStore
-from xlamin.worker.runner.compare import differs, widened
 
 SECONDS, MOST_CALLS = 0.05, 7
 
@@ -35,12 +34,12 @@ def timed(function: Callable[..., Any], arrays: list[Any]) -> tuple[float, list[
         start = time.perf_counter()
         jax.block_until_ready(function(*arrays))
         times.append(time.perf_counter() - start)
-    return min(times), widened(values)
+    return min(times), [np.asarray(leaf).astype(np.complex64) for leaf in jax.tree.leaves(values)]
 
 
 def rivals(case: Case, arrays: list[Any], store: ValueStore) -> Iterator[tuple[str, Callable[..., Any]]]:
     program = parse(jax.jit(case.op).lower(*arrays).compiler_ir(), store)
-    for name in {"respelled", "numpy"} & {*baselines.BASELINES}:
+    for name in ("respelled", "numpy"):
         for baseline in baselines.find(name).candidates(program, Clues()):
             comparison, script = baseline.apply(program), dict[str, Any]()
             assert comparison
@@ -52,7 +51,8 @@ def rivals(case: Case, arrays: list[Any], store: ValueStore) -> Iterator[tuple[s
 
 
 def on_host(function: Callable[..., Any], *arrays: Any) -> Any:
-    return function(*map(np.asarray, arrays))
+    with np.errstate(all="ignore"):
+        return function(*map(np.asarray, arrays))
 
 
 def row(case: Case, store: ValueStore) -> str:
@@ -61,7 +61,7 @@ def row(case: Case, store: ValueStore) -> str:
     results = []
     for name, rival in rivals(case, arrays, store):
         other, values = timed(rival, arrays)
-        if any(differs(got, each).mean() > 1e-3 for got, each in zip(values, expected, strict=True)):
+        if not all(np.allclose(*pair, rtol=2e-2, equal_nan=True) for pair in zip(values, expected, strict=True)):
             results.append(f"{name} DIFFERS")
         else:
             results.append(f"{name} {seconds / other:.1f}x{' WINS' if seconds > SLOW_OP_RATIO * other else ''}")

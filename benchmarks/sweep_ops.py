@@ -1,8 +1,8 @@
-"""The ops of the sweep, over ordinary shapes and dtypes, each with the spellings that no rule has."""
+"""The ops of the sweep, over ordinary shapes and dtypes, with rivals beside the rules."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import jax
@@ -51,17 +51,8 @@ def convolutions() -> Iterator[Case]:
         x = jnp.pad(x, [(0, 0), *((k // 2, k // 2) for k in window), (0, 0)])
         return sum(x[:, *map(slice, tap, np.add(tap, size))] @ w[tap] for tap in np.ndindex(window))
 
-    def by_groups(x: Any, w: Any) -> Any:
-        return jnp.concatenate([conv(2)(a, b) for a, b in zip(jnp.split(x, 4, -1), jnp.split(w, 4, -1))], -1)
-
     def kernel_gradient(op: Function, shape: tuple[int, ...]) -> Function:
         return lambda x, y: jax.linear_transpose(partial(op, x), jax.ShapeDtypeStruct(shape, x.dtype))(y)[0]
-
-    def gradient_by_sums(x: Any, y: Any) -> Any:
-        x = jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
-        return jnp.stack([(x[:, i : i + 28, j : j + 28] * y).sum((0, 1, 2)) for i, j in np.ndindex(3, 3)]).reshape(
-            3, 3, 1, -1
-        )
 
     def case(
         name: str, op: Function, x: tuple[int, ...], w: tuple[int, ...], dtype: str = "float32", **rivals: Any
@@ -75,14 +66,13 @@ def convolutions() -> Iterator[Case]:
     yield case("depthwise strided", conv(2, 2, feature_group_count=96), image, (3, 3, 1, 96))
     yield case("depthwise NCHW", conv(2, first=True, feature_group_count=96), (4, 96, 28, 28), (96, 1, 3, 3))
     yield case("depthwise 1D", conv(1, feature_group_count=128), (4, 512, 128), (4, 1, 128))
-    yield case(
-        "depthwise kernel gradient", kernel_gradient(depthwise, (3, 3, 1, 96)), image, image, sums=gradient_by_sums
-    )
+    yield case("depthwise kernel gradient", kernel_gradient(depthwise, (3, 3, 1, 96)), image, image)
     yield case("one channel 31", conv(1), (1, 200_000, 1), (31, 1, 1))
     yield case("one channel 5x5", conv(2), (1, 512, 512, 1), (5, 5, 1, 1))
-    yield case("4 groups", conv(2, feature_group_count=4), image, (3, 3, 24, 96), groups=by_groups)
-    for dtype in ("float32", "float64", "int32", "complex64"):
+    yield case("4 groups", conv(2, feature_group_count=4), image, (3, 3, 24, 96))
+    for dtype in ("float32", "float64", "complex64"):
         yield case("3x3", conv(2), (4, 28, 28, 32), (3, 3, 32, 32), dtype, dots=by_dots)
+    yield case("3x3", conv(2), (4, 28, 28, 32), (3, 3, 32, 32), "int32")
     for dtype in ("float16", "bfloat16"):
         yield case("3x3", conv(2), (4, 28, 28, 32), (3, 3, 32, 32), dtype, float32=in_float32(conv(2)))
     yield case("3x3 NCHW", conv(2, first=True), (4, 32, 28, 28), (32, 32, 3, 3))
@@ -99,14 +89,8 @@ def windows() -> Iterator[Case]:
     def pool(combine: Function, start: float, window: Any, strides: Any, x: Any) -> Any:
         return lax.reduce_window(x, start, combine, window, strides, "VALID")
 
-    def by_shifts(combine: Function, window: Any, strides: Any, x: Any) -> Any:
-        limit = np.subtract(x.shape, window) + 1
-        return reduce(combine, (lax.slice(x, tap, limit + tap, strides) for tap in np.ndindex(window)))
-
-    def by_axes(combine: Function, start: float, window: Any, strides: Any, x: Any) -> Any:
-        for one in np.eye(x.ndim, dtype=bool)[np.greater(window, 1)]:
-            x = pool(combine, start, np.where(one, window, 1).tolist(), np.where(one, strides, 1).tolist(), x)
-        return x
+    def gradient(op: Function, x: Any, y: Any) -> Any:
+        return jax.vjp(op, x)[1](y)[0]
 
     for name, combine, start in (("max", lax.max, -np.inf), ("sum", lax.add, 0.0)):
         for shape, window, strides in (
@@ -115,95 +99,42 @@ def windows() -> Iterator[Case]:
             ((512, 512), (11, 11), (1, 1)),
             ((200_000,), (64,), (1,)),
         ):
-            rivals = {
-                "shifts": partial(by_shifts, combine, window, strides),
-                "axes": partial(by_axes, combine, start, window, strides),
-            }
-            yield Case(
-                f"window {name} {window}", partial(pool, combine, start, window, strides), [(shape, "float32")], rivals
-            )
-
-    def first_maximum(x: Any, y: Any) -> Any:
-        blocks = x.reshape(8, 28, 2, 28, 2, 32).transpose(0, 1, 3, 5, 2, 4).reshape(*y.shape, 4)
-        spread = jnp.where(blocks.argmax(-1)[..., None] == jnp.arange(4), y[..., None], 0)
-        return spread.reshape(*y.shape, 2, 2).transpose(0, 1, 4, 2, 5, 3).reshape(x.shape)
-
-    halve = partial(pool, lax.max, -np.inf, (1, 2, 2, 1), (1, 2, 2, 1))
-    operands = [((8, 56, 56, 32), "float32"), ((8, 28, 28, 32), "float32")]
-    yield Case("window max gradient", lambda x, y: jax.vjp(halve, x)[1](y)[0], operands, {"argmax": first_maximum})
+            yield Case(f"window {name} {window}", partial(pool, combine, start, window, strides), [(shape, "float32")])
+    for side in (2, 3):
+        op = partial(gradient, partial(pool, lax.max, -np.inf, (1, side, side, 1), (1, 2, 2, 1)))
+        operands = [((8, 54 + side, 54 + side, 32), "float32"), ((8, 28, 28, 32), "float32")]
+        yield Case(f"window max gradient {side}x{side}", op, operands)
 
 
 def scans() -> Iterator[Case]:
-    def in_a_loop(combine: Function, axis: int, x: Any) -> Any:
-        x = jnp.moveaxis(x, axis, 0)
-        rest = lax.scan(lambda total, row: (combine(total, row),) * 2, x[0], x[1:])[1]
-        return jnp.moveaxis(jnp.concatenate([x[:1], rest]), 0, axis)
-
-    for op, combine, ufunc, dtype in (
-        (lax.cumsum, lax.add, np.add, "float32"),
-        (lax.cumsum, lax.add, np.add, "int32"),
-        (lax.cummax, lax.max, np.maximum, "float32"),
+    for op, ufunc, dtype in (
+        (lax.cumsum, np.add, "float32"),
+        (lax.cumsum, np.add, "int32"),
+        (lax.cummax, np.maximum, "float32"),
     ):
         for shape, axis in (((1_000_000,), 0), ((1000, 1000), 0), ((1000, 1000), 1)):
-            rivals = {"loop": partial(in_a_loop, combine, axis)}
-            if axis == 0 and dtype == "float32" and op is lax.cumsum:
-                rivals["tree"] = partial(lax.associative_scan, combine, axis=axis)
-            name = f"scan {op.__name__} {shape} axis {axis} {dtype}"
-            yield Case(
-                name,
-                partial(op, axis=axis),
-                [(shape, dtype)],
-                rivals,
+            rivals = {"tree": partial(lax.associative_scan, getattr(jnp, ufunc.__name__))} if len(shape) == 1 else {}
+            name, in_numpy = (
+                f"scan {op.__name__} {shape} axis {axis} {dtype}",
                 partial(ufunc.accumulate, axis=axis, dtype=dtype),
             )
+            yield Case(name, partial(op, axis=axis), [(shape, dtype)], rivals, in_numpy)
 
 
 def sorts() -> Iterator[Case]:
-    def as_integers(x: Any) -> Any:
-        return lax.bitcast_convert_type(jnp.sort(lax.bitcast_convert_type(x, "int32")), x.dtype)
-
-    for shape, dtype in (
-        ((100_000,), "float32"),
-        ((100, 1000), "float32"),
-        ((20_000, 8), "float32"),
-        ((100_000,), "int32"),
-        ((100_000,), "float64"),
-    ):
-        operands = [(shape, dtype, 10**9)]
-        yield Case(
-            f"sort {shape} {dtype}",
-            jnp.sort,
-            operands,
-            {"integers": as_integers} if dtype == "float32" else {},
-            np.sort,
-        )
-        yield Case(f"sort argsort {shape} {dtype}", jnp.argsort, operands, {}, partial(np.argsort, kind="stable"))
+    shapes = (100_000,), (100, 1000), (20_000, 8)
+    for shape, dtype in (*((shape, "float32") for shape in shapes), (shapes[0], "int32"), (shapes[0], "float64")):
+        yield Case(f"sort {shape} {dtype}", jnp.sort, [(shape, dtype, 10**9)])
+        yield Case(f"sort argsort {shape} {dtype}", jnp.argsort, [(shape, dtype, 10**9)])
     for dtype in ("float32", "bfloat16", "int32", "float64"):
-        rivals = {"float32": lambda x: lax.top_k(x.astype("float32"), 10)[1]} if dtype == "bfloat16" else {}
-        yield Case(f"sort top 10 {dtype}", lambda x: lax.top_k(x, 10)[1], [((16, 10_000), dtype, 10**9)], rivals)
+        yield Case(f"sort top 10 {dtype}", partial(lax.top_k, k=10), [((16, 10_000), dtype, 10**9)])
 
 
 def reductions() -> Iterator[Case]:
-    def by_slices(combine: Function, x: Any) -> Any:
-        return reduce(combine, jnp.unstack(x, axis=-1))
-
-    def by_maximum(axis: int, x: Any) -> Any:
-        hit = (x == x.max(axis, keepdims=True)) | (x != x)
-        return jnp.where(hit, lax.broadcasted_iota("int32", x.shape, axis), x.shape[axis]).min(axis)
-
     for shape, axis in (((2000, 1000), 0), ((2000, 1000), 1), ((500_000, 4), 0), ((500_000, 4), 1)):
-        for name, combine, dtype in (
-            ("sum", lax.add, "float32"),
-            ("max", lax.max, "float32"),
-            ("sum", lax.add, "int32"),
-        ):
-            rivals = {"slices": partial(by_slices, combine)} if shape[axis] == 4 else {}
+        for name, dtype in (("sum", "float32"), ("max", "float32"), ("sum", "int32"), ("argmax", "float32")):
             op, in_numpy = (partial(getattr(library, name), axis=axis) for library in (jnp, np))
-            yield Case(f"reduce {name} {shape} axis {axis} {dtype}", op, [(shape, dtype)], rivals, in_numpy)
-        op, in_numpy = (partial(library.argmax, axis=axis) for library in (jnp, np))
-        yield Case(
-            f"reduce argmax {shape} axis {axis}", op, [(shape, "float32")], {"max": partial(by_maximum, axis)}, in_numpy
-        )
+            yield Case(f"reduce {name} {shape} axis {axis} {dtype}", op, [(shape, dtype)], {}, in_numpy)
 
 
 def indexing() -> Iterator[Case]:
@@ -244,7 +175,7 @@ def dots() -> Iterator[Case]:
 
     for dtype in ("float32", "float64", "complex64", "bfloat16", "float16", "int32", "int8"):
         rivals = {"float32": in_float32(jnp.matmul)} if "16" in dtype else {}
-        in_numpy = None if "16" in dtype else np.matmul
+        in_numpy = None if "16" in dtype or "complex" in dtype else np.matmul
         yield Case(f"dot 384 {dtype}", jnp.matmul, [((384, 384), dtype)] * 2, rivals, in_numpy)
         yield Case(
             f"dot with a vector {dtype}", jnp.matmul, [((1500, 1500), dtype), ((1500,), dtype)], rivals, in_numpy
@@ -271,7 +202,7 @@ def transforms() -> Iterator[Case]:
 def elementwise() -> Iterator[Case]:
     for dtype in ("float32", "float64"):
         x = ((500_000,), dtype)
-        for name in ("sin", "tan", "exp", "expm1", "log", "log1p", "tanh", "arcsin", "cbrt"):
+        for name in ("sin", "cos", "tan", "exp", "expm1", "log", "log1p", "tanh", "arcsin", "cbrt"):
             yield Case(f"elementwise {name} {dtype}", getattr(jnp, name), [x], {}, getattr(np, name))
         for name in ("power", "arctan2", "fmod"):
             yield Case(f"elementwise {name} {dtype}", getattr(jnp, name), [x, x], {}, getattr(np, name))

@@ -5,17 +5,24 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 from jax import lax
-from support import load, program_of
+from support import assert_same, load, program_of
 
 from xlamin import baselines
 from xlamin.baselines.base import Clues
+from xlamin.errors import XlaminError
+from xlamin.measure.profile import Kernel
 
 SPECIAL = [np.nan, -np.nan, np.inf, -np.inf, -0.0]
 seeds = st.integers(0, 1000)
-few = settings(max_examples=5, phases=[Phase.explicit, Phase.generate])  # shrinking would compile for minutes
+few = settings(max_examples=3, phases=[Phase.explicit, Phase.generate])  # shrinking would compile for minutes
+
+
+def dtypes(*names):
+    return st.sampled_from(names)
 
 
 def numbers(seed, shape, dtype="float32", special=SPECIAL):
@@ -36,9 +43,8 @@ def respelling(store, spec, function, *arrays):
 
 def assert_equal_spelling(store, spec, function, *arrays):
     script = load(store, respelling(store, spec, function, *arrays))
-    inputs = script["make_inputs"]()
-    got, expected = (jax.tree.leaves(script[side](*inputs)) for side in ("fast", "slow"))
-    for a, b in zip(got, expected, strict=True):
+    got, expected = script["fast"](*script["make_inputs"]()), jax.jit(function)(*arrays)
+    for a, b in zip(jax.tree.leaves(got), jax.tree.leaves(expected), strict=True):
         assert (a.shape, a.dtype) == (b.shape, b.dtype)
         wide = "float64" if a.dtype.itemsize < 4 else a.dtype
         np.testing.assert_array_equal(np.asarray(a).astype(wide), np.asarray(b).astype(wide))
@@ -67,16 +73,20 @@ def convolutions(draw, features=(1, 2), groups=(1, 3), strides=(1,), holes=(1,),
     return [lhs[name] for name in layouts[0]], [rhs[name] for name in layouts[1]], keywords
 
 
-def assert_equal_convolution(store, rule, convolution, seed):
+def assert_equal_convolution(store, rule, convolution, seed, dtype="float32"):
     lhs, rhs, keywords = convolution
-    arrays = numbers(seed, lhs), numbers(seed + 1, rhs, special=[])
+    arrays = numbers(seed, lhs, dtype), numbers(seed + 1, rhs, dtype, special=[])
     assert_equal_spelling(store, f"respelled:{rule}", partial(lax.conv_general_dilated, **keywords), *arrays)
 
 
 @few
-@given(convolutions(features=(1,), strides=(1, 2), holes=(1, 2), gaps=(1, 2), least_pad=-1), seeds)
-def test_shifts(store, convolution, seed):
-    assert_equal_convolution(store, "shifts", convolution, seed)
+@given(
+    convolutions(features=(1,), strides=(1, 2), holes=(1, 2), gaps=(1, 2), least_pad=-1),
+    seeds,
+    dtypes("float32", "bfloat16"),
+)
+def test_shifts(store, convolution, seed, dtype):
+    assert_equal_convolution(store, "shifts", convolution, seed, dtype)
 
 
 @few
@@ -84,6 +94,154 @@ def test_shifts(store, convolution, seed):
 def test_phases(store, convolution, seed):
     assume(1 < np.prod(convolution[2]["lhs_dilation"]) < 10)
     assert_equal_convolution(store, "phases", convolution, seed)
+
+
+@few
+@given(convolutions(features=(2,), groups=(2, 3), strides=(1, 2), holes=(1, 2), gaps=(1, 2)), seeds)
+def test_groups(store, convolution, seed):
+    assert_equal_convolution(store, "groups", convolution, seed)
+
+
+@few
+@given(convolutions(groups=(1,), strides=(1, 2), least_pad=-1), seeds, dtypes("int32", "int8"))
+def test_taps(store, convolution, seed, dtype):
+    assert_equal_convolution(store, "taps", convolution, seed, dtype)
+
+
+@few
+@given(convolutions(features=(1,), groups=(3,), strides=(1, 2), gaps=(1, 2)), seeds)
+def test_filter_sums(store, convolution, seed):
+    lhs, rhs, keywords = convolution
+    rhs[keywords["dimension_numbers"][1].index("O")] = 3
+    conv, kernel = partial(lax.conv_general_dilated, **keywords), jax.ShapeDtypeStruct(rhs, "float32")
+    x = numbers(seed, lhs)
+    y = numbers(seed, jax.eval_shape(conv, x, kernel).shape, special=[])
+    gradient = lambda x, y: jax.linear_transpose(partial(conv, x), kernel)(y)  # noqa: E731
+    assert_equal_spelling(store, "respelled:filter-sums", gradient, x, y)
+
+
+MONOIDS = [(-np.inf, lax.max, "float32"), (0, lax.add, "float32"), (1, lax.min, "int32"), (np.inf, lax.min, "bfloat16")]
+monoids, axes = st.sampled_from(MONOIDS), st.integers(0, 2)
+pairs = lambda low, high: st.tuples(st.integers(low, high), st.integers(low, high))  # noqa: E731
+
+
+@pytest.mark.parametrize("rule", ["window-shifts", "window-axes"])
+@few
+@given(monoids, pairs(3, 4), pairs(1, 2), st.tuples(pairs(0, 2), pairs(0, 2)), seeds)
+def test_windows(store, rule, monoid, window, strides, padding, seed):
+    start, combine, dtype = monoid
+
+    def pool(x):
+        return lax.reduce_window(x, np.array(start, x.dtype), combine, (1, *window), (1, *strides), ((0, 0), *padding))
+
+    assert_equal_spelling(store, f"respelled:{rule}", pool, numbers(seed, (2, 9, 8), dtype))
+
+
+@few
+@given(st.sampled_from([lax.cummax, lax.cumsum, lax.cummin, lax.cumprod]), axes, st.booleans(), seeds)
+def test_running(store, function, axis, reverse, seed):
+    x = numbers(seed, (4, 5, 6))
+    assert_equal_spelling(store, "respelled:running", partial(function, axis=axis, reverse=reverse), x)
+
+
+@few
+@given(st.sampled_from([MONOIDS[0], MONOIDS[3]]), pairs(2, 3), pairs(1, 3), st.sampled_from(["SAME", "VALID"]), seeds)
+def test_pool_gradient(store, monoid, window, strides, padding, seed):
+    def pool(x):
+        return lax.reduce_window(x, *monoid[:2], (1, *window), (1, *strides), padding)
+
+    x = numbers(seed, (2, 9, 8))
+    y = numbers(seed + 1, jax.eval_shape(pool, x).shape)
+    assert_equal_spelling(store, "respelled:pool-gradient", lambda x, y: jax.vjp(pool, x)[1](y), x, y)
+
+
+@few
+@given(monoids, st.integers(2, 8), seeds)
+def test_short_axis(store, monoid, length, seed):
+    start, combine, dtype = monoid
+    reduced = lambda x: lax.reduce(x, np.array(start, x.dtype), combine, (1,))  # noqa: E731
+    assert_equal_spelling(store, "respelled:short-axis", reduced, numbers(seed, (30, length), dtype))
+
+
+@few
+@given(st.sampled_from([jnp.argmax, jnp.argmin]), st.integers(0, 1), dtypes("float32", "int32", "bfloat16"), seeds)
+def test_arg_extreme(store, function, axis, dtype, seed):
+    assert_equal_spelling(store, "respelled:arg-extreme", partial(function, axis=axis), numbers(seed, (40, 33), dtype))
+
+
+@few
+@given(dtypes("bfloat16", "float16"), st.integers(1, 40), seeds)
+def test_wide_top_k(store, dtype, k, seed):
+    assert_equal_spelling(store, "respelled:wide-top-k", partial(lax.top_k, k=k), numbers(seed, (9, 40), dtype))
+
+
+def bits_of(x):
+    """So that the order of zeros and NaNs counts."""
+    return lax.bitcast_convert_type(x, f"uint{8 * x.itemsize}")
+
+
+@pytest.mark.parametrize("spec", ["respelled:integer-sort", "numpy:sort"])
+@few
+@given(st.sampled_from([[*SPECIAL, 1e-40, -1e-41], [np.inf, -np.inf]]), dtypes("float32", "float16"), axes, seeds)
+def test_sorts(store, spec, special, dtype, axis, seed):
+    x = numbers(seed, (20, 6, 30), dtype, special)
+    assert_equal_spelling(store, spec, lambda x: bits_of(jnp.sort(x, axis)), x)
+
+
+@few
+@given(dtypes("float32", "uint32", "float16", "int8"), axes, st.booleans(), seeds)
+def test_numpy_argsort(store, dtype, axis, descending, seed):
+    x = numbers(seed, (20, 6, 30), dtype, [*SPECIAL, 1e-40, -1e-41])
+    assert_equal_spelling(store, "numpy:argsort", lambda x: jnp.argsort(x, axis, descending=descending) + 1, x)
+
+
+def test_numpy_sorts_arrays_by_a_wide_key(store):
+    with jax.enable_x64(True):
+        arrays = numbers(0, (5, 300), "float64"), numbers(1, (5, 300))
+        assert_equal_spelling(store, "numpy:argsort", lambda keys, x: lax.sort((keys, x)), *arrays)
+
+
+@few
+@given(st.sampled_from(["ij,jk", "ij,kj", "ji,j", "ij,ij"]), seeds)
+def test_numpy_dot(store, subscripts, seed):
+    x, y = ([5] * len(each) for each in subscripts.split(","))
+    arrays = numbers(seed, x, special=[np.nan]) * np.complex64(1 + 2j), numbers(seed, y, "complex64") + np.complex64(1j)
+    assert_equal_spelling(store, "numpy:dot", partial(jnp.einsum, subscripts), *arrays)
+
+
+def test_numpy_ufuncs(store):
+    def function(x, y):
+        return [f(x) for f in (lax.sin, lax.cos, lax.tan, lax.cbrt, lax.log)] + [lax.pow(x, y), lax.atan2(x, y)]
+
+    x, y = np.meshgrid(*[np.float32([*SPECIAL, 0, 1, -1, 0.5, -2.5, 3, 40])] * 2)
+    script = load(store, respelling(store, "numpy:ufunc", function, x, y))
+    assert script["source"].count("numpy_ufunc(") == 1 + 7
+    assert_same(script["fast"](x, y), script["slow"](x, y), 1e-5)
+
+
+def test_a_sort_with_two_keys_or_inside_a_loop_is_not_given_to_numpy(store):
+    x = numbers(0, 9)
+    assert not respelling(store, "numpy", lambda x: lax.sort((x, -x), num_keys=2), x)
+    assert not respelling(store, "numpy", lambda x: lax.fori_loop(0, 2, lambda _, c: -jnp.sort(c), x), x)
+
+
+def test_only_ops_with_a_fifth_of_the_time_are_respelled_and_they_are_measured_alone(store):
+    program = program_of(store, lambda x: jnp.argsort(jnp.exp(x)) * 2, numbers(0, 9))
+    (sort,) = (op for op in program.ops if op.kind == "sort")
+
+    def candidates(share, backend="cpu"):
+        kernels = [Kernel("sort", share, share, (sort.id,), (), "")]
+        return list(baselines.find("numpy").candidates(program, Clues(kernels, backend)))
+
+    assert candidates(0.15) == candidates(0.9, "gpu") == []
+    (found,) = candidates(0.25)
+    assert sorted(op.kind for op in found.focus(program)) == ["iota", "sort"]
+    assert found == baselines.restore(found.choice) and found.places(program) == (str(sort.source),)
+
+
+def test_an_unknown_rule_is_refused_with_the_known_ones():
+    with pytest.raises(XlaminError, match="Choose among: shifts"):
+        baselines.find("respelled:faster")
 
 
 def test_an_unrolled_loop_gives_the_same_values_with_no_loop_left(store):

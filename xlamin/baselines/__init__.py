@@ -4,6 +4,7 @@ from xlamin.baselines.against import Against
 from xlamin.baselines.allocator import Allocator
 from xlamin.baselines.barrier import Barrier
 from xlamin.baselines.base import Baseline, Choice
+from xlamin.baselines.by_numpy import Numpy
 from xlamin.baselines.constants import Constants
 from xlamin.baselines.donated import Donated
 from xlamin.baselines.eager import Eager
@@ -25,6 +26,7 @@ BASELINES = {
         Barrier,
         Respelled,
         Unrolled,
+        Numpy,
         Split,
         Stages,
         Constants,

@@ -73,7 +73,7 @@ class Respelled(Baseline):
     def focus(self, program: Program) -> set[Op] | None:
         ops = enclosing(program, self.at)
         read = {var for op in ops for var in reads(op)}
-        ops |= {op for op in program.ops if op.kind == "iota" and op.results[0] in read}  # as in an argsort
+        ops |= {op for op in program.ops if not reads(op) and op.results[0] in read}  # XLA may use constants
         return ops if len(ops) < len(program.ops) and self.argument not in FOR_MEMORY else None
 
     def places(self, program: Program) -> tuple[str, ...]:

@@ -23,7 +23,7 @@ from xlamin.symptoms.gap import Gap, GapCriterion
 from xlamin.symptoms.verdict import Effort, Holds
 
 _WHOLE_PROGRAM_BASELINES = ("eager", "op-by-op", "select", "constants")  # the most familiar first
-_HOT_KERNEL_BASELINES = ("respelled", "unrolled", "barrier")
+_HOT_KERNEL_BASELINES = ("respelled", "unrolled", "barrier", "numpy")
 _CURES = (*_HOT_KERNEL_BASELINES, "option", "split")
 _BLOCK, _MAINTAINERS_BLOCK = {"seconds": 0.02, "least": 2}, {"seconds": 0.1, "least": 3}
 _ROUNDS = 3

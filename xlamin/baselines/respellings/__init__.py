@@ -1,6 +1,39 @@
 """The tables of equal spellings, one rule a file. Each rule for time has won by 3x in benchmarks/sweep.py."""
 
-from xlamin.baselines.respellings import phases, pieces, shifts
+from types import ModuleType
 
-IN_JAX = {rule.name: rule for rule in (shifts.RULE, phases.RULE)}
-FOR_MEMORY = {pieces.RULE.name: pieces.RULE}
+from xlamin.baselines.respellings import (
+    arg_extreme,
+    filter_sums,
+    groups,
+    integer_sort,
+    numpy_argsort,
+    numpy_dot,
+    numpy_sort,
+    numpy_ufunc,
+    phases,
+    pieces,
+    pool_gradient,
+    running,
+    shifts,
+    short_axis,
+    taps,
+    wide_top_k,
+    window_axes,
+    window_shifts,
+)
+from xlamin.baselines.respellings.base import Rule
+
+
+def _table(*modules: ModuleType) -> dict[str, Rule]:
+    return {module.RULE.name: module.RULE for module in modules}
+
+
+# Of two rules for one op, the one that usually gains more comes first.
+IN_JAX = _table(
+    *(shifts, phases, groups, filter_sums, taps),
+    *(running, window_axes, window_shifts, pool_gradient),
+    *(short_axis, arg_extreme, integer_sort, wide_top_k),
+)
+IN_NUMPY = _table(numpy_sort, numpy_argsort, numpy_dot, numpy_ufunc)
+FOR_MEMORY = _table(pieces)

@@ -9,8 +9,12 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
+from xlamin.lift.rules import new_module
 from xlamin.lift.rules.helpers import HELPER
+from xlamin.lift.writer import Writer
 from xlamin.program.graph import Op, Program, Value, Var, producers, reads, walk
+
+MOST_TAPS = 128  # of a window that a rule writes out: each is a few ops to compile
 
 
 class Replacement(Protocol):
@@ -72,6 +76,15 @@ class Graph:
         ops = list(walk(self.program.ops))
         returned = (value for op in ops for region in op.regions for value in region.results)
         return {*self.program.body.results, *returned, *(var for op in ops for var in reads(op))}
+
+    def lifted(self, op: Op) -> tuple[str, set[str]]:
+        """The JAX function that the lifter takes the op for, and the keywords that it passes."""
+        iotas = [made for value in op.operands if (made := self.made.get(value)) and made.kind == "iota"]
+        writer = Writer(new_module(x64=True), [*iotas, op], [var for var in op.results if var in self.used])
+        call = ast.parse(writer.statements()[-1].expression, mode="eval").body
+        if not isinstance(call, ast.Call):
+            return "", set()
+        return ast.unparse(call.func), {str(keyword.arg) for keyword in call.keywords}
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,6 @@ from dataclasses import asdict, dataclass
 
 from xlamin.program.graph import Op
 
-SUMMED_IN_OWN_DTYPE = ("float32", "float64", "complex64", "complex128", "int32", "int64")  # XLA widens shorter floats
-
 
 @dataclass(frozen=True)
 class Convolution:
@@ -33,20 +31,24 @@ def read(op: Op) -> Convolution | None:
     types, spatial = [value.type for value in (*op.operands, *op.results)], len(op.type.shape) - 2
     if not 1 <= spatial <= 3 or any(each.dtype != op.type.dtype or 0 in each.shape for each in types):
         return None
-    names = "DHW"[3 - spatial :]
-    letters = {"b": "N", "f": "C", "o": "O", "i": "I"} | dict(zip("012", names))
-    layouts = re.findall(r"\[(.*?)\]", op.attr("dimension_numbers"))
-    numbers = tuple("".join(letters[axis] for axis in layout.split(", ")) for layout in layouts)
-    kernel = dict(zip(numbers[1], types[1].shape))
-    ones, flat = (1,) * spatial, op.ints("padding") or (0, 0) * spatial
+    if op.type.kind == "bool" or op.type.dtype.startswith(("float8", "float4")):
+        return None
+    layouts = [layout.split(", ") for layout in re.findall(r"\[(.*?)\]", op.attr("dimension_numbers"))]
+    order = [int(axis) for axis in layouts[1] if axis.isdigit()]  # lax counts spatial axes as the kernel has them
+    letters = {"b": "N", "f": "C", "o": "O", "i": "I"} | dict(zip(map(str, order), "DHW"[3 - spatial :]))
+    kernel, flat = dict(zip(layouts[1], types[1].shape)), op.ints("padding") or (0, 0) * spatial
+
+    def by_axis(name: str) -> tuple[int, ...]:
+        return tuple((op.ints(name) or (1,) * spatial)[k] for k in order)
+
     return Convolution(
-        op.ints("window_strides") or ones,
-        tuple(zip(flat[::2], flat[1::2])),
-        op.ints("lhs_dilation") or ones,
-        op.ints("rhs_dilation") or ones,
-        numbers,
+        by_axis("window_strides"),
+        tuple((flat[2 * k], flat[2 * k + 1]) for k in order),
+        by_axis("lhs_dilation"),
+        by_axis("rhs_dilation"),
+        tuple("".join(letters[axis] for axis in layout) for layout in layouts),
         op.integer("feature_group_count"),
         op.integer("batch_group_count"),
-        tuple(kernel[name] for name in names),
-        kernel["I"],
+        tuple(kernel[str(k)] for k in order),
+        kernel["i"],
     )

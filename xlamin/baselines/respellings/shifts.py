@@ -8,10 +8,8 @@ import numpy as np
 from jax import Array, lax
 
 from xlamin.baselines.respellings import convolutions
-from xlamin.baselines.respellings.base import Call, Graph, Rule
+from xlamin.baselines.respellings.base import MOST_TAPS, Call, Graph, Rule
 from xlamin.program.graph import Op
-
-_MOST_TAPS = 128  # each is a few ops to compile
 
 
 def conv_by_shifts(
@@ -26,17 +24,17 @@ def conv_by_shifts(
     pads = lax.padtype_to_pads(lhs.shape, reach + 1, strides, padding) if isinstance(padding, str) else None
     pads = np.column_stack([pads or np.array([(0, 0), (0, 0), *padding])[order], holes - 1])
     x = lax.pad(jnp.repeat(lhs, rhs.shape[o] // lhs.shape[spec[1]], spec[1]), lhs.dtype.type(0), [*map(tuple, pads)])
-    w = rhs.transpose(np.array([i, o, *axes])[order])
+    w = rhs.transpose(np.array([i, o, *axes])[order]).astype(jnp.promote_types(rhs.dtype, "float32"))
     shifted = {tap: lax.slice(x, tap * gaps, x.shape - reach + tap * gaps, strides) for tap in np.ndindex(*taps)}
     total = sum(part * lax.slice(w, tap, w.shape - taps + tap + 1) for tap, part in shifted.items())
-    return jnp.transpose(total, np.take(spec, np.argsort(out_spec)))
+    return jnp.transpose(total, np.take(spec, np.argsort(out_spec))).astype(lhs.dtype)
 
 
 def _match(op: Op, graph: Graph) -> Call | None:
     conv = convolutions.read(op)
-    if not conv or conv.input_features != 1 or conv.batch_group_count != 1 or math.prod(conv.window) > _MOST_TAPS:
+    if not conv or conv.input_features != 1 or conv.batch_group_count != 1 or math.prod(conv.window) > MOST_TAPS:
         return None
-    if op.type.dtype not in convolutions.SUMMED_IN_OWN_DTYPE:
+    if op.type.kind not in ("float", "complex"):
         return None
     keywords = conv.keywords("window_strides", "padding", "lhs_dilation", "rhs_dilation", "dimension_numbers")
     return Call(conv_by_shifts, op.operands, op.results, keywords, stands_for=("conv_general_dilated",))
