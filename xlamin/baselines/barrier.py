@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from xlamin.baselines.base import Baseline, Clues
 from xlamin.baselines.boundaries import promising_sites
+from xlamin.baselines.copies import reads_before_updates
 from xlamin.program.comparison import Comparison
 from xlamin.program.edit import map_ops
 from xlamin.program.graph import CONTROL_FLOW, Frame, Op, Program, Var, next_id, walk
@@ -22,7 +23,8 @@ class Barrier(Baseline):
     least_ratio = 1.5  # several places are tried, and moving a fusion's boundary often gains a little
 
     def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
-        return (Barrier(at=site.values) for site in promising_sites(program, clues.kernels))
+        sites = itertools.chain(reads_before_updates(program, clues.kernels), promising_sites(program, clues.kernels))
+        return (Barrier(at=site.values) for site in sites)
 
     def apply(self, program: Program) -> Comparison | None:
         ids, at = itertools.count(next_id(program)), set(self.at)

@@ -37,7 +37,7 @@ class Context:
 
 Move = Callable[[], Program | None]
 Pass = Callable[[Program, Context], Iterable[Move]]
-Pump = Callable[[Program], Program | None]  # gives a larger program, which is kept only if its ops then fall
+Pump = Callable[[Program], Program | None]  # doubles the arrays of a candidate that has fewer ops but is too small
 
 
 @dataclass(frozen=True)

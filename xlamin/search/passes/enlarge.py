@@ -2,14 +2,11 @@
 
 from xlamin.measure.heap import MAPPED_BYTES
 from xlamin.program.graph import Program, variables
-from xlamin.program.size import op_count
 from xlamin.search.passes.shapes import doubled
-
-_FEW_OPS = 12  # a repro this small gains nothing from being smaller and heavier
 
 
 def enlarge_arrays(program: Program) -> Program | None:
     """Single arrays stay well under the size at which the baseline would page-fault on them too."""
     fits = 4 * max(var.type.bytes for var in variables(program)) <= MAPPED_BYTES
     is_seeded = not any(each.key for each in program.inputs)
-    return doubled(program) if fits and is_seeded and op_count(program) > _FEW_OPS else None
+    return doubled(program) if fits and is_seeded else None
