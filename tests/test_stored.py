@@ -74,6 +74,16 @@ def test_a_checkpoint_of_format_1_resumes_without_a_cure(bundle, monkeypatch):
     assert "Not shown to be the original function's fault" in (bundle / "issue.md").read_text()
 
 
+def test_a_missing_attachment_is_restored_and_what_was_measured_stays(bundle):
+    script, checkpoints = (bundle / "repro.py").read_text(), Checkpoints(bundle / ".work")
+    (bundle / "attachments.zip").unlink()
+    assert not Bundle(bundle).is_whole
+    with Lab(Setup(), ValueStore(bundle / ".work" / "values"), Budget(600)) as lab:
+        Reduction(lab, Bundle(bundle), checkpoints, checkpoints.read().origin, Progress(), resumed=True).restore()
+    assert Bundle(bundle).is_whole and any(name.startswith("slow/") for name in Bundle(bundle).attached())
+    assert Bundle(bundle).report().culprits[0].name == "fusion" and (bundle / "repro.py").read_text() == script
+
+
 def test_a_stored_archive_opens_and_runs():
     assert archive.samples(STORED / "archive")["sort"].report.symptom == "test"
     result = json.loads(run("archive", "check", "--json", "--dir", STORED / "archive").stdout)

@@ -63,7 +63,10 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
         if checkpoints.exists():
             _refuse_if_changed(checkpoints.read().origin, origin)
             if (folder / "issue.md").exists():
-                return Outcome("confirmed", None, folder, Bundle(folder).confirmed_report())
+                if not (bundle := Bundle(folder)).is_whole:
+                    progress.say(f"Restoring what is missing from {folder}")
+                    Reduction(lab, bundle, checkpoints, origin, progress, resumed=True).restore()
+                return Outcome("confirmed", None, folder, bundle.confirmed_report())
             progress.say(f"Resuming in {folder}")
         else:
             captured = CaptureFolder(work.resolve())

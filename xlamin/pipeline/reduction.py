@@ -55,9 +55,7 @@ class Reduction:
 
     def run(self, explain: bool) -> Report[Any]:
         lab, budget, fault = self.lab, self.lab.budget, self.fault
-        storage.write_text(
-            self.bundle.folder / "original.mlir", to_stablehlo(fault.original, lab.store, locations=True)
-        )
+        self._write_original()
         self._save(True)
         if self.marks is None:
             self.progress.say("Looking for a cure, to tell this fault from others")
@@ -82,6 +80,22 @@ class Reduction:
             find_causes(lab, self.bundle, report, self.history.best.program, fault, self.marks, self.progress)
         report.seconds = round(self.seconds, 1)
         return self.bundle.publish(report, suspect_of(self.history.best.program))
+
+    def restore(self) -> None:
+        """Writes a finished bundle's files again. What was measured stays, and so does a repro.py that is there."""
+        report, program = self.bundle.confirmed_report(), self.history.best.program
+        comparison = self.baseline.apply(program)
+        assert comparison
+        if not self.bundle.has_repro:
+            self._render(comparison).write(self.bundle.folder)
+        self._write_original()
+        finishes = self.criterion.finishes(report.reduced)
+        self.bundle.write_dumps(dumps.collect(self.lab, self.bundle.repro(report), run_suspect=finishes))
+        self.bundle.publish(report, suspect_of(program))
+
+    def _write_original(self) -> None:
+        text = to_stablehlo(self.fault.original, self.lab.store, locations=True)
+        storage.write_text(self.bundle.folder / "original.mlir", text)
 
     def _search(self, check: SameFaultCheck) -> None:
         lab, budget, criterion = self.lab, self.lab.budget, self.criterion

@@ -16,6 +16,7 @@ from xlamin.report.privacy import scrubbed
 from xlamin.report.record import Report
 
 LINK = "new-issue-link.txt"  # it is thousands of characters long, and would push the results off the screen
+_FILES = ("original.mlir", "reduced.mlir", "reduced.hlo", "reduced.optimized.hlo", "report.html", LINK)
 _USERS_TEXT = ("function", "why", "signature", "message", "output", "test", "sources", "places", "detail")
 _ZIP_OVERHEAD = 100_000
 
@@ -40,6 +41,16 @@ class Bundle:
         if not report.confirmed or report.environment is None:
             raise XlaminError(f"{self.folder} holds no confirmed result. Finish it with xlamin reduce --resume.")
         return report
+
+    @property
+    def has_repro(self) -> bool:
+        """With any data that it reads."""
+        return (self.folder / "repro.py").exists() and (self.has_data or "inputs.npz" not in self.text("repro.py"))
+
+    @property
+    def is_whole(self) -> bool:
+        has_all = self.has_repro and all((self.folder / name).exists() for name in _FILES)
+        return has_all and zipfile.is_zipfile(self.folder / "attachments.zip")
 
     def repro(self, report: Report) -> Repro:
         return Repro(self.text("repro.py"), version=report.other_version, folder=self.folder)

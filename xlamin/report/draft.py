@@ -39,6 +39,7 @@ def render(report: Report, texts: dict[str, str], attached: list[str], *, has_da
             criterion=report.criterion,
             texts=texts,
             attached=attached,
+            dumped=sorted({name.partition("/")[0] for name in attached if "/" in name}, reverse=True),
             has_data=has_data,
             words=words,
             upstream_commands=upstream.commands(report.setup),

@@ -49,7 +49,8 @@ def of_bundle(report: Report, folder: Path, invocation: Invocation | None = None
     yield "  repro.py shows the fault, and report.html explains it."
     yield "  Only issue.md and attachments.zip are for posting. original.mlir and .work/ hold your whole model."
     if bundle.has_data:
-        yield "  inputs.npz holds YOUR DATA, because random inputs lose the symptom. It is in attachments.zip."
+        where = "It is in attachments.zip." if "inputs.npz" in bundle.attached() else "It is too large to attach."
+        yield f"  inputs.npz holds YOUR DATA: no seeded inputs were found to keep the symptom. {where}"
     if words.upgrade(report):
         return
     if invocation and invocation.has_source and report.criterion.runs_program:

@@ -22,7 +22,7 @@ from xlamin.triage.findings import Fault, Finding, Row, Triage
 from xlamin.triage.recompiles import recompile_finding
 from xlamin.worker.client import WorkerFailure
 
-_TYPICAL_CALLS = 100  # a script that shows a fault often makes only a few of the calls that real use does
+_TYPICAL_CALLS = 1000  # a script that shows a fault often makes only a few of the calls that real use does
 _TESTS_PER_PROGRAM = 5  # about how many baselines are timed, for sharing the error rate
 _SLOW_TRACE_SECONDS = 1.0
 

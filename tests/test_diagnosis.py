@@ -1,0 +1,116 @@
+"""What check says of each function, and the command that it suggests."""
+
+import shlex
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from support import program_of
+
+from xlamin.baselines import Barrier
+from xlamin.baselines.base import Clues
+from xlamin.capture.recording import Replaced
+from xlamin.capture.target import Target
+from xlamin.measure.compilation import Compilation
+from xlamin.measure.profile import Kernel
+from xlamin.measure.work import Peak, Work, work_of
+from xlamin.program.graph import Source
+from xlamin.report import diagnosis
+from xlamin.report.invocation import Invocation
+from xlamin.symptoms import Run
+from xlamin.symptoms.donation import missing_donation
+from xlamin.symptoms.examination import Examination
+from xlamin.symptoms.gap import Gap
+from xlamin.triage.findings import Row, Triage
+
+SQUARE = np.ones((64, 64), np.float32)
+
+
+@pytest.mark.parametrize(
+    ("function", "work"),
+    [
+        (lambda x: x @ x, Work(2 * 64**3, 2 * SQUARE.nbytes)),
+        (lambda x: lax.sin(lax.cos(x)), Work(2 * 64**2, 2 * SQUARE.nbytes)),
+        (lambda x: lax.slice(x, (0, 0), (1, 64)), Work(0, 2 * 4 * 64)),
+    ],
+)
+def test_work_counts_each_op_once_and_only_the_bytes_that_it_must_touch(store, function, work):
+    assert work_of(program_of(store, function, SQUARE).ops) == pytest.approx(work)
+
+
+def test_a_real_profile_leads_to_the_line_of_a_sort_and_names_the_passes(lab):
+    def ranks(x):
+        shifted = x + 1
+        return jnp.sort(shifted)
+
+    keys = np.random.default_rng(0).random(200_000, np.float32)
+    examination = Examination(lab, program_of(lab.store, ranks, keys))
+    examination.run_suspect(with_passes=True)
+    (sort,) = (kernel for kernel in examination.kernels if kernel.name.startswith("sort"))
+    assert sort.sources[0].line == ranks.__code__.co_firstlineno + 2 and sort.work.bytes == 2 * keys.nbytes
+    assert len(examination.compilation.passes) == 3
+
+
+def row(name, seconds=0.01):
+    source = Source("model.py", 18, name, "order = jnp.argsort(scores)")
+    kernels = [
+        Kernel("sort.1", 0.96 * seconds, 0.96, (), (source,), "", Work(0, 384e3), "optax/_src/rank.py:7"),
+        Kernel("add", 0.04 * seconds, 0.04, (), (), ""),
+    ]
+    return Row(
+        name, source, 10, 1, 0.5, 2.0, seconds, kernels=kernels, compilation=Compilation(2.0, 1.5, (("cse", 1.2),))
+    )
+
+
+def test_a_function_with_no_finding_gets_its_leads_and_a_next_command():
+    invocation = Invocation(Target("script", "my model.py", ("--n", "3")), {"backend": None})
+    *leads, verdict, _, command = diagnosis.lines(Triage([row("rank")], peak=Peak(1e11, 1e10)), invocation)
+    assert leads == [
+        "Where a call of rank goes (10 ms):",
+        "   96%  sort.1: 0.04 of 10 GB/s, 0.4% of peak",
+        "        model.py:18 (in optax/_src/rank.py:7)  order = jnp.argsort(scores)",
+        "Where a compilation of rank goes:",
+        "  tracing 500 ms, XLA's passes 1.50 s, code generation and the rest 500 ms",
+        "  The slowest passes: cse 1.20 s",
+    ]
+    assert verdict == "Nothing to report."
+    assert shlex.split(command)[1:] == [
+        "xlamin",
+        "check",
+        "my model.py",
+        "--baseline",
+        "version:previous",
+        "--",
+        "--n",
+        "3",
+    ]
+
+
+def test_the_leads_of_many_healthy_functions_fit_a_screen():
+    lines = list(diagnosis.lines(Triage([row(f"f{k}", k / 10) for k in range(1, 50)])))
+    assert len(lines) < 24 and lines[0].startswith("Where a call of f49 ")
+
+
+@pytest.mark.parametrize(("rows", "gain", "is_found"), [(2048, 50, True), (2048, 1.5, False), (8, 50, False)])
+def test_a_missing_donation_needs_a_large_argument_and_a_measured_gain(lab, monkeypatch, rows, gain, is_found):
+    def observe(self, lab, repro, effort):
+        assert "fast = jax.jit(f, donate_argnums=(0,))" in repro.source
+        return Gap(((0.001 * gain, 0.001),) * 3)
+
+    monkeypatch.setattr(Run, "observe", observe)
+    program = program_of(lab.store, lambda store: store.at[0].set(1), np.zeros((rows, 1024), np.float32))
+    examination = Examination(lab, program, replaced=[Replaced(program.inputs[0].var.id, 2, "store")])
+    found = missing_donation(examination, Run())
+    assert bool(found) == is_found
+    assert not found or (found.ratio == pytest.approx(50) and "donate_argnums=(2,)" in found.fix)
+
+
+def test_where_time_goes_on_a_copy_the_first_barrier_is_on_the_read_of_the_updated_array(store):
+    def swap(ring, row, at):
+        oldest = lax.dynamic_slice(ring, (at, 0), (1, 64))
+        return lax.dynamic_update_slice(ring, jnp.sin(row), (at, 0)), oldest * 2
+
+    program = program_of(store, swap, SQUARE, SQUARE[:1], 3)
+    first = next(Barrier().candidates(program, Clues([Kernel("copy.1", 1.0, 0.9, (), (), "")])))
+    assert [frame.line for frame in first.expressions(program)] == [swap.__code__.co_firstlineno + 1]
