@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from xlamin import storage
+from xlamin.explain.scaling import measure_scaling
 from xlamin.lift.script import Repro, Wording, lift
 from xlamin.measure.lab import Lab
 from xlamin.measure.probe import Probe
@@ -73,6 +74,9 @@ class Reduction:
         with budget.at_most(budget.left):
             self._add_dumps(report)
             report.same_fault = self._same_fault(check, verdict.seen)
+            report.scaling = measure_scaling(
+                lab, self.criterion, self.baseline, self.history.best.program, verdict.seen
+            )
         if report.environment is None:  # the dumps are part of what a draft promises
             return self._unconfirmed(verdict.seen, "the budget ran out before XLA's dumps were made")
         report.confirmed = True

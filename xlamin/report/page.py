@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 from xlamin import storage
+from xlamin.program.chains import count_of
 from xlamin.program.graph import Program, Value, reads, walk
 from xlamin.report import words
 from xlamin.report.privacy import scrub
@@ -25,6 +26,7 @@ def render(report: Report, program: Program, script: str) -> str:
         words=words,
         timings=_timings(report),
         progress=_progress(report),
+        scaling=_scaling(report),
         graph=_graph(report, program),
         lines=[
             (str(source), scrub(source.text), lines[source]) for source in sorted(lines, key=lambda s: (s.file, s.line))
@@ -62,6 +64,26 @@ def _progress(report: Report) -> list[tuple[float, float]]:
     return [*points, (_WIDTH - 60, level)]
 
 
+def _scaling(report: Report) -> dict[str, Any] | None:
+    """Each side's points, with costs on a log scale."""
+    if not report.scaling:
+        return None
+    sides = {"jit": [point.slow for point in report.scaling], "baseline": [point.fast for point in report.scaling]}
+    costs = [max(cost, 1e-9) for side in sides.values() for cost in side]
+    low, high = min(costs), max(costs)
+    xs = [(_WIDTH - 90) * point.n / report.scaling[-1].n for point in report.scaling]
+
+    def y(cost: float) -> float:
+        return (_HEIGHT - 45) * math.log(high / max(cost, low)) / (math.log(high / low) or 1)
+
+    return {
+        "lines": {side: list(zip(xs, map(y, own))) for side, own in sides.items()},
+        "ticks": list(zip(xs, (point.n for point in report.scaling))),
+        "low": low,
+        "high": high,
+    }
+
+
 def _graph(report: Report, program: Program) -> dict[str, Any] | None:
     """Each op one row below the last of its operands, and each input just above its first reader."""
     if len(program.ops) + len(program.inputs) > _MOST_NODES:
@@ -81,8 +103,9 @@ def _graph(report: Report, program: Program) -> dict[str, Any] | None:
         )
 
     for op in program.ops:
-        within = [k for k, kernel in enumerate(report.kernels[:_MOST_KERNELS]) if op.results[0].id in kernel.ops]
-        place(op.results, rows[op.results[0]], op.kind, within)
+        ids = {inner.id for inner in walk([op])}
+        within = [k for k, kernel in enumerate(report.kernels[:_MOST_KERNELS]) if ids.intersection(kernel.ops)]
+        place(op.results, rows[op.results[0]], f"{count_of(op)} repeats" if op.is_chain else op.kind, within)
     for each in program.inputs:
         first = min((rows[op.results[0]] for op in program.ops if each.var in reads(op)), default=1)
         place((each.var,), first - 1, "constant" if each.captured else "input", None)

@@ -9,6 +9,7 @@ from xlamin import baselines
 from xlamin.baselines.base import Baseline
 from xlamin.errors import XlaminError
 from xlamin.explain.culprits import Culprit
+from xlamin.explain.scaling import Point, growth
 from xlamin.explain.versions import Verdict
 from xlamin.explain.workarounds import Workaround
 from xlamin.measure.profile import Kernel
@@ -66,6 +67,7 @@ class Report(Struct, Generic[S], omit_defaults=True):
     is_part: bool = False  # the symptom was first seen in a part of the original
     is_reduced: bool = True
     keeps_hottest_op: bool = False
+    scaling: list[Point] = []  # for a repro that is a loop
     progress: list[tuple[float, int]] = []  # seconds and ops at each accepted step
     kinds: list[str] = []  # the ops that the reduced program is about
     test: str = ""
@@ -105,6 +107,10 @@ class Report(Struct, Generic[S], omit_defaults=True):
     def criterion(self) -> Criterion[Any]:
         """Asks whether the repro has anything to report."""
         return SYMPTOMS[self.symptom](self.test)
+
+    @property
+    def growth(self) -> str:
+        return growth(self.scaling)
 
     @property
     def other_way(self) -> Baseline:

@@ -12,9 +12,11 @@ from xlamin.measure.statistics import Plan
 from xlamin.symptoms.examination import Examination, Sighting
 from xlamin.symptoms.gap import Gap, GapCriterion
 from xlamin.symptoms.verdict import Effort, Holds
+from xlamin.worker.client import WorkerFailure
 
-_BASELINES = ("constants", "stages", "split", "barrier")
+_BASELINES = ("constants", "barrier", "stages", "split")  # the narrow ones first, since each is its own cure
 _ORDINARY_SECONDS = 0.75
+_PROMISING = 0.9  # of the floor. The suspect was the first thing compiled, so its time errs on the high side
 _FEWER_SAMPLES = 1  # than for run times: a sample costs seconds, and compile times vary less
 
 
@@ -62,11 +64,30 @@ class Compile(GapCriterion):
         if seconds < max(_ORDINARY_SECONDS, examination.to_outrank):
             return
         for baseline in examination.candidates(_BASELINES):
-            if examination.baseline or baseline.least_compile_seconds(examination.program) < seconds / self.floor:
+            if examination.baseline or self._could_win(examination, baseline):
                 verdict = examination.check(self, baseline)
                 if isinstance(verdict, Holds):
                     yield Sighting(baseline, examination.program, verdict.seen)
                     return
+
+    def _could_win(self, examination: Examination, baseline: Baseline) -> bool:
+        """The suspect's time is known, so the baseline is first compiled alone."""
+        lab, seconds = examination.lab, examination.compile_seconds
+        comparison = baseline.apply(examination.program)
+        if comparison is None or baseline.least_compile_seconds(examination.program) > seconds / self.floor:
+            return False
+        try:
+            with lab.trial(lab.lift(comparison), reuse=False) as trial:
+                trial.warm_compiler()
+                ratio = seconds / max(trial.first_call("fast"), 1e-3)
+        except WorkerFailure:
+            return True  # the full check notes what went wrong
+        if ratio > _PROMISING * self.floor:
+            return True
+        ratios = examination.ratios.setdefault(self.name, {})
+        ratios[baseline.spec] = max(ratio, ratios.get(baseline.spec, 0))
+        examination.ruled_out.append(f"{self.name} {baseline.phrase}: {ratio:.2f}x")
+        return False
 
     def patience(self, seen: Gap) -> float:
         return min(super().patience(seen), 20 + 3 * seen.slow)
