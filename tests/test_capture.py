@@ -153,11 +153,11 @@ def test_callbacks_are_cut_away_and_named(habits):
     assert "callback" in habits[2]["calls_home"].variants[0].notes[0]
 
 
-def test_a_sharded_program_is_taken_to_one_device_unless_its_devices_talk(habits):
-    folder, _, functions = habits
+def test_a_sharded_program_keeps_its_devices(habits):
+    _, _, functions = habits
     assert kinds(habits, "sharded") == ["sqrt", "add", "reduce"]
-    assert "one device" in functions["collective"].variants[0].problem
-    assert "all_reduce" in (folder.path / "sharded-collective.mlir").read_text()
+    assert "manual_computation" in kinds(habits, "collective")
+    assert functions["sharded"].variants[0].devices == functions["collective"].variants[0].devices > 1
 
 
 def test_each_cause_of_recompiling_is_told_apart(tmp_path):

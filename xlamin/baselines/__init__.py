@@ -8,6 +8,7 @@ from xlamin.baselines.by_numpy import Numpy
 from xlamin.baselines.constants import Constants
 from xlamin.baselines.donated import Donated
 from xlamin.baselines.eager import Eager
+from xlamin.baselines.one_device import OneDevice
 from xlamin.baselines.op_by_op import OpByOp
 from xlamin.baselines.option import Option
 from xlamin.baselines.respelled import Respelled
@@ -31,6 +32,7 @@ BASELINES = {
         Stages,
         Constants,
         Select,
+        OneDevice,
         Option,
         Version,
         Donated,

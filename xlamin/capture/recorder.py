@@ -300,10 +300,6 @@ class Recorder:
             variant = store_variant(self.folder, lowering.stablehlo(), arrays, call.options, hooks.devices_of(lowering))
         except XlaminError as error:
             return Variant("", Setup(), 0, problem=str(error))
-        if variant.devices > 1:
-            stem = "sharded-" + "".join(filter(str.isalnum, call.name))
-            storage.write_text(self.folder.path / f"{stem}.mlir", lowering.as_text())
-            storage.write_text(self.folder.path / f"{stem}.hlo", lowering.as_text("hlo"))
         return variant
 
     def flush(self) -> None:

@@ -14,7 +14,8 @@ from xlamin.errors import XlaminError
 from xlamin.program.callbacks import cut_callbacks
 from xlamin.program.comparison import Options, Setup
 from xlamin.program.graph import Program, needs_x64
-from xlamin.program.parse import NeedsSharding, count_ops, parse
+from xlamin.program.parse import count_ops, parse
+from xlamin.program.sharding.ops import device_count
 from xlamin.program.size import fingerprint
 
 # Settings that change what XLA does with a module, each with its default. Those that change the module are in it.
@@ -30,8 +31,9 @@ _LOCAL_FLAG = re.compile(r"dump|/|force_host_platform_device_count")
 def _setup(program: Program, options: Options, devices: Sequence[Any]) -> Setup:
     flags = [flag for flag in shlex.split(os.environ.get("XLA_FLAGS", "")) if not _LOCAL_FLAG.search(flag)]
     settings = jax.config.values
+    here = jax.default_backend() if device_count(program) <= jax.device_count() else "cpu"  # which can be simulated
     return Setup(
-        backend=devices[0].platform if devices else jax.default_backend(),
+        backend=devices[0].platform if devices else here,
         x64=jax.config.jax_enable_x64 or needs_x64(program),
         xla_flags=shlex.join(flags),
         config={name: settings[name] for name, default in _CONFIG.items() if settings.get(name, default) != default},
@@ -42,17 +44,12 @@ def _setup(program: Program, options: Options, devices: Sequence[Any]) -> Setup:
 def store_variant(
     folder: CaptureFolder, module: Any, arguments: Sequence[Any] | None, options: Options, on: Sequence[Any] = ()
 ) -> Variant:
-    attributes = module.operation.attributes
-    devices = attributes["mhlo.num_partitions"].value if "mhlo.num_partitions" in attributes else 1
     ops, notes = count_ops(module), []
-    try:
-        program, cut = cut_callbacks(parse(module, folder.store, arguments))
-    except NeedsSharding as error:
-        return Variant("", Setup(), ops, devices=max(devices, 2), problem=str(error))
+    program, cut = cut_callbacks(parse(module, folder.store, arguments))
     if cut:
         notes.append(f"{', '.join(cut)} cannot run outside your process; seeded inputs stand in for the results.")
     if not program.outputs:
         raise XlaminError(" ".join([*notes, "It computes nothing that XLA could be blamed for."]))
     file = f"program-{fingerprint(program)}.json"
     storage.write_json(folder.path / file, program)
-    return Variant(file, _setup(program, options, on), ops, devices=devices, notes=notes)
+    return Variant(file, _setup(program, options, on), ops, devices=device_count(program), notes=notes)

@@ -51,6 +51,8 @@ _STEMS = {
     "join": "joined",
     "while": "state",
     "case": "chosen",
+    "sharding_constraint": "placed",
+    "manual_computation": "mapped",
 }
 
 

@@ -7,6 +7,7 @@ from xlamin.lift.functions import define_function
 from xlamin.lift.rules import new_module
 from xlamin.program.comparison import Comparison
 from xlamin.program.precision import in_float64
+from xlamin.program.sharding.unshard import unsharded
 from xlamin.program.size import host_dispatches
 
 _MOST_HOST_DISPATCHES = 20_000  # a few seconds' worth
@@ -26,5 +27,5 @@ def runs_on_host(comparison: Comparison) -> bool:
 def lift_reference(comparison: Comparison, taken: Iterable[str]) -> Reference:
     module = new_module(x64=True, portable=comparison.way == "elsewhere")
     module.helpers |= dict.fromkeys(taken, "")
-    name = define_function(module, "in_float64", in_float64(comparison.program), "jit")
+    name = define_function(module, "in_float64", in_float64(unsharded(comparison.program)), "jit")
     return Reference("\n\n\n".join(filter(None, module.helpers.values())), name, runs_on_host(comparison))

@@ -13,9 +13,11 @@ from xlamin.lift.functions import define_function, parameters
 from xlamin.lift.inputs import InputWriter
 from xlamin.lift.reference import lift_reference
 from xlamin.lift.rules import new_module
+from xlamin.lift.rules.sharding import named_sharding
 from xlamin.lift.writer import Module
 from xlamin.program.comparison import Comparison, Setup
 from xlamin.program.graph import Program
+from xlamin.program.sharding.ops import device_count
 from xlamin.program.values import ValueStore
 
 _IMPORTS = {
@@ -56,6 +58,12 @@ class Repro:
     version: str | None = None  # of the jax that runs `fast`, if another
     folder: Path | None = None  # where its inputs.npz lies, if it is on disk
     comparison: Comparison | None = None  # a stored script comes without one
+
+    @property
+    def simulated_devices(self) -> int:
+        """A process that has run one script cannot run another that sets a different count."""
+        setting = re.search(r'^jax.config.update\("jax_num_cpu_devices", (\d+)\)', self.source, re.MULTILINE)
+        return int(setting[1]) if setting else 1
 
     def write(self, folder: Path) -> None:
         if self.arrays:  # not compressed, which would slow each checkpoint
@@ -117,11 +125,15 @@ def _render(module: Module, program: Program, setup: Setup, inputs: InputWriter,
         elif setup.target and values["sides"]:
             shape, dtype = each.var.type.shape, code.dtype(each.var.type.dtype)
             arguments.append(f"        jax.ShapeDtypeStruct({shape}, {dtype}, sharding=ON_GPU),")
+        elif each.sharding:
+            placed = code.call("jax.device_put", inputs.expression(each), named_sharding(each.sharding, module))
+            arguments.append(code.wrapped(f"        {placed},"))
         else:
             arguments.append(code.wrapped(f"        {inputs.expression(each)},"))
     text = storage.render(
         "repro.py.j2",
         setup=setup,
+        devices=device_count(program),
         helpers=module.helpers.values(),
         embeds=bool(module.embedded),
         uses_lapack=any("lapack" in op.attr("call_target_name") for op in module.embedded),

@@ -12,6 +12,7 @@ from xlamin.measure.lab import Lab, Trial
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import CONTROL_FLOW, Op, Program, Var, producers, walk
 from xlamin.program.precision import epsilon, in_float64, is_inexact, product_epsilon, rounds, sums
+from xlamin.program.sharding.unshard import unsharded
 
 _LIBRARY_ULPS = 4  # by which XLA's own transcendental functions may be off
 
@@ -24,7 +25,7 @@ class Arbiter:
 
     @classmethod
     def of(cls, lab: Lab, comparison: Comparison) -> "Arbiter":
-        return cls(lab, comparison.program, runs_on_host(comparison))
+        return cls(lab, unsharded(comparison.program), runs_on_host(comparison))
 
     @cached_property
     def notes(self) -> dict[int, dict[str, Any]]:
@@ -33,7 +34,7 @@ class Arbiter:
         return {op.id: _note(op, products, self.lab.setup.backend) for op in ops if rounds(op)}
 
     def watched(self, program: Program, notes: dict[int, Any]) -> dict[str, Any]:
-        return lift_watched(program, self.lab.setup, self.lab.store, notes)
+        return lift_watched(unsharded(program), self.lab.setup, self.lab.store, notes)
 
     def _scripts(self, wide_notes: dict[int, Any]) -> dict[str, Any]:
         return {

@@ -13,6 +13,7 @@ from xlamin.lift.steps import lift_steps
 from xlamin.measure.budget import Budget, OutOfTime
 from xlamin.program.comparison import Comparison, Options, Setup
 from xlamin.program.graph import Program
+from xlamin.program.sharding.unshard import unsharded
 from xlamin.program.size import fingerprint
 from xlamin.program.values import ValueStore
 from xlamin.worker.client import Ending, Worker, WorkerFailure
@@ -40,7 +41,7 @@ class Lab:
         self.version = version  # of the jax that runs the suspect, if not the installed one
         self.patience = limits.CANDIDATE_SECONDS
         self._servers: dict[tuple[str | None, str], ForkServer] = {}
-        self._workers: dict[str | None, Worker] = {}
+        self._workers: dict[tuple[str | None, int], Worker] = {}
         self._loads = 0
         self._is_spoiled = False
 
@@ -61,12 +62,13 @@ class Lab:
             self._servers[version, backend] = ForkServer(backend, python)
         return self._servers[version, backend]
 
-    def worker(self, version: str | None = None) -> Worker:
+    def worker(self, version: str | None = None, devices: int = 1) -> Worker:
         if self._is_spoiled:
             self.close_workers()
-        if version not in self._workers or not self._workers[version].alive:
-            self._workers[version] = Worker(self.server(version))
-        return self._workers[version]
+        key = version, devices  # a process keeps the count of CPU devices that it began with
+        if key not in self._workers or not self._workers[key].alive:
+            self._workers[key] = Worker(self.server(version))
+        return self._workers[key]
 
     def call(self, worker: Worker, request: str, **arguments: Any) -> Any:
         self.budget.check()
@@ -89,7 +91,7 @@ class Lab:
             self.patience = before
 
     def steps(self, program: Program, *, enter_regions: bool = False) -> dict[str, Any]:
-        return lift_steps(program, self.setup, self.store, enter_regions=enter_regions)
+        return lift_steps(unsharded(program), self.setup, self.store, enter_regions=enter_regions)
 
     def lift(self, comparison: Comparison) -> Repro:
         return lift(comparison, self.setup, self.store, None, in_place=True)
@@ -108,7 +110,10 @@ class Lab:
             self.close_workers()  # an accelerator may take only one process at a time
         with ExitStack() as stack:
             versions = [self.own_version, repro.version] if repro.version else [self.own_version]
-            workers = [stack.enter_context(Worker(self.server(v))) if fresh else self.worker(v) for v in versions]
+            workers = [
+                stack.enter_context(Worker(self.server(v))) if fresh else self.worker(v, repro.simulated_devices)
+                for v in versions
+            ]
             for worker in workers if dump_to else ():
                 self.call(worker, "compiler.dump_everything", folder=dump_to)
             trial = Trial(self, repro, workers[0], reuse, stack, {"fast": workers[-1]})

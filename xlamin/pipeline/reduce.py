@@ -1,6 +1,5 @@
 """capture → triage → search → confirm → explain → bundle."""
 
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -43,7 +42,7 @@ class Outcome:
 
     def lines(self, invocation: Invocation | None = None) -> Iterator[str]:
         if not self.report or not self.folder:
-            return summary.of_nothing(self.triage or Triage(), self.folder, invocation)
+            return summary.of_nothing(self.triage or Triage(), invocation)
         if not self.report.confirmed:
             return summary.of_unconfirmed(self.report, self.folder)
         return summary.of_bundle(self.report, self.folder, invocation)
@@ -76,7 +75,7 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
                 found = examine(lab, captured, recording, question, progress.say)
             assert found
             if not (worst := next((each for each in found.findings if each.fault), None)) or not worst.fault:
-                return Outcome("nothing", found, folder if _keep_sharded_dumps(work, folder) else None)
+                return Outcome("nothing", found)
             for line in [*found.notes, *(f"Found: {each.function} {each.summary}" for each in found.findings)]:
                 progress.say(line)
             checkpoints.start(origin, _anonymized(worst.fault) if request.anonymize else worst.fault, budget.spent)
@@ -114,7 +113,3 @@ def _anonymized(fault: Fault) -> Fault:
     programs = {"original": anonymized(fault.original), "start": anonymized(fault.start)}
     kernels = [msgspec.structs.replace(kernel, sources=(), library_line="") for kernel in fault.kernels]
     return msgspec.structs.replace(fault, function="f", kernels=kernels, **programs)
-
-
-def _keep_sharded_dumps(work: Path, folder: Path) -> bool:
-    return bool([shutil.move(path, folder) for path in work.glob("sharded-*")])

@@ -12,8 +12,9 @@ Options = dict[str, Option]
 GPU_COMPILER = "gpu-compiler"  # the platform of a process that runs on the CPU, and compiles for a target
 
 # How the baseline runs: a dispatch a stage; a jit a stage, with no compilation shared; an op at a time from the host;
-# as one jit; as one jit that takes the captured arrays as arguments; by another jaxlib; or not at all.
-Way = Literal["eager", "staged", "host", "jit", "arguments", "elsewhere", "none"]
+# as one jit; as one jit that takes the captured arrays as arguments; as one jit on one device; by another jaxlib;
+# or not at all.
+Way = Literal["eager", "staged", "host", "jit", "arguments", "one-device", "elsewhere", "none"]
 
 
 class Setup(Struct, frozen=True):

@@ -16,8 +16,11 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from xlamin.program.sharding.mesh import Sharding
+
 SCAN, WHILE, CASE = "xlamin.scan", "stablehlo.while", "stablehlo.case"
-CONTROL_FLOW = (SCAN, WHILE, CASE)
+SHARD_MAP = "sdy.manual_computation"  # its params and results are one device's blocks
+CONTROL_FLOW = (SCAN, WHILE, CASE, SHARD_MAP)
 BROADCAST = "stablehlo.broadcast_in_dim"
 RAMP, NTH, ROW, JOIN = "xlamin.ramp", "xlamin.nth", "xlamin.row", "xlamin.join"  # only beside a chain
 
@@ -211,6 +214,7 @@ class Input(Struct, frozen=True):
     key: str | None = None
     captured: bool = False  # closed over, where the others are arguments
     donated: bool = False
+    sharding: Sharding | None = None
 
 
 class Program(Struct, frozen=True):

@@ -16,20 +16,16 @@ from xlamin.program.graph import BROADCAST, CASE, Block, Input, Literal, Op, Pro
 from xlamin.program.locations import read_location, source_of
 from xlamin.program.loops import raise_scans
 from xlamin.program.prune import prune
+from xlamin.program.sharding.read import read_shardings
 from xlamin.program.spelling import TOKEN, parse_dense, parse_string, parse_type
 from xlamin.program.values import ValueStore, default_range
 
-_IDENTITIES = ("sdy.sharding_constraint", "sdy.reshard", "mhlo.copy")
-_IDENTITY_TARGETS = ('"Sharding"', '"LayoutConstraint"', '"annotate_device_placement"')
+_IDENTITIES = ("mhlo.copy",)
+_IDENTITY_TARGETS = ('"LayoutConstraint"', '"annotate_device_placement"')
 _TOKEN_MAKERS = ("stablehlo.create_token", "stablehlo.after_all")
-_COLLECTIVES = re.compile(r"manual_computation|\.(all_(reduce|gather|to_all)|collective_\w+|reduce_scatter)$")
 _DONATED = re.compile(r"tf\.aliasing_output|jax\.buffer_donor = true")
 _RENAMED = {"mhlo.topk": "chlo.top_k", "mhlo.erf": "chlo.erf", "mhlo.tan": "stablehlo.tan"}
 _LOOP_BODY = re.compile(r"closed_call|checkpoint|region_|None")  # calls that eager JAX does not dispatch as one
-
-
-class NeedsSharding(XlaminError):
-    """The program's devices talk to each other, so it has no one-device form."""
 
 
 def load_module(text: str | bytes) -> Any:
@@ -71,7 +67,8 @@ def count_ops(module: Any) -> int:
 def parse(module: Any, store: ValueStore, arguments: Sequence[Any] | None = None) -> Program:
     """`arguments` are main's, tokens aside. Without them the inputs are seeded."""
     limits.refuse_over(count_ops(module), limits.OPS, "ops", "Reduce a part of the program, such as one layer.")
-    return prune(raise_scans(prune(_Parser(module, store, read_lines=arguments is not None).program(arguments))))
+    program = _Parser(module, store, read_lines=arguments is not None).program(arguments)
+    return prune(raise_scans(prune(read_shardings(program, module))))
 
 
 class _Parser:
@@ -152,8 +149,6 @@ class _Parser:
 
     def folded(self, op: Any, operands: list[Any]) -> list[Any] | None:
         """The results of an op that does not become an Op."""
-        if _COLLECTIVES.search(op.name):
-            raise NeedsSharding(f"It uses {op.name}, so it cannot run on one device.")
         target = str(op.attributes["call_target_name"]) if op.name == "stablehlo.custom_call" else ""
         if op.name in _IDENTITIES or target in _IDENTITY_TARGETS:
             return operands
@@ -184,7 +179,7 @@ class _Parser:
         if name == "stablehlo.composite":
             name, attributes = attributes["name"].value, _composite_attributes(op)
         names = (each if isinstance(each, str) else each.name for each in attributes)
-        attrs = {key: str(attributes[key]) for key in sorted(names) if "sharding" not in key}
+        attrs = {key: str(attributes[key]) for key in sorted(names)}
         called = re.findall(r"@([\w.$]+)", attrs.get("called_computations", ""))
         functions = "\n".join(self.functions[each].get_asm(use_local_scope=True) for each in called)
         regions = []

@@ -6,7 +6,22 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from xlamin.program.graph import BROADCAST, CASE, NTH, SCAN, WHILE, Block, Literal, Op, Program, Value, Var, reads
+from xlamin.program.graph import (
+    BROADCAST,
+    CASE,
+    NTH,
+    SCAN,
+    SHARD_MAP,
+    WHILE,
+    Block,
+    Literal,
+    Op,
+    Program,
+    Value,
+    Var,
+    reads,
+)
+from xlamin.program.sharding.ops import keeping
 
 T = TypeVar("T")
 
@@ -112,6 +127,10 @@ def _backward(ops: Sequence[Op], live: set[Value]) -> tuple[Op, ...]:
             continue
         if op.name in (SCAN, WHILE):
             op = _prune_loop(op, needed)
+        elif op.name == SHARD_MAP:
+            inner = set(_pick(op.regions[0].results, needed))
+            _backward(op.regions[0].ops, inner)
+            op = keeping(op, [k for k, param in enumerate(op.regions[0].params) if param in inner], sorted(needed))
         elif op.name == CASE:
             branches = (replace(region, results=_pick(region.results, needed)) for region in op.regions)
             op = replace(op, results=_pick(op.results, needed), regions=tuple(branches))

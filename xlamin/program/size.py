@@ -5,7 +5,22 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from xlamin.program.graph import CASE, SCAN, WHILE, Block, Literal, Op, Program, Value, Var, stages, variables, walk
+from xlamin.program.graph import (
+    CASE,
+    SCAN,
+    SHARD_MAP,
+    WHILE,
+    Block,
+    Literal,
+    Op,
+    Program,
+    Value,
+    Var,
+    stages,
+    variables,
+    walk,
+)
+from xlamin.program.sharding.ops import device_count, sharding_weight
 
 _PLAIN_OPS = ("add", "subtract", "multiply", "negate")
 PLAIN_RANGES = ((0, 1), (1, 2))
@@ -17,9 +32,11 @@ class Size(NamedTuple):
 
     ops: int  # a chain's body counts at most SHORT_CHAIN times
     real_inputs: int
+    devices: int
     inputs: int
     outputs: int
     stages: int
+    shardings: int
     trips: int
     bytes: int
     axes: int
@@ -74,9 +91,11 @@ def size(program: Program) -> Size:
     return Size(
         ops=written_weight(program.ops) + sum(each.captured for each in program.inputs),
         real_inputs=sum(each.key is not None for each in program.inputs),
+        devices=device_count(program),
         inputs=len(program.inputs),
         outputs=len(program.outputs),
         stages=len(_stage_lengths(program.ops)),
+        shardings=sharding_weight(program),
         trips=sum(op.integer("length") for op in ops if op.name == SCAN),
         bytes=sum(var.type.bytes for var in variables(program)),
         axes=sum(len(var.type.shape) for var in variables(program)),
@@ -89,7 +108,7 @@ def host_dispatches(ops: Iterable[Op]) -> int:
 
     def cost(op: Op) -> int:
         inner = [host_dispatches(region.ops) + len(region.params) for region in op.regions]
-        trips = op.integer("length") if op.name == SCAN else 10 if op.name == WHILE else 0
+        trips = op.integer("length") if op.name == SCAN else 10 if op.name == WHILE else int(op.name == SHARD_MAP)
         return 1 + (max(inner) if op.name == CASE else trips * sum(inner))
 
     return sum(map(cost, ops))
@@ -114,5 +133,6 @@ def fingerprint(program: Program, *, structure_only: bool = False) -> str:
         parts += [
             (value(each.var), each.low, each.high, each.key, each.captured, each.donated) for each in program.inputs
         ]
+        parts += [(value(each.var), each.sharding) for each in program.inputs if each.sharding]
         parts += _stage_lengths(program.ops)
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

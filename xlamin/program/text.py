@@ -9,10 +9,11 @@ from xlamin.compat import STAGE_SCOPE
 from xlamin.errors import XlaminError
 from xlamin.program.chains import as_compiled
 from xlamin.program.edit import map_ops
-from xlamin.program.graph import SCAN, Block, Literal, Op, Program, Value, Var, next_id, walk
+from xlamin.program.graph import SCAN, SHARD_MAP, Block, Input, Literal, Op, Program, Value, Var, next_id, walk
 from xlamin.program.locations import spell_stack
 from xlamin.program.loops import as_while
 from xlamin.program.parse import load_module
+from xlamin.program.sharding.spell import as_sdy, module_head, spell_sharding
 from xlamin.program.spelling import spell_dense, spell_string, spell_type
 from xlamin.program.values import INLINE_ELEMENTS, ValueStore
 
@@ -25,15 +26,15 @@ def to_stablehlo(program: Program, store: ValueStore | None = None, *, locations
     program = as_compiled(program)
     ids = itertools.count(next_id(program))
     program = map_ops(program, lambda op: as_while(op, ids) if op.name == SCAN else [op])
+    head, program = module_head(program), as_sdy(program)
     printer, params, constants = _Printer(locations), [], []
     for each in program.inputs:
         if store and each.captured and each.key and np.prod(each.var.type.shape) <= INLINE_ELEMENTS:
             constants.append(f"%v{each.var.id} = stablehlo.constant {spell_dense(store.load(each), each.var.type)}")
         else:
-            role = "{jax.const = true}" if each.captured else "{jax.buffer_donor = true}" if each.donated else ""
-            params.append(f"{_param(each.var)} {role} loc({spell_string(each.name)})")
+            params.append(f"{_param(each.var)} {_attributes(each)} loc({spell_string(each.name)})")
     lines = [
-        "module @jit_f {",
+        *head,
         *dict.fromkeys(op.functions for op in walk(program.ops) if op.functions),
         f"func.func public @main({', '.join(params)}) -> ({_types(program.outputs)}) {{",
         *constants,
@@ -44,7 +45,9 @@ def to_stablehlo(program: Program, store: ValueStore | None = None, *, locations
 
 
 def is_valid(program: Program) -> bool:
-    """Whether MLIR's verifier accepts it."""
+    """Whether MLIR's verifier accepts it, and JAX its inputs."""
+    if not all(each.sharding.divides(each.var.type.shape) for each in program.inputs if each.sharding):
+        return False
     try:
         to_stablehlo(program)
     except XlaminError:
@@ -58,6 +61,17 @@ def _types(values: Iterable[Value]) -> str:
 
 def _param(var: Var) -> str:
     return f"%v{var.id}: {spell_type(var.type)}"
+
+
+def _attributes(each: Input) -> str:
+    attributes = []
+    if each.captured:
+        attributes.append("jax.const = true")
+    elif each.donated:
+        attributes.append("jax.buffer_donor = true")
+    if each.sharding:
+        attributes.append(f"sdy.sharding = {spell_sharding(each.sharding)}")
+    return f"{{{', '.join(attributes)}}}" if attributes else ""
 
 
 def _location(op: Op) -> str:
@@ -83,11 +97,14 @@ class _Printer:
 
         return ", ".join(map(name, values))
 
-    def block(self, block: Block, terminator: str = "stablehlo.return") -> list[str]:
-        lines = [f"^bb0({', '.join(_param(param) + ' loc(unknown)' for param in block.params)}):"] * bool(block.params)
+    def block(self, block: Block, terminator: str) -> list[str]:
+        lines = []
+        if block.params:
+            lines.append(f"^bb0({', '.join(_param(param) + ' loc(unknown)' for param in block.params)}):")
         for op in block.ops:
             operands = self.names(op.operands, lines)
-            regions = ", ".join("{\n" + "\n".join(self.block(region)) + "\n}" for region in op.regions)
+            ending = "sdy.return" if op.name == SHARD_MAP else "stablehlo.return"
+            regions = ", ".join("{\n" + "\n".join(self.block(region, ending)) + "\n}" for region in op.regions)
             attrs = ", ".join(f"{spell_string(name)} = {value}" for name, value in op.attrs)
             lines.append(
                 f'{self.names(op.results, lines)} = "{op.name}"({operands}) {f"({regions})" if regions else ""} '

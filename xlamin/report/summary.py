@@ -15,11 +15,8 @@ def status(ops: int, ratio: float | None, trials: int, seconds_left: float) -> s
     return f"{ops:,} ops" + (f" at {ratio:.1f}x" if ratio else "") + f", {trials} trials, {seconds_left:.0f} s left"
 
 
-def of_nothing(triage: Triage, sharded_dumps: Path | None, invocation: Invocation | None) -> Iterator[str]:
+def of_nothing(triage: Triage, invocation: Invocation | None) -> Iterator[str]:
     yield from diagnosis.lines(triage, invocation, with_ruled_out=not triage.findings)
-    if sharded_dumps:
-        yield "If you see a fault, it needs the sharding."
-        yield f"The unreduced dumps, which are your whole model, are in {sharded_dumps}."
 
 
 def of_unconfirmed(report: Report, folder: Path) -> Iterator[str]:

@@ -19,6 +19,7 @@ from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Verdict
 from xlamin.worker.client import Ending, WorkerFailure, useful_part
 
 _BASELINES = (
+    "one-device",
     "eager",
     "op-by-op",
 )

@@ -12,6 +12,7 @@ from xlamin.lift.script import Repro
 from xlamin.measure.arbiter import Arbiter
 from xlamin.measure.lab import DIFFERING_BY_ROUNDING, Lab, Trial
 from xlamin.program.graph import Program, Source, producers
+from xlamin.program.sharding.replication import is_well_defined
 from xlamin.symptoms import origin, unstable
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.difference import Difference
@@ -20,6 +21,7 @@ from xlamin.symptoms.verdict import Effort, Holds, Rejected, Unsure, Verdict
 from xlamin.worker.client import WorkerFailure
 
 _BASELINES = (
+    "one-device",
     "eager",
     "op-by-op",
 )
@@ -65,7 +67,10 @@ class Mismatch(Criterion[Difference]):
             return Difference()
         arbiter = Arbiter.of(trial.lab, comparison)
         found = arbiter.arbitrate(trial, counts_non_finite=self.counts_non_finite, is_thorough=is_thorough)
-        return _with_output_named(msgspec.convert(found, Difference), comparison.program)
+        seen = _with_output_named(msgspec.convert(found, Difference), comparison.program)
+        if seen.wrong and not is_well_defined(comparison.program):  # either result may be a right one
+            return replace(seen, wrong=0, undecided=seen.wrong)
+        return seen
 
     def judge(self, seen: Difference, best: Difference | None) -> Verdict[Difference]:
         if seen.wrong:

@@ -25,6 +25,7 @@ from xlamin.worker.client import WorkerFailure
 _TYPICAL_CALLS = 1000  # a script that shows a fault often makes only a few of the calls that real use does
 _TESTS_PER_PROGRAM = 5  # about how many baselines are timed, for sharing the error rate
 _SLOW_TRACE_SECONDS = 1.0
+_SIMULATED = "They share this machine's cores, so its times say little about real devices."
 
 
 @dataclass(frozen=True)
@@ -103,8 +104,8 @@ def _enter(function: Function, result: Triage) -> Row:
         result.notes += (f"{name}: {note}" for note in variant.notes)
         if variant.problem:
             result.missed.append(f"{name} was not measured. {variant.problem}")
-        elif variant.devices > 1:
-            result.missed.append(f"{name} is sharded over {variant.devices} devices, and was measured on one.")
+        elif variant.devices > 1 and variant.setup.backend == "cpu":
+            result.notes.append(f"{name} runs on {variant.devices} simulated CPU devices here. {_SIMULATED}")
     return result.rows[-1]
 
 

@@ -10,6 +10,7 @@ from xlamin.program.graph import SCAN, Op, Program, Value, Var
 from xlamin.program.prune import prune
 from xlamin.program.text import is_valid
 from xlamin.search.passes.base import Context, Move
+from xlamin.search.passes.devices import shardings_without
 from xlamin.search.passes.ties import Axis, size_of, tied_axes
 
 _PER_AXIS = (
@@ -71,5 +72,5 @@ def _without(program: Program, axes: set[Axis]) -> Program | None:
         return Var(value.id, value.type.shaped(kept(value, value.type.shape))) if isinstance(value, Var) else value
 
     broken: list[bool] = []
-    dropped = map_values(map_ops(program, attrs_changed), value_changed)
+    dropped = map_values(map_ops(shardings_without(program, axes), attrs_changed), value_changed)
     return prune(dropped) if not any(broken) and is_valid(dropped) else None

@@ -13,6 +13,7 @@ from xlamin.measure.profile import Kernel
 from xlamin.program.edit import StandIns
 from xlamin.program.graph import BROADCAST, CONTROL_FLOW, Input, Literal, Op, Program, Var, walk
 from xlamin.program.size import op_weight
+from xlamin.search.passes.propagation import sharded_alike
 
 T = TypeVar("T")
 
@@ -31,8 +32,8 @@ class Context:
     def stand_ins(self, program: Program) -> StandIns:
         """Seeded values, unless the program has shown that it needs real ones."""
         if any(each.key for each in program.inputs):
-            return lambda wanted: self.values.real(program, wanted)
-        return self.values.seeded
+            return sharded_alike(lambda wanted: self.values.real(program, wanted), program)
+        return sharded_alike(self.values.seeded, program)
 
 
 Move = Callable[[], Program | None]

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from xlamin.program.graph import CASE, JOIN, ROW, SCAN, WHILE, Op, Program, Value, Var, variables, walk
+from xlamin.program.graph import CASE, JOIN, ROW, SCAN, SHARD_MAP, WHILE, Op, Program, Value, Var, variables, walk
 
 Axis = tuple[Value, int]
 Ties = Iterator[Sequence[Axis]]
@@ -46,6 +46,9 @@ def _ties(op: Op) -> Ties:
         is_stacked = len(y.type.shape) == len(x.type.shape)
         own = [axis for axis in _axes(y) if axis[1] != op.integer("dimension")]
         yield from zip((axis for axis in _axes(x)[1:] if is_stacked or axis[1] != 1 + op.integer("dimension")), own)
+    elif op.name == SHARD_MAP:
+        for whole, block in (*zip(op.operands, op.regions[0].params), *zip(op.results, op.regions[0].results)):
+            yield from _by_position(whole, block)
     elif op.kind == "broadcast_in_dim":
         pairs = (((x, k), (y, axis)) for k, axis in enumerate(op.ints("broadcast_dimensions")))
         yield from (pair for pair in pairs if size_of(pair[0]) == size_of(pair[1]))

@@ -1,0 +1,167 @@
+"""This process has one device. It lowers for an abstract mesh, and workers run the scripts on simulated devices."""
+
+import textwrap
+
+import jax
+import numpy as np
+import pytest
+
+from xlamin import compat
+from xlamin.baselines import OneDevice
+from xlamin.errors import XlaminError
+from xlamin.program.graph import Input
+from xlamin.program.parse import load_module, parse
+from xlamin.program.sharding import gspmd
+from xlamin.program.sharding.mesh import Sharding
+from xlamin.program.sharding.ops import device_count, meshes
+from xlamin.program.sharding.replication import is_well_defined
+from xlamin.program.sharding.resize import with_axis_size
+from xlamin.program.sharding.unshard import one_share
+from xlamin.program.size import size
+from xlamin.program.text import is_valid, to_stablehlo
+from xlamin.program.values import default_range
+from xlamin.search import passes
+from xlamin.search.passes import cut
+from xlamin.search.passes.base import Context
+
+HEADER = """
+import jax, jax.numpy as jnp, numpy as np
+from jax import P, lax
+put = lambda x, *spec: lax.with_sharding_constraint(x, jax.NamedSharding(MESH, P(*spec)))
+mapped = lambda f, out, **more: jax.shard_map(f, mesh=MESH, in_specs=P("a", "b"), out_specs=out, check_vma=False)
+"""
+PROGRAMS = {
+    "constraints": """
+        def fast(x):
+            return put(put(jnp.sin(x), ("b", "a"), P.UNCONSTRAINED) @ x, None, "a") + 1
+    """,
+    "collectives": """
+        def body(x):
+            return (
+                lax.psum(x, "a") + lax.pmax(x, ("a", "b")) + lax.axis_index("b"),
+                lax.all_gather(x, ("b", "a"), axis=1, tiled=True),
+                lax.psum_scatter(x, "b", tiled=True),
+                lax.all_to_all(x, "a", 0, 1, tiled=True),
+                lax.ppermute(x, ("a", "b"), [(0, 1), (1, 2), (2, 0)]),
+                lax.psum(x, ("a", "b"), axis_index_groups=[[0, 3], [1, 2]]),
+            )
+        fast = mapped(body, P("b", "a"))
+    """,
+    "ring": """
+        def body(x):
+            def step(held, row):
+                return lax.ppermute(held * 0.5, "b", [(0, 1), (1, 0)]) + row, held.sum(0)
+            held, sums = lax.scan(step, x, x)
+            held = lax.while_loop(lambda h: lax.psum(h.sum(), ("a", "b")) < 500, lambda h: 2 * jnp.abs(h), held)
+            return lax.psum(lax.cond(lax.axis_index("a") == 0, jnp.sin, jnp.cos, held) + sums, "a")
+        fast = mapped(body, P(None, "b"))
+    """,
+    "partly manual": """
+        def body(x):
+            return lax.with_sharding_constraint(lax.psum(x, "a") + lax.axis_index("a"), P(None, "b"))
+        fast = jax.shard_map(body, mesh=MESH, in_specs=P("a"), out_specs=P("a"), axis_names={"a"})
+    """,
+}
+X = np.random.default_rng(0).uniform(0.1, 1, (8, 8)).astype(np.float32)
+
+
+def lowered(source):
+    mesh = jax.sharding.AbstractMesh((2, 2), ("a", "b"), (jax.sharding.AxisType.Auto,) * 2)
+    scope = {"MESH": mesh}
+    exec(HEADER + textwrap.dedent(source), scope)
+    x = jax.ShapeDtypeStruct(X.shape, X.dtype, sharding=jax.NamedSharding(mesh, jax.P("a", "b")))
+    return jax.jit(scope["fast"]).trace(x).lower(lowering_platforms=("cpu",))
+
+
+def parsed(store, source):
+    return parse(lowered(source).compiler_ir(), store, [X])
+
+
+class Seeded:
+    def seeded(self, wanted):
+        return [Input(var, "x", *default_range(var.type)) for var, _ in wanted]
+
+    def real(self, program, wanted):
+        return self.seeded(wanted)
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_the_script_and_the_one_device_baseline_give_the_functions_values(name, lab, store):
+    original = "import jax, numpy\nMESH = jax.sharding.Mesh(numpy.reshape(jax.devices(), (2, 2)), ('a', 'b'))"
+    original += HEADER + textwrap.dedent(PROGRAMS[name]) + "fast = jax.jit(fast)"
+    program = parsed(store, PROGRAMS[name])
+    assert is_well_defined(program)
+    reread = parse(load_module(to_stablehlo(program)), store, [X])
+    assert to_stablehlo(reread) == to_stablehlo(program)
+    repro = lab.lift(OneDevice().apply(reread))
+    assert repro.simulated_devices == 4
+    with lab.trial(repro) as trial:
+        trial.ask("script.add", "original", source=original, reuse=False)
+        assert trial.agreement("slow", "original").differing == trial.agreement("fast", "original").differing == 0
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_every_move_on_a_sharded_program_is_valid(name, store):
+    program, table = parsed(store, PROGRAMS[name]), passes.STANDARD
+    tables = (*table.opening, *table.grained, *table.structural, *table.polish)
+    moves = [(each.__name__, move()) for each in dict.fromkeys(tables) for move in each(program, Context(Seeded()))]
+    smaller = [(move, new) for move, new in moves if new and new.outputs and size(new) < size(program)]
+    assert {"one_device", "replicate_values"} <= {move for move, _ in smaller}
+    assert [move for move, new in smaller if not is_valid(new)] == []
+
+
+def test_fewer_devices_keep_their_blocks_and_their_ring(lab, store):
+    program = parsed(
+        store, 'fast = mapped(lambda x: lax.ppermute(x, ("a", "b"), [(0, 1), (1, 2), (2, 3), (3, 0)]), P("a", "b"))'
+    )
+    smaller = with_axis_size(program, 1, 1)
+    assert meshes(smaller) == [(2,)]
+    assert smaller.inputs[0].var.type.shape == smaller.outputs[0].type.shape == (8, 4)
+    assert '"x", [(0, 1), (1, 0)]' in lab.lift(OneDevice().apply(smaller)).source
+
+
+def test_one_devices_share_has_the_shapes_of_a_block(store):
+    share = one_share(parsed(store, 'fast = mapped(lambda x: lax.psum(jnp.sin(x), "a"), P(None, "b"))'))
+    assert (device_count(share), [op.kind for op in share.ops]) == (1, ["sine"])
+    assert share.inputs[0].var.type.shape == (4, 4)
+
+
+def test_an_input_in_place_of_a_value_is_sharded_as_that_was(store):
+    program = parsed(store, "fast = lambda x: jnp.cos(jnp.sin(x).T)")
+    (stand_in,) = cut.remove_ops(program, [program.ops[1]], Context(Seeded()).stand_ins(program)).inputs
+    assert stand_in.sharding == Sharding((2, 2), ((1,), (0,)))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'lambda x: lax.psum(x, "b")',
+        'lambda x: lax.fori_loop(0, 3, lambda _, y: (y[1], y[0] + x), (lax.psum(x, "a"),) * 2)[0]',
+        'lambda x: lax.psum(lax.while_loop(lambda y: y.sum() < 99, lambda y: lax.psum(y, "b"), x), "a")',
+    ],
+)
+def test_a_replicated_result_on_which_devices_may_disagree_is_not_well_defined(body, store):
+    assert not is_well_defined(parsed(store, f'fast = mapped({body}, P(None, "b"))'))
+
+
+def test_hlo_text_keeps_its_shardings(store):
+    module = load_module(compat.hlo_to_stablehlo(lowered('fast = lambda x: put(x + 1, "b")').as_text("hlo")))
+    program = parse(module, store)
+    assert program.inputs[0].sharding == Sharding((2, 2), ((0,), (1,)))
+    assert 'sdy.sharding_constraint %1 <@mesh_2x2, [{"y"}, {}]>' in to_stablehlo(program)
+
+
+def test_numbered_devices_get_the_mesh_of_fewest_axes():
+    whole, halves = '"{devices=[1,6]<=[6]}"', '"{devices=[2,1,3]<=[3,2]T(1,0) last_tile_dim_replicate}"'
+    assert gspmd.read_all([whole]) == {whole: Sharding((6,), ((), (0,)))}
+    assert gspmd.read_all([whole, halves])[halves] == Sharding((3, 2), ((1,), ()))
+    assert gspmd.read_all(['"{devices=[4]0,3,1,2}"']) is None
+
+
+def test_a_nested_shard_map_is_refused_by_name(store):
+    source = """
+        inner = jax.shard_map(jnp.sin, in_specs=P(None, "b"), out_specs=P(None, "b"), axis_names={"b"})
+        fast = jax.shard_map(inner, mesh=MESH, in_specs=P("a"), out_specs=P("a"), axis_names={"a"})
+    """
+    with pytest.raises(XlaminError, match="a shard_map within a shard_map"):
+        parsed(store, source)
