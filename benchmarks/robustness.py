@@ -1,6 +1,6 @@
-"""No false drafts, with or without load; and nothing lost to SIGKILL.
+"""No false drafts, with or without load; nothing lost to SIGKILL; and no private value in a draft.
 
-python benchmarks/robustness.py [drafts] [load] [kills]
+python benchmarks/robustness.py [drafts] [load] [kills] [arithmetic] [markers]
 """
 
 import random
@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
+import unstable_programs
 from cases import CASES, SCRIPTS
 from commands import judge, measured, reduce_command
 
@@ -81,6 +82,7 @@ def kills() -> bool:
 
 if __name__ == "__main__":
     checks = {"drafts": drafts, "load": under_load, "kills": kills}
+    checks |= {"arithmetic": unstable_programs.arithmetic, "markers": lambda: unstable_programs.markers(OUT)}
     shutil.rmtree(OUT, ignore_errors=True)
     OUT.mkdir(parents=True)
     results = [checks[name]() for name in sys.argv[1:] or checks]

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from xlamin.lift.reference import runs_on_host
 from xlamin.lift.watched import lift_watched
 from xlamin.measure.lab import Lab, Trial
+from xlamin.program.chains import unrolled
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import CONTROL_FLOW, Op, Program, Var, producers, walk
 from xlamin.program.precision import epsilon, in_float64, is_inexact, product_epsilon, rounds, sums
@@ -25,7 +26,7 @@ class Arbiter:
 
     @classmethod
     def of(cls, lab: Lab, comparison: Comparison) -> "Arbiter":
-        return cls(lab, unsharded(comparison.program), runs_on_host(comparison))
+        return cls(lab, unsharded(unrolled(comparison.program)), runs_on_host(comparison))
 
     @cached_property
     def notes(self) -> dict[int, dict[str, Any]]:

@@ -17,7 +17,7 @@ from xlamin.program.graph import Op, Program, reads
 from xlamin.symptoms.difference import Difference
 from xlamin.worker.client import WorkerFailure
 
-_NO_FMA: Options = {"xla_cpu_max_isa": "AVX"}  # the last x86 instruction set without it
+_NO_FMA: Options = {"xla_backend_optimization_level": 0}  # xla_cpu_max_isa has no effect on a single compilation
 _NO_SIMPLIFYING: Options = {DISABLE: "algsimp"}
 _NO_FUSION: Options = {DISABLE: "fusion,priority-fusion"}
 _PRODUCT = re.compile(rf" (?:multiply|divide)\(.*op_name=\"[^\"]*\b{OP_SCOPE}(\d+)\b")
@@ -49,9 +49,9 @@ def cause(lab: Lab, comparison: Comparison, seen: Difference) -> str:
             return sum(trial.ask("compare.differences", "cured")) <= seen.disputed - seen.wrong
         return False
 
-    if seen.non_finite and lab.setup.backend == "cpu" and cures(_NO_FMA):
+    if seen.rounding_can_make_it and cures(_NO_FMA):
         twice = " of a product that is computed twice" if _repeats_a_product(lab, comparison.program) else ""
-        return f"a fused multiply-add{twice} (xla_cpu_max_isa=AVX, which has none, removes it)"
+        return f"a fused multiply-add{twice} (xla_backend_optimization_level=0, which makes none, removes it)"
     if cures(_NO_SIMPLIFYING):
         return "an algebraic simplification (disabling algsimp removes it)"
     if seen.non_finite and cures(_NO_FUSION):

@@ -10,14 +10,14 @@ _IN_RANGE = "Keep the values in range there: work with logarithms, subtract the 
 _GUARD = "Keep its operands where it is defined, with jnp.where or jnp.maximum before it."
 # What happens and what to do, in the order of the events of `runner.extremes`.
 _EVENTS = (
-    ("overflows {dtype}", _IN_RANGE),
-    ("underflows {dtype}", _IN_RANGE),
+    ("its {op} overflows {dtype}", _IN_RANGE),
+    ("its {op} underflows {dtype}", _IN_RANGE),
     (
-        "multiplies a NaN or an infinity by zero, which XLA may take to be zero",
+        "it multiplies a NaN or an infinity by zero, which XLA may take to be zero",
         "Mask with jnp.where(mask, value, 0) in place of the product, and keep the masked values finite.",
     ),
-    ("makes a NaN", _GUARD),
-    ("makes an infinity", _GUARD),
+    ("its {op} makes a NaN", _GUARD),
+    ("its {op} makes an infinity", _GUARD),
 )
 
 
@@ -31,7 +31,7 @@ def beyond_range(examination: Examination, baseline: Baseline, seen: Difference)
     if found is None:
         return None
     (what, fix), op = _EVENTS[found[0]], found[1]
-    return _unstable(f"its {op.kind} {what.format(dtype=op.type.dtype)}", fix, op.source, baseline, seen)
+    return _unstable(what.format(op=op.kind, dtype=op.type.dtype), fix, op.source, baseline, seen)
 
 
 def without_digits(source: Source | None, baseline: Baseline, seen: Difference) -> Diagnosis:

@@ -29,6 +29,7 @@ class _Output:
         self.blown = is_off & ~self.is_finite & np.isclose(self.fast, self.exact, RELATIVE, 0)
         if 2 * self.blown.sum() <= (~self.is_finite & np.isfinite(self.fast)).sum():  # they agree only by chance
             self.blown &= False
+        self.rounding_blows = False
         self.moved = 0  # the most elements that other rounding has changed
 
     def excuse(self, nudged: np.ndarray, plain: np.ndarray, *, blown_too: bool) -> None:
@@ -39,6 +40,7 @@ class _Output:
         # Where rounding changes many elements, it spares some by chance.
         self.sided &= beyond & ((self.sided & beyond).sum() > self.moved)
         self.unsided &= beyond & ((self.unsided & beyond).sum() > self.moved)
+        self.rounding_blows |= bool((self.blown & ~beyond).any())
         if blown_too:
             self.blown &= beyond
 
@@ -72,7 +74,9 @@ def _excuse_rounding(outputs: list[_Output], narrow: dict[str, Any], is_coarse: 
     """Runs are compared with one that nudges nothing, so a fault in a loop that they all compile hides nothing."""
 
     def is_open() -> bool:
-        return any((each.sided | each.unsided | (each.blown & is_coarse)).any() for each in outputs)
+        is_blown = any(each.blown.any() for each in outputs)
+        is_traced = any(each.rounding_blows for each in outputs) and not is_coarse
+        return any((each.sided | each.unsided).any() for each in outputs) or (is_blown and not is_traced)
 
     if not narrow["notes"] or not is_open():
         return
@@ -117,6 +121,7 @@ def _summary(outputs: list[_Output]) -> dict[str, Any]:
         "disputed": sum(int(each.disputed.sum()) for each in outputs),
         "wrong": sum(int(each.wrong.sum()) for each in outputs),
         "non_finite": sum(int(each.blown.sum()) for each in outputs),
+        "rounding_can_make_it": any(each.rounding_blows for each in outputs),
         "undecided": sum(int(each.unsided.sum()) for each in outputs),
         "lost": sum(int((~np.isfinite(each.fast)).sum()) for each in outputs),
         "lost_under_jit": sum(int((~each.is_finite).sum()) for each in outputs),
