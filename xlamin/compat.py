@@ -20,6 +20,11 @@ def mlir_context() -> Any:
     return mlir.make_ir_context()
 
 
+def outline(module: Any) -> str:
+    """Its text without locations or the values of arrays, which is quick to make."""
+    return module.operation.get_asm(large_elements_limit=1, enable_debug_info=False)
+
+
 def mark_stages(traced: Any) -> None:
     """Gives each eager dispatch its own name scope, which shows in the lowered ops' locations.
 

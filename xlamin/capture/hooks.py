@@ -9,6 +9,7 @@ Like `compat`, this file knows private JAX.
 
 import functools
 import inspect
+import os
 import sys
 import threading
 import time
@@ -20,7 +21,7 @@ from types import CodeType
 from typing import Any, Protocol
 
 import jax
-from jax._src import config, core, pjit, shard_map, source_info_util, stages, traceback_util
+from jax._src import config, core, pjit, shard_map, source_info_util, stages, traceback_util, xla_bridge
 from jax.interpreters import mlir
 
 from xlamin import compat
@@ -33,6 +34,7 @@ source_info_util.register_exclusion(__file__)
 
 _PRIMITIVES = ("scan", "while", "cond", "call_exported")  # those that hold a program of the user's
 _JIT_ITSELF = ("make_jit", "jit", "pjit", "<lambda>", "reraise_with_filtered_traceback")
+_flags_at_start: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,7 @@ class Hooks:
         self._ahead_of_time: weakref.WeakKeyDictionary[Any, Call] = weakref.WeakKeyDictionary()
 
     def install(self) -> None:
+        _wrap(xla_bridge, "_init_backend", _on_new_backend)
         _wrap(pjit, "_cpp_pjit", self._on_jit)
         _wrap(pjit, "_infer_params", self._on_trace)
         _wrap(pjit, "_pjit_call_impl_python", self._on_dispatch)
@@ -243,6 +246,16 @@ def call_of(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Call:
 def _wrap(owner: Any, name: str, hook: Callable[..., Any]) -> None:
     original = getattr(owner, name)
     setattr(owner, name, functools.wraps(original)(lambda *args, **kwargs: hook(original, *args, **kwargs)))
+
+
+def _on_new_backend(original: Any, platform: str) -> Any:
+    _flags_at_start.append(os.environ.get("XLA_FLAGS", ""))
+    return original(platform)
+
+
+def xla_flags() -> str:
+    """XLA reads them once, as the first backend starts. What the script sets later has no effect."""
+    return _flags_at_start[0] if _flags_at_start else os.environ.get("XLA_FLAGS", "")
 
 
 def _maker(function: Any, info: Any) -> str | None:

@@ -39,7 +39,10 @@ def identify(call: Call) -> tuple[Function, object]:
         name = _name(call.function)
         defined = _Definition(name, code.co_filename, code.co_firstlineno) if code else None
         if wrapper and not (defined and defined.is_users):  # such as filter_jit, which keeps the function in a static
-            defined = next((each for each in _definitions(call.jaxpr) if each.name == name), defined)
+            own = defined and defined.path
+            defined = next(
+                (each for each in _definitions(call.jaxpr) if each.name == name and each.path != own), defined
+            )
     else:
         defined = _body(call.jaxpr)
         name = defined.name if defined else call.name

@@ -49,6 +49,7 @@ class _Tracked:
     made_at: float = 0.0  # of its newest jit
     python_function: Callable[[], object] = lambda: None  # a weak reference
     stored: dict[tuple[str, str], _Stored] = field(default_factory=dict)  # by module and compiler options
+    modules: weakref.WeakKeyDictionary[Any, str] = field(default_factory=weakref.WeakKeyDictionary)  # by jaxpr
     carried: Carried = field(default_factory=Carried)
 
 
@@ -184,8 +185,9 @@ class Recorder:
 
     def _new_lowering(self, call: Call, lowering: Any, tracked: _Tracked) -> _Lowered:
         function, signature = tracked.function, describe(call)
-        text = lowering.stablehlo().operation.get_asm(large_elements_limit=1, enable_debug_info=False)
-        signature.module = hashlib.sha256(text.encode()).hexdigest()[:16]
+        signature.module = hashlib.sha256(compat.outline(lowering.stablehlo()).encode()).hexdigest()[:16]
+        if len(hooks.devices_of(lowering)) == 1:  # on one device, where the arrays lie changes nothing that is stored
+            signature.module = tracked.modules.setdefault(call.jaxpr, signature.module)
         signature.new_function = function.compilations > 0 and tracked.python_function() is not call.function
         signature.seconds = call.trace_seconds
         function.trace_seconds += call.trace_seconds

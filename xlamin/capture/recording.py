@@ -39,6 +39,11 @@ class Replaced(Struct, frozen=True):
     argument: str
 
 
+class LibraryCall(Struct, frozen=True):
+    library: str
+    source: Source  # the user's line
+
+
 class Variant(Struct):
     """One Program of a function. A function has several if it was called with several signatures."""
 
@@ -52,6 +57,7 @@ class Variant(Struct):
     notes: list[str] = []
     problem: str | None = None  # why there is no Program
     replaced: list[Replaced] = []
+    library_call: LibraryCall | None = None  # that makes most of its ops
 
 
 class Function(Struct):

@@ -40,7 +40,7 @@ class Lab:
         self.setup, self.store, self.budget = setup, store, budget
         self.version = version  # of the jax that runs the suspect, if not the installed one
         self.patience = limits.CANDIDATE_SECONDS
-        self._servers: dict[tuple[str | None, str], ForkServer] = {}
+        self._servers: dict[object, ForkServer] = {}
         self._workers: dict[tuple[str | None, int], Worker] = {}
         self._loads = 0
         self._is_spoiled = False
@@ -57,10 +57,11 @@ class Lab:
     def server(self, version: str | None = None) -> ForkServer:
         """The first call returns at once, while the server imports jax."""
         backend = self.setup.platform
-        if (version, backend) not in self._servers:
+        key = version, backend, *self.setup.local.items()
+        if key not in self._servers:
             python = python_for(version, backend) if version else sys.executable
-            self._servers[version, backend] = ForkServer(backend, python)
-        return self._servers[version, backend]
+            self._servers[key] = ForkServer(backend, python, self.setup.local)
+        return self._servers[key]
 
     def worker(self, version: str | None = None, devices: int = 1) -> Worker:
         if self._is_spoiled:

@@ -113,7 +113,7 @@ class Reduction:
 
     def _render(self, comparison: Comparison) -> Repro:
         wording = Wording(self.criterion.name, self.baseline.phrase, self.fault.function, self.fault.seen)
-        return lift(comparison, self.fault.setup, self.lab.store, wording)
+        return lift(comparison, self.fault.setup.published(comparison), self.lab.store, wording)
 
     def _save(self, best_changed: bool) -> None:
         self.checkpoints.save(self.origin, self.history, self.marks, self.seconds)
@@ -138,7 +138,7 @@ class Reduction:
             seconds=round(self.seconds, 1),
             confirmed=False,
             same_fault=None,
-            setup=fault.setup,
+            setup=fault.setup.published(self.baseline.apply(history.best.program)),
             original=fault.whole,
             reduced=seen,
             is_part=fault.seen != fault.whole,

@@ -4,8 +4,9 @@ import re
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from xlamin.program.graph import Program
+from xlamin.program.graph import Program, needs_x64
 
 Option = bool | int | float | str
 Options = dict[str, Option]
@@ -27,6 +28,14 @@ class Setup(Struct, frozen=True):
     compiler_options: Options = {}
     target: str = ""  # XLA's config of a GPU that is not there: programs are compiled for it, and never run on it
     first_bad: str = ""  # the release of jax that brought the fault, which then runs the suspect
+    is_x64_added: bool = False  # the script had it off; where it is on, that is only to spell 64-bit types
+    local: dict[str, str] = {}  # environment variables for the workers, which hold for this machine only
+
+    def published(self, comparison: "Comparison | None") -> "Setup":
+        """As a repro and its report give it."""
+        programs = filter(None, (comparison.program, comparison.other) if comparison else ())
+        x64 = self.x64 and (not self.is_x64_added or any(map(needs_x64, programs)))
+        return replace(self, x64=x64, local={})
 
     @property
     def platform(self) -> str:

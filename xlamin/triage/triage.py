@@ -20,11 +20,11 @@ from xlamin.symptoms.endless import endless_loop
 from xlamin.symptoms.examination import Diagnosis, Examination, Sighting
 from xlamin.triage.findings import Fault, Finding, Row, Triage
 from xlamin.triage.recompiles import recompile_finding
+from xlamin.triage.tracing import tracing_note
 from xlamin.worker.client import WorkerFailure
 
 _TYPICAL_CALLS = 1000  # a script that shows a fault often makes only a few of the calls that real use does
 _TESTS_PER_PROGRAM = 5  # about how many baselines are timed, for sharing the error rate
-_SLOW_TRACE_SECONDS = 1.0
 _SIMULATED = "They share this machine's cores, so its times say little about real devices."
 
 
@@ -95,11 +95,7 @@ def _enter(function: Function, result: Triage) -> Row:
     counts = function.calls, function.compilations, function.trace_seconds, function.compile_seconds
     result.rows.append(Row(name, function.source, *counts, lower_seconds=function.lower_seconds))
     result.findings += filter(None, [recompile_finding(function)])
-    if function.trace_seconds > max(_SLOW_TRACE_SECONDS, function.compile_seconds / 2):
-        result.notes.append(
-            f"{name}: {function.trace_seconds:.1f} s went on tracing in Python, which is no XLA bug. "
-            "Write long Python loops as lax.scan, and move other Python work out of the function."
-        )
+    result.notes += filter(None, [tracing_note(function)])
     for variant in function.variants:
         result.notes += (f"{name}: {note}" for note in variant.notes)
         if variant.problem:

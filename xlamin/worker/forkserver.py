@@ -36,9 +36,9 @@ def child_environment(platform: str | None) -> dict[str, str]:
 
 
 class ForkServer:
-    def __init__(self, platform: str | None, python: str = sys.executable) -> None:
+    def __init__(self, platform: str | None, python: str = sys.executable, local: dict[str, str] | None = None) -> None:
         environment = {name: value for name, value in os.environ.items() if not name.startswith(_TUNING)}
-        environment |= child_environment(platform)
+        environment |= (local or {}) | child_environment(platform)
         if python != sys.executable:  # an environment of ours, which uv left without bytecode
             environment["PYTHONDONTWRITEBYTECODE"] = ""
         self._control, theirs = socket.socketpair()

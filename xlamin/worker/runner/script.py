@@ -49,6 +49,7 @@ def load(source: str, path: str, reuse: bool, suspect_key: str) -> bool:
     for state in (sides, inputs, adopted, _donating):
         state.clear()
     gc.collect(0)
+    jax.config.update("jax_enable_x64", False)  # a script turns it on if it needs it
     namespace = _executed(source, path, reuse)
     sides.update(slow=namespace["slow"], fast=namespace.get("fast"))
     if "donate_argnums" in source:
