@@ -127,6 +127,7 @@ def test_an_endless_script_is_stopped_and_inner_jits_are_not_functions_of_their_
     )
     assert set(functions) == set(names.split())
     assert "--capture-seconds" in recording.notes[0]
+    assert recording.missed == []
 
 
 def test_arguments_closures_and_settings_travel(habits):

@@ -1,0 +1,123 @@
+"""Chooses the calls of a function that are worth storing, and stores them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+
+from xlamin import compat, limits
+from xlamin.capture import hooks
+from xlamin.capture.arguments import Carried, Trait, is_cheap_to_read, traits
+from xlamin.capture.hooks import Call
+from xlamin.capture.recording import CaptureFolder, Function, Replaced, Variant
+from xlamin.capture.signatures import arguments_of
+from xlamin.capture.stacks import Place, calling_place
+from xlamin.capture.variants import store_variant
+from xlamin.errors import XlaminError
+from xlamin.program.comparison import Setup
+
+_EARLY_CALLS = 128  # after which a loop is only sampled, so that it is not slowed
+
+
+@dataclass
+class _Stored:
+    """A module, and the data that it was last stored with."""
+
+    variant: Variant
+    traits: set[Trait] | None  # None if there was no data
+    positions: list[int]  # of main's parameters among the call's arrays
+    replaced: set[int] = field(default_factory=set)  # positions
+    places: set[Place | None] = field(default_factory=set)  # the lines that it was called from
+    calls: int = 0
+
+    def is_due(self, place: Place | None, arrays: Sequence[Any]) -> bool:
+        """Whether to read a call's data: at each new line, at calls 2, 4, 8 and so on, and early on if it is small."""
+        if place not in self.places or (self.calls + 1).bit_count() == 1:
+            return True
+        return self.calls < _EARLY_CALLS and is_cheap_to_read(arrays)
+
+
+class Programs:
+    """Fills a Function's variants."""
+
+    def __init__(self, folder: CaptureFolder, function: Function) -> None:
+        self._folder, self._function = folder, function
+        self._stored: dict[tuple[str, str], _Stored] = {}  # by module and compiler options
+        self._carried = Carried()
+        self.is_full = False
+
+    def before_call(self, call: Call, module: str, lowering: Callable[[], Any]) -> tuple[Variant | None, bool]:
+        """Gives its Variant, and whether that is new, as it is for a new module or a new kind of data."""
+        key, place, arrays = (module, repr(call.options)), calling_place(), call.arrays
+        old, found = self._stored.get(key), None
+        if arrays is not None and (old is None or old.is_due(place, arrays)):
+            found = traits(arrays, self._carried.positions(arrays))
+        if old is None or (found is not None and (old.traits is None or found - old.traits)):
+            self._store(call, key, found, lowering)
+        stored = self._stored.get(key)
+        if stored is None:
+            return None, False
+        if call.execute and arrays is not None:
+            stored.calls += 1
+            stored.places.add(place)
+            if call.arguments and call.jit.maker == "jit" and stored.calls < _EARLY_CALLS:
+                self._note_replaced(call, stored, self._carried.replaced(arrays))
+        return stored.variant, stored is not old
+
+    def after_call(self, call: Call, outputs: Sequence[Any]) -> None:
+        self._carried.remember(call.arrays or (), outputs)
+
+    def _store(self, call: Call, key: tuple[str, str], found: set[Trait] | None, lower: Callable[[], Any]) -> None:
+        variants, compile_seconds = self._function.variants, self._drop_placeholders(key)
+        if (old := self._stored.get(key)) and old.traits and found is not None:
+            found = old.traits = old.traits | found
+        if len(variants) >= limits.PROGRAMS_PER_FUNCTION:
+            self.is_full = True
+            return
+        variant, positions = self._variant(call, lower)
+        variant.compile_seconds = compile_seconds
+        same = (each for each in variants if each.file and (each.file, each.setup) == (variant.file, variant.setup))
+        if (known := next(same, None)) is None:
+            variants.append(variant)
+        self._stored[key] = _Stored(known or variant, found, positions)
+
+    def _drop_placeholders(self, key: tuple[str, str]) -> float:
+        """A module that was lowered ahead of time gets its options later, and its data later still.
+
+        Gives the seconds that those dropped took to compile.
+        """
+        seconds = 0.0
+        for other, stored in list(self._stored.items()):
+            if other[0] == key[0] and not stored.calls and (other == key or not stored.variant.compile_seconds):
+                seconds += self._stored.pop(other).variant.compile_seconds
+                self._function.variants[:] = [each for each in self._function.variants if each is not stored.variant]
+        return seconds
+
+    def _variant(self, call: Call, lower: Callable[[], Any]) -> tuple[Variant, list[int]]:
+        try:
+            lowering = lower()
+            arrays = None if call.arrays is None else compat.main_arrays(lowering, call.arrays)
+            variant = store_variant(
+                self._folder, lowering.stablehlo(), arrays, call.options, hooks.devices_of(lowering)
+            )
+            return variant, compat.main_positions(lowering)
+        except XlaminError as error:
+            problem = str(error)
+        except OSError as error:
+            raise XlaminError(f"Cannot store the inputs of {call.name}: {error.strerror}. Free some space.") from None
+        except Exception as error:
+            problem = f"xlamin failed to read it ({error!r:.200}), which is no fault of your script."
+        return Variant("", Setup(), 0, problem=problem), []
+
+    def _note_replaced(self, call: Call, stored: _Stored, positions: set[int]) -> None:
+        new, variant = positions - stored.replaced, stored.variant
+        if not new or variant.problem:
+            return
+        stored.replaced |= new
+        owners = [each for each in arguments_of(call) if not each.is_static for _ in jax.tree.leaves(each.value)]
+        known = {each.input for each in variant.replaced}
+        for each in self._folder.program(variant).inputs:  # the k-th parameter of main has the id k
+            position = stored.positions[each.var.id] if each.var.id < len(stored.positions) else None
+            if position in new and not each.donated and not each.captured and each.var.id not in known:
+                variant.replaced.append(Replaced(each.var.id, owners[position].position, owners[position].name))
