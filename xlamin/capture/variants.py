@@ -9,7 +9,7 @@ from xlamin.capture.recording import CaptureFolder, Variant
 from xlamin.capture.settings import read_settings
 from xlamin.errors import XlaminError
 from xlamin.program.callbacks import cut_callbacks
-from xlamin.program.comparison import Options, Setup
+from xlamin.program.comparison import Options
 from xlamin.program.parse import count_ops, parse
 from xlamin.program.sharding.ops import device_count
 from xlamin.program.size import fingerprint
@@ -28,4 +28,6 @@ def store_variant(
     storage.write_json(folder.path / file, program)
     setup, left_behind = read_settings(module, program, options, on)
     library_call = main_library_call(program)
-    return Variant(file, setup, ops, devices=device_count(program), notes=notes + left_behind, library_call=library_call)
+    return Variant(
+        file, setup, ops, devices=device_count(program), notes=notes + left_behind, library_call=library_call
+    )
