@@ -10,11 +10,15 @@ from support import DATA, is_running
 
 import xlamin
 from xlamin.cli import main
+from xlamin.measure.lab import Lab
 from xlamin.program.callbacks import cut_callbacks
 from xlamin.program.comparison import Setup
 from xlamin.program.parse import load_module, parse
 from xlamin.report import draft, upstream
 from xlamin.report.bundle import Bundle
+from xlamin.symptoms import Run
+from xlamin.symptoms.gap import Gap
+from xlamin.symptoms.verdict import Effort, Holds, Rejected
 from xlamin.worker.client import WorkerFailure
 
 
@@ -38,6 +42,15 @@ def test_a_fresh_process_has_the_accelerator_to_itself(as_accelerator):
     warm = lab.worker().pid
     with lab.trial(repro_of(lab, ""), fresh=True):
         assert not is_running(warm)
+
+
+@pytest.mark.parametrize(("launch", "verdict"), [(2e-5, Holds), (2e-4, Rejected)])
+def test_the_least_gap_on_an_accelerator_follows_its_launches(as_accelerator, monkeypatch, launch, verdict):
+    assert as_accelerator.call(as_accelerator.worker(), "device.empty_call_seconds") > 0
+    monkeypatch.setattr(Lab, "call", lambda *_: launch)
+    monkeypatch.setattr(Lab, "worker", lambda _: None)
+    monkeypatch.setattr(Run, "observe", lambda *_: Gap(((2.5e-4, 5e-5),) * 20))
+    assert isinstance(Run().check(Lab(Setup("gpu"), None, None), None, Effort.QUICK), verdict)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from xlamin.baselines import Eager
 from xlamin.baselines.base import Baseline
 from xlamin.lift.script import Repro
 from xlamin.measure import heap
+from xlamin.measure.floor import least_run_gap
 from xlamin.measure.lab import Lab, Trial
 from xlamin.measure.profile import hottest_op
 from xlamin.program.edit import keep_ops, neighbourhood
@@ -20,7 +21,7 @@ from xlamin.program.graph import Program
 from xlamin.symptoms.donation import missing_donation
 from xlamin.symptoms.examination import Diagnosis, Examination, Sighting
 from xlamin.symptoms.gap import Gap, GapCriterion
-from xlamin.symptoms.verdict import Effort, Holds
+from xlamin.symptoms.verdict import Effort, Holds, Verdict
 
 _WHOLE_PROGRAM_BASELINES = ("eager", "op-by-op", "select", "constants")  # the most familiar first
 _HOT_KERNEL_BASELINES = ("respelled", "unrolled", "barrier", "numpy")
@@ -35,7 +36,6 @@ _SHORTEST_PROFILED = 1e-3  # below which the profiler's overhead outweighs the k
 
 @dataclass(frozen=True)
 class Run(GapCriterion):
-    least_gap: float = 3e-4
     needs_new_heap: bool = False
 
     name = "run"
@@ -58,6 +58,10 @@ class Run(GapCriterion):
 
     def trial(self, lab: Lab, repro: Repro, effort: Effort = Effort.QUICK) -> AbstractContextManager[Trial]:
         return lab.trial(repro, fresh=self.needs_new_heap or effort is not Effort.QUICK)
+
+    def check(self, lab: Lab, repro: Repro, effort: Effort, best: Gap | None = None) -> Verdict[Gap]:
+        floored = replace(self, least_gap=max(self.least_gap, least_run_gap(lab)))
+        return GapCriterion.check(floored, lab, repro, effort, best)
 
     def observe(self, lab: Lab, repro: Repro, effort: Effort) -> Gap:
         if effort is Effort.FINAL:
@@ -91,8 +95,8 @@ class Run(GapCriterion):
         return share if share <= 0 or trial.agreement(side, "slow").is_same else None
 
     def look(self, examination: Examination) -> Iterator[Sighting | Diagnosis]:
-        if examination.run_seconds <= self.least_gap:
-            least = self.amount(self.least_gap)
+        if examination.run_seconds <= least_run_gap(examination.lab):
+            least = self.amount(least_run_gap(examination.lab))
             examination.ruled_out.append(f"run: a call takes under {least}, too little to compare")
             return
         best = 1.0

@@ -3,6 +3,8 @@
 import os
 import platform
 import re
+import statistics
+import timeit
 from importlib import metadata
 from typing import Any
 
@@ -17,6 +19,7 @@ _NO_DEVICE = re.compile(
     r"|\b(dnn|blas|stream_?exec\w*|executor)\w* != nullptr|No FFI handler|No registered implementation"
 )
 _COMPILER = re.compile(r"jax.cuda\d+.plugin|nvidia.cuda.nvcc.*")
+_EMPTY_CALLS = 200
 
 
 class WrongBackend(Exception):
@@ -43,6 +46,11 @@ def described(error: Exception) -> str:
     if _is_for_target() and (found := _NO_DEVICE.search(str(error))):
         return f"{target.NeedsDevice.__name__}: XLA asks for the GPU itself to compile this ({found[0]})"
     return f"{type(error).__name__}: {error}"
+
+
+def empty_call_seconds() -> float:
+    add_one, x = jax.jit(lambda x: x + 1), jax.device_put(0.0)
+    return statistics.median(timeit.repeat(lambda: add_one(x).block_until_ready(), number=1, repeat=_EMPTY_CALLS))
 
 
 def backends() -> list[str]:
