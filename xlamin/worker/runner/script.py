@@ -6,6 +6,7 @@ import math
 import os
 import resource
 import statistics
+import sys
 import time
 import types
 from collections.abc import Iterator, Sequence
@@ -28,7 +29,7 @@ _MOST_CALLS = 200
 
 
 def _on_event(event: str, seconds: float, **_: object) -> None:
-    if event.endswith(compat.COMPILE_EVENT):
+    if event.endswith(compat.COMPILE_EVENT) and not sys.exc_info()[0]:  # JAX also times a compilation that raises
         _compiles.append(seconds)
         os.write(2, b"xlamin: compiled\n")  # tells a crash in running from one in compiling
 
