@@ -68,6 +68,8 @@ def convolutions() -> Iterator[Case]:
     yield case("depthwise 1D", conv(1, feature_group_count=128), (4, 512, 128), (4, 1, 128))
     yield case("depthwise kernel gradient", kernel_gradient(depthwise, (3, 3, 1, 96)), image, image)
     yield case("one channel 31", conv(1), (1, 200_000, 1), (31, 1, 1))
+    yield case("one channel 1001", conv(1), (1, 20_000, 1), (1001, 1, 1))
+    yield case("one channel 15x15", conv(2), (1, 200, 200, 1), (15, 15, 1, 1))
     yield case("one channel 5x5", conv(2), (1, 512, 512, 1), (5, 5, 1, 1))
     yield case("4 groups", conv(2, feature_group_count=4), image, (3, 3, 24, 96))
     for dtype in ("float32", "float64", "complex64"):
@@ -98,6 +100,7 @@ def windows() -> Iterator[Case]:
             ((8, 56, 56, 32), (1, 3, 3, 1), (1, 1, 1, 1)),
             ((512, 512), (11, 11), (1, 1)),
             ((200_000,), (64,), (1,)),
+            ((50_000,), (1000,), (1,)),
         ):
             yield Case(f"window {name} {window}", partial(pool, combine, start, window, strides), [(shape, "float32")])
     for side in (2, 3):
@@ -173,7 +176,7 @@ def dots() -> Iterator[Case]:
     def by_sums(x: Any, y: Any) -> Any:
         return sum(x[..., k, None] * y[..., None, k, :] for k in range(x.shape[-1]))
 
-    for dtype in ("float32", "float64", "complex64", "bfloat16", "float16", "int32", "int8"):
+    for dtype in ("float32", "float64", "complex64", "bfloat16", "float16", "int32", "int16", "int8"):
         rivals = {"float32": in_float32(jnp.matmul)} if "16" in dtype else {}
         in_numpy = None if "16" in dtype or "complex" in dtype else np.matmul
         yield Case(f"dot 384 {dtype}", jnp.matmul, [((384, 384), dtype)] * 2, rivals, in_numpy)

@@ -175,6 +175,40 @@ def test_wide_top_k(store, dtype, k, seed):
     assert_equal_spelling(store, "respelled:wide-top-k", partial(lax.top_k, k=k), numbers(seed, (9, 40), dtype))
 
 
+@few
+@given(dtypes("float64", "int32"), st.integers(1, 40), seeds)
+def test_top_k_rounds(store, dtype, k, seed):
+    with jax.enable_x64(dtype == "float64"):
+        assert_equal_spelling(store, "respelled:top-k-rounds", partial(lax.top_k, k=k), numbers(seed, (9, 40), dtype))
+
+
+@few
+@given(dtypes("int8", "uint16"), st.sampled_from(["bij,bjk->bik", "bij,bkj->ik"]), seeds)
+def test_wide_dot(store, dtype, subscripts, seed):
+    x = numbers(seed, (2, 9, 9), dtype) * 41
+    assert_equal_spelling(store, "respelled:wide-dot", partial(jnp.einsum, subscripts), x, x[::-1])
+
+
+@few
+@given(monoids, st.integers(64, 90), pairs(0, 70), seeds)
+def test_window_blocks(store, monoid, length, padding, seed):
+    start, combine, dtype = monoid
+
+    def slide(x):
+        return lax.reduce_window(x, np.array(start, x.dtype), combine, (length, 1), (1, 1), (padding, (0, 0)))
+
+    x = numbers(seed, (300, 2), dtype, special=[])
+    x[seed % 300, 0] = 7 if dtype == "int32" else np.nan
+    assert_equal_spelling(store, "respelled:window-blocks", slide, x)
+
+
+@few
+@given(st.sampled_from(["full", "same", "valid"]), st.integers(2, 9), seeds)
+def test_numpy_correlate(store, mode, taps, seed):
+    arrays = numbers(seed, 60), numbers(seed + 1, taps, special=[])
+    assert_equal_spelling(store, "numpy:correlate", partial(jnp.convolve, mode=mode), *arrays)
+
+
 def bits_of(x):
     """So that the order of zeros and NaNs counts."""
     return lax.bitcast_convert_type(x, f"uint{8 * x.itemsize}")

@@ -1,6 +1,6 @@
 """A loop unrolled in full. XLA compiles some ops in a loop's body worse than the same ops outside it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from xlamin.baselines.base import Baseline, Clues
 from xlamin.baselines.hot import HOT_SHARE, SLOW_OP_RATIO, enclosing, lines_of
@@ -57,9 +57,17 @@ def _names(loop: Op) -> tuple[int, ...]:
 
 
 def _can_unroll(op: Op) -> bool:
-    if op.name != SCAN or op.integer("length") < 2:
+    if op.name != SCAN or op.is_chain or op.integer("length") < 2:
         return False
-    return op.integer("length") * sum(1 for _ in walk([op])) <= _MOST_OPS and _keeps_its_work(op)
+    return op.integer("length") * _compiled_ops(op.regions[0].ops) <= _MOST_OPS and _keeps_its_work(op)
+
+
+def _compiled_ops(ops: Iterable[Op]) -> int:
+    def inside(op: Op) -> int:
+        repeats = op.integer("length") if op.is_chain else 1
+        return repeats * sum(_compiled_ops(region.ops) for region in op.regions)
+
+    return sum(1 + inside(op) for op in ops)
 
 
 def _keeps_its_work(loop: Op) -> bool:

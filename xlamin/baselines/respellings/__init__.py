@@ -8,6 +8,7 @@ from xlamin.baselines.respellings import (
     groups,
     integer_sort,
     numpy_argsort,
+    numpy_correlate,
     numpy_dot,
     numpy_sort,
     numpy_ufunc,
@@ -18,8 +19,11 @@ from xlamin.baselines.respellings import (
     shifts,
     short_axis,
     taps,
+    top_k_rounds,
+    wide_dot,
     wide_top_k,
     window_axes,
+    window_blocks,
     window_shifts,
 )
 from xlamin.baselines.respellings.base import Rule
@@ -32,8 +36,8 @@ def _table(*modules: ModuleType) -> dict[str, Rule]:
 # Of two rules for one op, the one that usually gains more comes first.
 IN_JAX = _table(
     *(shifts, phases, groups, filter_sums, taps),
-    *(running, window_axes, window_shifts, pool_gradient),
-    *(short_axis, arg_extreme, integer_sort, wide_top_k),
+    *(running, window_axes, window_blocks, window_shifts, pool_gradient),
+    *(short_axis, arg_extreme, integer_sort, wide_top_k, top_k_rounds, wide_dot),
 )
-IN_NUMPY = _table(numpy_sort, numpy_argsort, numpy_dot, numpy_ufunc)
+IN_NUMPY = _table(numpy_sort, numpy_argsort, numpy_dot, numpy_correlate, numpy_ufunc)
 FOR_MEMORY = _table(pieces)

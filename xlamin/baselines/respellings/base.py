@@ -14,7 +14,7 @@ from xlamin.lift.rules.helpers import HELPER
 from xlamin.lift.writer import Writer
 from xlamin.program.graph import Op, Program, Value, Var, producers, reads, walk
 
-MOST_TAPS = 128  # of a window that a rule writes out: each is a few ops to compile
+MOST_TAPS = 256  # of a window that a rule writes out: each is a few ops to compile
 
 
 class Replacement(Protocol):
@@ -51,14 +51,17 @@ class Call:
 
 @cache
 def _without_annotations(function: Callable[..., Any]) -> str:
+    """Its signatures are written again, each on one line. The rest keeps its comments and layout."""
     text = inspect.getsource(function)
-    (definition,) = ast.parse(text).body
-    assert isinstance(definition, ast.FunctionDef)
-    for node in ast.walk(definition.args):
-        if isinstance(node, ast.arg):
-            node.annotation = None
-    body = text.splitlines(keepends=True)[definition.body[0].lineno - 1 :]
-    return "".join([f"def {definition.name}({ast.unparse(definition.args)}):\n", *body])
+    lines = text.splitlines(keepends=True)
+    definitions = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef)]
+    for each in sorted(definitions, key=lambda each: -each.lineno):
+        for node in ast.walk(each.args):
+            if isinstance(node, ast.arg):
+                node.annotation = None
+        signature = f"{' ' * each.col_offset}def {each.name}({ast.unparse(each.args)}):\n"
+        lines[each.lineno - 1 : each.body[0].lineno - 1] = [signature]
+    return "".join(lines)
 
 
 @dataclass
