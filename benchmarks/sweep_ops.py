@@ -177,8 +177,8 @@ def dots() -> Iterator[Case]:
         return sum(x[..., k, None] * y[..., None, k, :] for k in range(x.shape[-1]))
 
     for dtype in ("float32", "float64", "complex64", "bfloat16", "float16", "int32", "int16", "int8"):
-        rivals = {"float32": in_float32(jnp.matmul)} if "16" in dtype else {}
-        in_numpy = None if "16" in dtype or "complex" in dtype else np.matmul
+        rivals = {"float32": in_float32(jnp.matmul)} if "float16" in dtype else {}
+        in_numpy = None if "float16" in dtype or "complex" in dtype else np.matmul
         yield Case(f"dot 384 {dtype}", jnp.matmul, [((384, 384), dtype)] * 2, rivals, in_numpy)
         yield Case(
             f"dot with a vector {dtype}", jnp.matmul, [((1500, 1500), dtype), ((1500,), dtype)], rivals, in_numpy
