@@ -191,7 +191,7 @@ def test_a_notebook_runs_without_its_shell_lines(tmp_path):
         ("t = %timeit -o -q f(x)", "t = f(x)"),
         ("%%timeit -n 5 y = 1\nf(y)", "y = 1\nf(y)"),
         ("%%bash\nrm -rf x", ""),
-        ("%pip install \\\n  jax\nx = 1", "pass\nx = 1"),
+        ("%pip install \\\n  jax\nx = 1", "pass\n\nx = 1"),
         ("files = !ls\njnp.sum?", "files = None\npass"),
         ("y = (7\n% 2)\ns = '''\n!kept\n'''", "y = (7\n% 2)\ns = '''\n!kept\n'''"),
     ],

@@ -1,17 +1,24 @@
 """StableHLO and HLO files as input."""
 
+import os
+import shutil
+import textwrap
+
 import jax
 import jax.numpy as jnp
 import pytest
 from hypothesis import given, settings
 from programs import EVERYTHING, arguments, build, function_of
-from support import assert_same, damaged, evaluate
+from support import DATA, assert_same, damaged, evaluate, load
 
 from xlamin import limits
 from xlamin.capture.modules import record_modules
 from xlamin.capture.recording import CaptureFolder, Recording
+from xlamin.capture.target import Target
 from xlamin.errors import XlaminError
+from xlamin.program.comparison import Comparison
 from xlamin.program.graph import stages
+from xlamin.program.parse import load_module
 from xlamin.program.size import fingerprint
 from xlamin.program.text import to_stablehlo
 
@@ -79,3 +86,98 @@ def test_damaged_stablehlo_gives_a_clear_error_or_a_valid_program(tmp_path_facto
         assert "a.mlir" in str(error) and len(str(error)) < 700
     else:
         assert "func.func public @main" in to_stablehlo(program)
+
+
+LAYER = (DATA / "inputs" / "layer.mlir").read_text()
+LAYER_LOWERED = jax.jit(lambda x, w: jnp.tanh(x @ w)).lower(jnp.ones((4, 8)), jnp.ones((8, 3)))
+TEXTS = {"mlir": LAYER, "located": LAYER_LOWERED.as_text(debug_info=True), "hlo": LAYER_LOWERED.as_text("hlo")}
+WRAPPINGS = {
+    "fenced": lambda text: f"This module {{is}} slow:\n\n```mlir\n{text}```\n\nIt runs on {{the CPU}}\n",
+    "titled": lambda text: f"module load gcc\nThe layer's module:\n{text}\nThanks!\n",
+    "indented": lambda text: textwrap.indent(text, "    "),
+    "quoted": lambda text: textwrap.indent(text, "> ", lambda line: True),
+    "printed": lambda text: f"INFO: lowered to {text}",
+    "pasted from a page": lambda text: text.replace("  ", "\N{NO-BREAK SPACE} "),
+}
+
+
+def kinds_in(path):
+    capture, recording = CaptureFolder(path.parent / "work"), Recording()
+    assert Target.of_path(path).kind == "ir"
+    record_modules(path, capture, recording)
+    programs = (capture.program(each.variants[0]) for each in recording.functions)
+    return [[op.kind.removesuffix("_general") for op in program.ops] for program in programs]
+
+
+@pytest.mark.parametrize("wrapping", WRAPPINGS)
+@pytest.mark.parametrize("dialect", TEXTS)
+def test_a_module_is_found_within_other_text(tmp_path, dialect, wrapping):
+    (tmp_path / "a.md").write_text(WRAPPINGS[wrapping](TEXTS[dialect]), newline="\r\n")
+    assert kinds_in(tmp_path / "a.md") == [["dot", "tanh"]]
+
+
+def test_each_module_of_a_page_is_a_function_and_an_error_names_the_pages_line(tmp_path):
+    (tmp_path / "a.md").write_text("".join(map(WRAPPINGS["fenced"], TEXTS.values())))
+    assert kinds_in(tmp_path / "a.md") == [["dot", "tanh"]] * 3
+    with pytest.raises(XlaminError, match=":7:"):
+        read(tmp_path, "b.md", WRAPPINGS["fenced"](LAYER.replace("tanh %0", "tanh %9")))
+
+
+def test_bytecode_and_a_serialized_export(tmp_path):
+    with (tmp_path / "a.mlirbc").open("wb") as file:
+        load_module(LAYER).operation.write_bytecode(file)
+    export = shutil.copy(DATA / "inputs" / "layer.jaxexport", tmp_path / "model.bin")
+    assert kinds_in(tmp_path / "a.mlirbc") == kinds_in(export) == [["dot", "tanh"]]
+    export.write_bytes(export.read_bytes()[:500])
+    with pytest.raises(XlaminError, match="damaged"):
+        kinds_in(export)
+
+
+def test_a_custom_call_that_gives_a_tuple(tmp_path, store):
+    _, program = read(tmp_path, "a.hlo", (DATA / "inputs" / "cholesky.hlo").read_text())
+    script = load(store, Comparison(program, "eager"))
+    (x,) = script["make_inputs"]()
+    assert_same(script["slow"](x), jnp.linalg.cholesky(x.T @ x + jnp.eye(4)))
+
+
+@pytest.mark.parametrize("is_within", [True, False])
+def test_a_reduction_whose_region_uses_an_array_constant(tmp_path, store, is_within):
+    table = "%t = stablehlo.constant dense<[2.0, 3.0]> : tensor<2xf32>"
+    within, before = (table, "") if is_within else ("", table)
+    text = f"""func.func @largest(%x: tensor<3xf32>, %start: tensor<f32>) -> tensor<f32> {{
+      {before}
+      %r = "stablehlo.reduce"(%x, %start) ({{ ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+        {within}
+        %row = stablehlo.slice %t [1:2] : (tensor<2xf32>) -> tensor<1xf32>
+        %floor = stablehlo.reshape %row : (tensor<1xf32>) -> tensor<f32>
+        %m = stablehlo.maximum %a, %b : tensor<f32>
+        %n = stablehlo.maximum %m, %floor : tensor<f32>
+        stablehlo.return %n : tensor<f32>
+      }}) {{dimensions = array<i64: 0>}} : (tensor<3xf32>, tensor<f32>) -> tensor<f32>
+      return %r : tensor<f32>
+    }}"""
+    script = load(store, Comparison(read(tmp_path, "a.mlir", text)[1], "eager"))
+    assert script["slow"](*script["make_inputs"]()) == 3
+
+
+@pytest.mark.parametrize("declaration", ["", "func.func private @other(tensor<f32>) -> tensor<f32>"])
+@pytest.mark.parametrize("call", ["call @other(%x)", "stablehlo.custom_call @a(%x) {called_computations = [@other]}"])
+def test_an_undefined_function_is_named(tmp_path, declaration, call):
+    main = f"%y = {call} : (tensor<f32>) -> tensor<f32>\nreturn %y : tensor<f32>"
+    with pytest.raises(XlaminError, match="other"):
+        read(tmp_path, "a.mlir", f"{declaration}\nfunc.func @main(%x: tensor<f32>) -> tensor<f32> {{\n{main}\n}}")
+
+
+def test_odd_files_get_a_message(tmp_path):
+    (tmp_path / "wide.mlir").write_text(LAYER, encoding="utf-16")
+    (tmp_path / "\udce9.mlir").write_text(LAYER)
+    os.mkfifo(tmp_path / "pipe")
+    for name, words in {"wide.mlir": "UTF-16", "\udce9.mlir": "Rename", "pipe": "pipe", "x" * 300: "too long"}.items():
+        with pytest.raises(XlaminError, match=words):
+            Target.of_path(tmp_path / name)
+
+
+def test_only_a_file_that_is_python_throughout_is_run(tmp_path):
+    for text, kind in {f'import jax\nIR = """\n{LAYER}"""': "script", "My job ran:\nimport jax\n": "log"}.items():
+        (tmp_path / "job").write_text(text)
+        assert Target.of_path(tmp_path / "job").kind == kind

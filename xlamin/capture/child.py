@@ -2,7 +2,6 @@
 
 import atexit
 import importlib.util
-import linecache
 import os
 import runpy
 import sys
@@ -17,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from xlamin.capture.notebook import read_cells
+from xlamin.capture.notebook import run_notebook
 from xlamin.capture.target import Target
 from xlamin.errors import XlaminError
 
@@ -59,13 +58,7 @@ def run_target(target: Target) -> None:
         main.__file__, main.__loader__ = path, SourceFileLoader("__main__", path)
         exec(compile(Path(path).read_bytes(), path, "exec"), vars(main))
     else:
-        cells = read_cells(Path(target.name))
-        os.chdir(sys.path[0])  # as Jupyter does
-        sys.modules["__main__"] = main = ModuleType("__main__")
-        vars(main)["display"] = print
-        for name, source in cells:
-            linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
-            exec(compile(source, name, "exec"), vars(main))
+        run_notebook(Path(target.name))
 
 
 def _users_traceback(error: BaseException) -> str:

@@ -1,17 +1,35 @@
-"""A Jupyter notebook → the Python of its cells."""
+"""Runs a Jupyter notebook's cells as Python. Shell commands are never run."""
 
 import ast
+import asyncio
+import inspect
+import linecache
+import os
 import re
+import runpy
+import shlex
+import sys
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 import msgspec
 
 from xlamin.errors import XlaminError
 
-_PYTHON_CELL_MAGICS = ("time", "timeit", "capture", "prun")
+_TIMERS = ("time", "timeit", "prun")
+_PYTHON_CELL_MAGICS = (*_TIMERS, "capture")
+# Those that people type without the %, as IPython allows.
+_BARE_MAGICS = "pip conda mamba micromamba uv cd ls pwd cat cp mv rm mkdir env run time timeit matplotlib load_ext"
 _MAGIC = re.compile(
-    r"(?P<indent>\s*)(?P<target>[\w, ]+=\s*)?(?:[!?]|%(?P<name>\w*)\s*(?P<rest>.*))|\s*[\w.]+\?{1,2}\s*$"
+    rf"""(?P<indent>\s*)(?P<target>[\w,\ ]+=\s*)?
+    (?:[!?] | (?:%|(?=(?:{"|".join(_BARE_MAGICS.split())})\s+[^\s=(]))(?P<name>\w*)\s*(?P<rest>.*))
+    | \s*[\w.]+\?{{1,2}}\s*$""",
+    re.VERBOSE,
 )
+# Cells of one line that Python would take for an expression.
+_BARE_COMMAND = re.compile(r"\s*(?:(?:ls|pwd)(?: -\w+)*|(?:ls|cd|pip) (?:/\S+|--?[A-Za-z]\S*))\s*")
+_SHELL_IMPORT = re.compile(r"^([ \t]*)from IPython(?:\.core\.getipython)? import get_ipython[ \t]*$", re.MULTILINE)
 _TIMING_OPTIONS = re.compile(r"(\s*(-[nrp] ?\d+|-[oqtc]+\b|--no-raise-error))*\s*")
 
 
@@ -22,6 +40,57 @@ class _Cell(msgspec.Struct):
 
 class _Notebook(msgspec.Struct):
     cells: list[_Cell]
+
+
+class _Shell:
+    """What `get_ipython()` gives. Magics act as they do when they are typed."""
+
+    def __init__(self, namespace: dict[str, Any]) -> None:
+        self.user_ns = namespace
+        self.config: dict[str, Any] = {}
+
+    def run_line_magic(self, name: str, line: str = "") -> None:
+        if name == "cd":
+            os.chdir(Path(line.strip("'\" ") or "~").expanduser())
+        elif name == "run":
+            self._run_script(shlex.split(line))
+        else:
+            exec(to_python(f"%{name} {line}"), self.user_ns)
+
+    def run_cell_magic(self, name: str, line: str, cell: str) -> None:
+        exec(to_python(f"%%{name} {line}\n{cell}"), self.user_ns)
+
+    def magic(self, line: str) -> None:
+        name, _, rest = line.lstrip("%").partition(" ")
+        self.run_line_magic(name, rest)
+
+    def system(self, command: str) -> None:
+        pass
+
+    def getoutput(self, command: str) -> list[str]:
+        return []
+
+    def _run_script(self, words: list[str]) -> None:
+        while words[0].startswith("-"):
+            del words[0]
+        sys.argv, before = words, sys.argv
+        self.user_ns.update(runpy.run_path(words[0], self.user_ns, "__main__"))
+        sys.argv = before
+
+
+def run_notebook(path: Path) -> None:
+    cells = read_cells(path)
+    os.chdir(path.resolve().parent)  # as Jupyter does
+    sys.modules["__main__"] = main = ModuleType("__main__")
+    namespace = vars(main)
+    shell = _Shell(namespace)
+    namespace.update(display=lambda *values, **_: print(*values), get_ipython=lambda: shell)
+    with asyncio.Runner() as runner:
+        for name, source in cells:
+            linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
+            result = eval(compile(source, name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), namespace)
+            if inspect.iscoroutine(result):
+                runner.run(result)
 
 
 def read_cells(path: Path) -> list[tuple[str, str]]:
@@ -35,25 +104,38 @@ def read_cells(path: Path) -> list[tuple[str, str]]:
 
 
 def to_python(cell: str) -> str:
-    lines = cell.replace("\r\n", "\n").split("\n")
+    if _BARE_COMMAND.fullmatch(cell):
+        cell = f"%{cell.strip()}"
+    lines = _SHELL_IMPORT.sub(r"\1pass", cell.replace("\r\n", "\n")).split("\n")
     if magic := re.match(r"\s*%%(\w+)(.*)", cell):
         if magic[1] not in _PYTHON_CELL_MAGICS:
             return ""
         first = next(k for k, line in enumerate(lines) if line.strip())
         lines[first] = _statement(magic[2]) if magic[1] == "timeit" else ""
+    lines = _dedented(lines)
     # Only a line that Python rejects is a magic: `%` may also start a continued line, or one within a string.
+    changed = set()
     while True:
         try:
             ast.parse("\n".join(lines))
         except SyntaxError as error:
             at = min(error.lineno or 1, len(lines)) - 1
-            if not _MAGIC.match(lines[at]):
+            if (at, lines[at]) in changed or not _MAGIC.match(lines[at]):
                 return "\n".join(lines)
-            while lines[at].endswith("\\") and at + 1 < len(lines):
-                lines[at] = lines[at][:-1] + lines.pop(at + 1)
+            changed.add((at, lines[at]))
+            last = at
+            while lines[at].endswith("\\") and (last := last + 1) < len(lines):
+                lines[at], lines[last] = lines[at][:-1] + lines[last], ""
             lines[at] = _line_to_python(lines[at])
         else:
             return "\n".join(lines)
+
+
+def _dedented(lines: list[str]) -> list[str]:
+    """Without the indent of the first line of code, which IPython lets pass."""
+    first = next((line for line in lines if line.strip() and not line.lstrip().startswith("#")), "")
+    indent = first.removesuffix(first.lstrip())
+    return [line.removeprefix(indent) for line in lines]
 
 
 def _statement(arguments: str) -> str:
@@ -64,8 +146,10 @@ def _line_to_python(line: str) -> str:
     magic = _MAGIC.match(line)
     assert magic
     indent, target = magic["indent"] or "", magic["target"] or ""
-    if magic["name"] in ("time", "timeit", "prun"):
+    if magic["name"] in _TIMERS:
         return indent + target + (_statement(magic["rest"]) or "None")
     if magic["name"] in ("env", "set_env") and (setting := re.match(r"(\w+)[= ]\s*(.*)", magic["rest"])):
         return f"{indent}__import__('os').environ[{setting[1]!r}] = {setting[2].strip()!r}"
+    if magic["name"] in ("cd", "run") and magic["rest"]:
+        return f"{indent}get_ipython().run_line_magic({magic['name']!r}, {magic['rest']!r})"
     return indent + (f"{target}None" if target else "pass")

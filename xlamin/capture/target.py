@@ -1,8 +1,11 @@
 """What the user named on the command line."""
 
+import ast
+import codecs
 import hashlib
 import importlib.util
 import re
+import stat
 import sys
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -11,11 +14,12 @@ from typing import Literal
 from msgspec import Struct
 
 from xlamin import limits
+from xlamin.capture.ir_files import holds_module
 from xlamin.errors import XlaminError
 
 Kind = Literal["script", "notebook", "module", "ir", "log"]
-_BY_SUFFIX: dict[str, Kind] = {".py": "script", ".ipynb": "notebook", ".mlir": "ir", ".hlo": "ir", ".log": "log"}
-_HEAD_BYTES = 1 << 16
+_BY_SUFFIX: dict[str, Kind] = {".py": "script", ".ipynb": "notebook", ".mlir": "ir", ".hlo": "ir"}
+_HEAD_BYTES = 1 << 20
 
 
 class Target(Struct, frozen=True):
@@ -25,9 +29,14 @@ class Target(Struct, frozen=True):
 
     @classmethod
     def of_path(cls, path: Path, arguments: tuple[str, ...] = ()) -> "Target":
-        if not path.exists():
-            raise XlaminError(f"{path} does not exist. Check the path.")
-        kind = "ir" if path.is_dir() else _BY_SUFFIX.get(path.suffix.lower()) or _kind_by_content(path)
+        try:
+            kind = _kind(path)
+        except FileNotFoundError:
+            raise XlaminError(f"{path} does not exist. Check the path.") from None
+        except OSError as error:
+            raise XlaminError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+        except UnicodeEncodeError:
+            raise XlaminError(f"The path {str(path)!a} is not valid UTF-8. Rename the file.") from None
         if kind in ("script", "notebook"):
             limits.refuse_over(
                 path.stat().st_size, limits.SCRIPT_BYTES, f"bytes in a {kind}", "Move its data to a file."
@@ -48,13 +57,35 @@ class Target(Struct, frozen=True):
         return digest.hexdigest()
 
 
-def _kind_by_content(path: Path) -> Kind:
-    with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES).decode("utf-8-sig", "replace")
-    if re.search(r"^(HloModule |module |\"builtin.module\"|\s*func\.func )", head, re.MULTILINE):
+def _kind(path: Path) -> Kind:
+    mode = path.stat().st_mode
+    str(path.resolve()).encode()  # it is handed to other processes, and stored, as JSON
+    if stat.S_ISDIR(mode):
         return "ir"
-    is_python = re.search(r"\A#!.*python|^(import \w|from [\w.]+ import )", head, re.MULTILINE)
-    return "script" if is_python and "Finished " not in head else "log"
+    if not stat.S_ISREG(mode):
+        raise XlaminError(f"{path} is a pipe or a device, and xlamin reads its input twice. Save it to a file first.")
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise XlaminError(f"{path} is UTF-16, as PowerShell's > saves text. Save it as UTF-8.")
+    if kind := _BY_SUFFIX.get(path.suffix.lower()):
+        return kind
+    if _is_script(path, head):
+        return "script"
+    return "ir" if holds_module(head) and not re.search(rb"with global shapes|Finished XLA", head) else "log"
+
+
+def _is_script(path: Path, head: bytes) -> bool:
+    """A script is run, so it takes more than an import: a job's log or a Markdown page may quote one."""
+    if re.match(rb"#!.*python", head):
+        return True
+    if not re.search(rb"\bimport \w", head) or path.stat().st_size > limits.SCRIPT_BYTES:
+        return False
+    try:
+        ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError):
+        return False
+    return True
 
 
 def _module_file(name: str) -> Path:

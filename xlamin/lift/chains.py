@@ -8,6 +8,7 @@ from xlamin.lift.writer import Module, Rule, Statement, Writer, indented, inline
 from xlamin.program.chains import count_of, families
 from xlamin.program.edit import renamed
 from xlamin.program.graph import JOIN, NTH, RAMP, ROW, Block, Literal, Op, Program, Value, reads, walk
+from xlamin.program.private import private_literals
 
 
 def name_counts(module: Module, program: Program) -> None:
@@ -77,6 +78,8 @@ def _scalar(expression: str, op: Op) -> str:
 
 
 def _ramp(op: Op, w: Writer) -> str:
+    if private_literals([op]):
+        return _scalar("{}.item() + {}.item() * {}".format(*w.refs(op.operands), w.module.indices[-1]), op)
     start, step = map(_plain, op.operands)
     return _scalar(_affine(start, step, w.module.indices[-1]), op)
 
@@ -84,7 +87,7 @@ def _ramp(op: Op, w: Writer) -> str:
 def _nth(op: Op, w: Writer) -> str:
     position = f"{w.module.indices[-1]} % {len(op.operands)}"
     numbers = [code.number(value.number) for value in op.operands if isinstance(value, Literal)]
-    if len(numbers) == len(op.operands):
+    if len(numbers) == len(op.operands) and not private_literals([op]):
         return _scalar(f"[{', '.join(numbers)}][{position}]", op)
     return f"[{', '.join(w.refs(op.operands))}][{position}]"
 

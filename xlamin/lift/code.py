@@ -17,7 +17,7 @@ def number(value: bool | int | float | complex) -> str:
     if isinstance(value, complex):
         return f"complex({number(value.real)}, {number(value.imag)})"
     if isinstance(value, float) and not math.isfinite(value):
-        return str(value).replace("inf", "np.inf").replace("nan", "np.nan")
+        return f"np.{abs(value)}" if math.copysign(1, value) > 0 else f"-np.{abs(value)}"
     return repr(value)
 
 
@@ -33,7 +33,7 @@ def typed(literal: Literal) -> str:
 
 def sequence(items: Iterable[str]) -> str:
     items = list(items)
-    return f"({', '.join(items)}{',' * (len(items) == 1)})"
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
 
 
 def packed(items: Iterable[str]) -> str:

@@ -1,14 +1,13 @@
 """The expressions that make a Program's inputs."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from xlamin.lift import code, names
-from xlamin.program.graph import Input
-from xlamin.program.values import INLINE_ELEMENTS, ValueStore
+from xlamin.program.graph import Input, Literal
+from xlamin.program.values import ValueStore
 
 
 class InputWriter:
@@ -19,7 +18,7 @@ class InputWriter:
         self.arrays: dict[str, np.ndarray] = {}
         repeats = Counter(each.var.type.shape for each in inputs if each.var.type.shape and not each.key)
         shared = [shape for shape, count in repeats.items() if count > 1]
-        self.shapes = {shape: "SHAPE" + f"_{k + 1}" * bool(k) for k, shape in enumerate(shared)}
+        self.shapes = {shape: f"SHAPE_{k + 1}" if k else "SHAPE" for k, shape in enumerate(shared)}
 
     def expression(self, each: Input) -> str:
         values = self._stored(each) if each.key else self._seeded(each)
@@ -28,6 +27,11 @@ class InputWriter:
     def _seeded(self, each: Input) -> str:
         type = each.var.type
         shape, low, high = self.shapes.get(type.shape, type.shape), code.number(each.low), code.number(each.high)
+        cycle = [code.number(float(text)) for text in each.cycle]
+        if len(cycle) > 1:
+            return code.call("np.resize", f"[{', '.join(cycle)}]", shape)
+        if cycle:
+            return code.call("np.full", shape, *cycle) if type.shape else cycle[0]
         if each.low == each.high:
             return code.call("np.full", shape, low) if type.shape else low
         if type.kind in ("float", "complex"):
@@ -39,17 +43,20 @@ class InputWriter:
 
     def _stored(self, each: Input) -> str:
         assert each.key is not None
-        array, type = self.store.load(each), each.var.type
-        if 0 < math.prod(type.shape) <= INLINE_ELEMENTS:
-            return _nested_list(array.tolist() if type.dtype != "float32" else array.astype(str).astype(float).tolist())
-        if self.in_place:
-            crop = "".join(f":{size}, " for size in type.shape)
-            return f"np.load({str(self.store.path(each.key))!r}).view({code.dtype(type.dtype)})[{crop}0]"
-        name = names.unique(names.identifier(each.name), {*self.arrays, "file", "allow_pickle"})
-        native = type.numpy.isbuiltin == 1
-        self.arrays[name] = array if native else np.ascontiguousarray(array).view(f"uint{8 * array.itemsize}")
-        return f'np.load(DATA)["{name}"]' + ("" if native else f".view({code.dtype(type.dtype)})")
+        type = each.var.type
+        if not self.in_place:
+            return self.withheld(each.name, self.store.load(each))
+        crop = "".join(f":{size}, " for size in type.shape)
+        return f"np.load({str(self.store.path(each.key))!r}).view({code.dtype(type.dtype)})[{crop}0]"
 
+    def scalar(self, name: str, literal: Literal) -> str:
+        return self.withheld(name.lower(), np.array(literal.number, literal.type.numpy)) + "[()]"
 
-def _nested_list(values: list | bool | int | float | complex) -> str:
-    return f"[{', '.join(map(_nested_list, values))}]" if isinstance(values, list) else code.number(values)
+    def withheld(self, name: str, array: np.ndarray) -> str:
+        """Puts the array in inputs.npz, and gives the expression that reads it."""
+        name = names.unique(names.identifier(name), {*self.arrays, "file", "allow_pickle"})
+        if array.dtype.isbuiltin == 1 or array.dtype.kind == "U":
+            self.arrays[name] = array
+            return f'np.load(DATA)["{name}"]'
+        self.arrays[name] = np.array(array).view(f"uint{8 * array.itemsize}")  # .npy cannot name bfloat16 and its kin
+        return f'np.load(DATA)["{name}"].view({code.dtype(array.dtype.name)})'

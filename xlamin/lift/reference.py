@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from xlamin.lift.functions import define_function
+from xlamin.lift.inputs import InputWriter
 from xlamin.lift.rules import new_module
 from xlamin.program.comparison import Comparison
 from xlamin.program.precision import in_float64
@@ -24,8 +25,9 @@ def runs_on_host(comparison: Comparison) -> bool:
     return comparison.way == "host" or host_dispatches(comparison.program.ops) < _MOST_HOST_DISPATCHES
 
 
-def lift_reference(comparison: Comparison, taken: Iterable[str]) -> Reference:
+def lift_reference(comparison: Comparison, taken: Iterable[str], data: InputWriter | None) -> Reference:
     module = new_module(x64=True, portable=comparison.way == "elsewhere")
+    module.data = data
     module.helpers |= dict.fromkeys(taken, "")
     name = define_function(module, "in_float64", in_float64(unsharded(comparison.program)), "jit")
     return Reference("\n\n\n".join(filter(None, module.helpers.values())), name, runs_on_host(comparison))

@@ -87,10 +87,11 @@ def lift(
     module = new_module(x64=setup.x64, portable=comparison.way == "elsewhere" or bool(setup.first_bad), scoped=scoped)
     name = names.identifier(wording.function if wording else "", "f").lower()  # capitals are for the constants
     program, other = comparison.program, comparison.other
+    inputs = InputWriter(program.inputs, store, in_place=in_place)
+    module.data = None if in_place else inputs
     suspect = define_function(module, name, program, "jit" if other else comparison.way)
     differs = other and (other.ops, other.outputs) != (program.ops, program.outputs)
     baseline = define_function(module, f"{name}_other_way", other, comparison.way) if other and differs else suspect
-    inputs = InputWriter(program.inputs, store, in_place=in_place)
     sides = {
         "way": comparison.way,
         "suspect": suspect,
@@ -99,7 +100,7 @@ def lift(
         "donated": _donated(program, bound=True),
         "baseline_donated": _donated(other or program, bound=comparison.way != "arguments"),
     }
-    reference = partial(lift_reference, comparison, module.helpers)
+    reference = partial(lift_reference, comparison, module.helpers, module.data)
     source = _render(module, program, setup, inputs, wording=wording, sides=sides, lift_reference=reference)
     return Repro(source, inputs.arrays, comparison.version, comparison=comparison)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from xlamin.lift import code, names
+from xlamin.lift.inputs import InputWriter
 from xlamin.lift.names import PLACEHOLDER, placeholder
 from xlamin.program.graph import BROADCAST, Block, Literal, Op, Value, Var, free_vars, producers, reads
 
@@ -48,6 +49,7 @@ class Module:
         self.default_int = "int64" if x64 else "int32"
         self.portable = portable  # must run on old releases of jax too
         self.scoped = scoped  # each op in a name scope of its own, so that kernels lead back to ops
+        self.data: InputWriter | None = None  # takes what is private, for a script that may be posted
         self.helpers: dict[str, str] = {}
         self.stems: dict[str, str] = {}
         self.embedded: list[Op] = []
@@ -128,6 +130,8 @@ class Writer:
     def ref(self, value: Value) -> str:
         if value in self.module.lists and isinstance(value, Var):
             return f"jnp.stack({placeholder(value)})"
+        if isinstance(value, Literal) and value.private and (data := self.module.data):
+            return self.module.define("CONSTANT", repr(value), lambda name: f"{name} = {data.scalar(name, value)}")
         return code.typed(value) if isinstance(value, Literal) else placeholder(value)
 
     def refs(self, values: Iterable[Value]) -> list[str]:
@@ -135,8 +139,10 @@ class Writer:
 
     def weak(self, value: Value) -> str:
         """A literal as a bare Python number, for where an array beside it fixes the dtype."""
-        fits = isinstance(value, Literal) and (value.type.kind not in ("int", "uint") or abs(value.number) < 2**31)
-        return f"({code.number(value.number)})" if isinstance(value, Literal) and fits else self.ref(value)
+        if not isinstance(value, Literal) or value.private:
+            return self.ref(value)
+        fits = value.type.kind not in ("int", "uint") or abs(value.number) < 2**31
+        return f"({code.number(value.number)})" if fits else self.ref(value)
 
     def is_used(self, value: Value) -> bool:
         return self._uses[value] > 0

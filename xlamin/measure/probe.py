@@ -10,7 +10,8 @@ import numpy as np
 from xlamin.lift.names import stand_in_name
 from xlamin.measure.lab import Lab
 from xlamin.program.graph import Input, Op, Program, Var
-from xlamin.program.values import Range, default_range, rounded
+from xlamin.program.numbers import Range
+from xlamin.program.values import default_range, seeded
 from xlamin.worker.client import WorkerFailure
 
 
@@ -32,9 +33,7 @@ class Probe:
                 steps = self._lab.steps(self._program, enter_regions=True)
                 found = self._lab.call(self._lab.worker(), "stepwise.ranges", program=steps)
                 self._ranges = {id: (low, high) for id, low, high in found}
-        low, high = rounded(*self._ranges.get(var.id, default_range(var.type)))
-        low, high = (float(f"{x:.4g}") if isinstance(x, float) else x for x in (low, high))
-        return Input(var, name, low, high)
+        return seeded(Input(var, name, *self._ranges.get(var.id, default_range(var.type))))
 
     def real(self, program: Program, wanted: Sequence[tuple[Var, Op]]) -> list[Input]:
         """With the values that they have in `program`, where it runs."""

@@ -47,7 +47,8 @@ def differs_by_repeat(op: Op) -> bool:
 
 
 def ramp_value(start: Literal, step: Literal, i: int) -> Literal:
-    return Literal.of(start.number + step.number * i, start.type.dtype)
+    value = Literal.of(start.number + step.number * i, start.type.dtype)
+    return replace(value, private=start.private or step.private)
 
 
 def in_repeat(op: Op, i: int) -> Op:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from msgspec.structs import replace
 
 from xlamin.program.graph import CONTROL_FLOW, Input, Op, Program, Stage, Value, Var, reads, walk
+from xlamin.program.promises import with_true_promises
 from xlamin.program.prune import prune
 
 StandIns = Callable[[Sequence[tuple[Var, Op]]], list[Input]]  # an input for each value, given with the op that made it
@@ -110,7 +111,7 @@ def keep_ops(program: Program, kept: Container[Op], stand_ins: StandIns) -> Prog
     wanted = {*program.outputs} | ({var for op in program.ops if op not in kept for var in reads(op)} - read)
     outputs = tuple(var for op in ops for var in op.results if var in wanted)
     cut = [(var, op) for op in program.ops if op not in kept for var in op.results if var in read]
-    return prune(Program((*program.inputs, *stand_ins(cut)), ops, outputs))
+    return with_true_promises(prune(Program((*program.inputs, *stand_ins(cut)), ops, outputs)), program)
 
 
 def neighbourhood(program: Program, ids: Container[int], steps: int) -> set[Op]:

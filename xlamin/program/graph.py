@@ -16,6 +16,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from xlamin.program import attributes
 from xlamin.program.sharding.mesh import Sharding
 
 SCAN, WHILE, CASE = "xlamin.scan", "stablehlo.while", "stablehlo.case"
@@ -51,16 +52,18 @@ class Var(Struct, frozen=True, array_like=True, tag_field="is", tag="v"):
     type: Type
 
 
-class Literal(Struct, frozen=True, array_like=True, tag_field="is", tag="l"):
+class Literal(Struct, frozen=True, array_like=True, tag_field="is", tag="l", repr_omit_defaults=True):
     text: str
     type: Type
+    private: bool = False  # it may be the user's data, so no draft spells it
 
     @classmethod
     def of(cls, number: object, dtype: str) -> "Literal":
         type = Type((), dtype)
         scalar = np.asarray(number).astype(type.numpy)[()]
         shortest = scalar if dtype in ("float16", "float32") else scalar.item()
-        return cls(str(shortest), type)
+        is_negative_nan = str(shortest) == "nan" and math.copysign(1, scalar.item()) < 0  # the least in a total order
+        return cls("-nan" if is_negative_nan else str(shortest), type)
 
     @property
     def number(self) -> bool | int | float | complex:
@@ -167,32 +170,22 @@ class Op(Struct, frozen=True, array_like=True, cache_hash=True):
         return self.attr(name) == "true"
 
     def enum(self, name: str) -> str:
-        return self.attr(name).rpartition(" ")[2].rstrip(">")
+        return attributes.enum(self.attr(name))
 
     def integer(self, name: str) -> int:
-        return int(self.attr(name).partition(" ")[0])
+        return attributes.integer(self.attr(name))
 
     def ints(self, name: str) -> tuple[int, ...]:
         """An `array<i64: 1, 2>` or `dense<[[1, 2]]> : tensor<1x2xi64>` attribute, flat."""
-        text = self.attr(name)
-        if not text.startswith("dense"):
-            return _integers(text.partition(":")[2])
-        values, _, type = text.partition(" : ")
-        count = math.prod(int(size) for size in re.findall(r"(\d+)x", type))
-        numbers = _integers(values)
-        return numbers * count if len(numbers) == 1 else numbers
+        return attributes.integers(self.attr(name))
 
     def fields(self, name: str) -> dict[str, tuple[int, ...]]:
         """An attribute such as `#stablehlo.dot<lhs_contracting_dimensions = [1]>`."""
-        return {key: _integers(value) for key, value in re.findall(r"(\w+) = (\[.*?\]|\d+)", self.attr(name))}
+        return attributes.fields(self.attr(name))
 
     def with_attrs(self, **changes: int | Iterable[int] | str) -> "Op":
         spelled = {name: _spell(value) for name, value in changes.items()}
         return replace(self, attrs=tuple(sorted((dict(self.attrs) | spelled).items())))
-
-
-def _integers(text: str) -> tuple[int, ...]:
-    return tuple(int(number) for number in re.findall(r"-?\d+", text))
 
 
 def _spell(value: int | Iterable[int] | str) -> str:
@@ -215,6 +208,7 @@ class Input(Struct, frozen=True):
     captured: bool = False  # closed over, where the others are arguments
     donated: bool = False
     sharding: Sharding | None = None
+    cycle: tuple[str, ...] = ()  # plain values such as "nan", repeated in place of the seeded ones
 
 
 class Program(Struct, frozen=True):

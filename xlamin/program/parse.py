@@ -12,20 +12,45 @@ from msgspec.structs import replace
 from xlamin import limits
 from xlamin.compat import ir, mlir_context
 from xlamin.errors import XlaminError
-from xlamin.program.graph import BROADCAST, CASE, Block, Input, Literal, Op, Program, Source, Stage, Type, Value, Var
+from xlamin.program.edit import map_values
+from xlamin.program.graph import (
+    BROADCAST,
+    CASE,
+    CONTROL_FLOW,
+    Block,
+    Input,
+    Literal,
+    Op,
+    Program,
+    Source,
+    Stage,
+    Type,
+    Value,
+    Var,
+    free_vars,
+)
 from xlamin.program.locations import read_location, source_of
 from xlamin.program.loops import raise_scans
+from xlamin.program.private import mark_private
+from xlamin.program.promises import with_true_promises
 from xlamin.program.prune import prune
 from xlamin.program.sharding.read import read_shardings
 from xlamin.program.spelling import TOKEN, parse_dense, parse_string, parse_type
-from xlamin.program.values import ValueStore, default_range
+from xlamin.program.values import ValueStore, default_range, exact_literal
 
+CONSTANT = "stablehlo.constant"
 _IDENTITIES = ("mhlo.copy",)
 _IDENTITY_TARGETS = ('"LayoutConstraint"', '"annotate_device_placement"')
 _TOKEN_MAKERS = ("stablehlo.create_token", "stablehlo.after_all")
 _DONATED = re.compile(r"tf\.aliasing_output|jax\.buffer_donor = true")
 _RENAMED = {"mhlo.topk": "chlo.top_k", "mhlo.erf": "chlo.erf", "mhlo.tan": "stablehlo.tan"}
+_LAYOUTS = ("result_layout", "source_layout", "xla_shape")  # from HLO; XLA assigns its own
 _LOOP_BODY = re.compile(r"closed_call|checkpoint|region_|None")  # calls that eager JAX does not dispatch as one
+
+
+class _Functions(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        raise XlaminError(f"The module uses the function @{name}, but does not define it. Give the whole module.")
 
 
 def load_module(text: str | bytes) -> Any:
@@ -38,8 +63,11 @@ def load_module(text: str | bytes) -> Any:
 
 
 def _functions(module: Any) -> dict[str, Any]:
-    found = {f.name.value: f.operation for f in module.body.operations if f.operation.name == "func.func"}
-    if "main" not in found or not len(found["main"].regions[0].blocks):
+    declared = (f for f in module.body.operations if f.operation.name == "func.func")
+    found = _Functions({f.name.value: f.operation for f in declared if len(f.regions[0].blocks)})
+    if len(found) == 1:
+        found["main"] = next(iter(found.values()))
+    if "main" not in found:
         raise XlaminError("The module has no function named main. Give a whole module as JAX prints it.")
     return found
 
@@ -68,7 +96,8 @@ def parse(module: Any, store: ValueStore, arguments: Sequence[Any] | None = None
     """`arguments` are main's, tokens aside. Without them the inputs are seeded."""
     limits.refuse_over(count_ops(module), limits.OPS, "ops", "Reduce a part of the program, such as one layer.")
     program = _Parser(module, store, read_lines=arguments is not None).program(arguments)
-    return prune(raise_scans(prune(read_shardings(program, module))))
+    program = prune(raise_scans(prune(read_shardings(program, module))))
+    return with_true_promises(program) if arguments is None else mark_private(program)
 
 
 class _Parser:
@@ -144,6 +173,8 @@ class _Parser:
                     ops[-1] = replace(ops[-1], stage=stage)  # lax.cond and lax.switch make this op themselves
                 ops += self.operation(op, operands, scope, stage, source)
                 results = list(ops[-1].results)
+                if len(op.results) == 1 and isinstance(op.result.type, ir.TupleType):
+                    results = [results]
             scope.update(zip(op.results, results))
         raise XlaminError("A block of the module has no return. Give a whole module as JAX prints it.")
 
@@ -158,17 +189,16 @@ class _Parser:
             return [operands]
         if op.name == "stablehlo.get_tuple_element":
             return [operands[0][op.attributes["index"].value]]
-        if op.name != "stablehlo.constant":
+        if op.name != CONSTANT:
             return None
-        # From the op's text, because the bindings cannot hand over a complex attribute.
-        value = re.sub(r"^.*?stablehlo.constant (\{.*?\} )?", "", op.get_asm(use_local_scope=True), count=1)
+        value = _constant_text(op)
         if value in self.constants:
             return [self.constants[value].var]
         var = self.var(op.result)
         limits.refuse_over(var.type.bytes, limits.INPUT_BYTES, "bytes of input", "Use smaller constants.")
         array = parse_dense(value, var.type)
-        if not var.type.shape:
-            return [Literal.of(array, var.type.dtype)]
+        if not var.type.shape and (literal := exact_literal(array, var.type)):
+            return [literal]
         self.constants[value] = self.store.input(var, "table", array, captured=True)
         return [var]
 
@@ -179,15 +209,16 @@ class _Parser:
         if name == "stablehlo.composite":
             name, attributes = attributes["name"].value, _composite_attributes(op)
         names = (each if isinstance(each, str) else each.name for each in attributes)
-        attrs = {key: str(attributes[key]) for key in sorted(names)}
-        called = re.findall(r"@([\w.$]+)", attrs.get("called_computations", ""))
-        functions = "\n".join(self.functions[each].get_asm(use_local_scope=True) for each in called)
+        attrs = {key: str(attributes[key]) for key in sorted(names) if key not in _LAYOUTS}
+        called = attributes["called_computations"] if "called_computations" in attrs else ()
+        functions = "\n".join(self.functions[each.value].get_asm(use_local_scope=True) for each in called)
         regions = []
         for region in op.regions:
             params = tuple(self.var(param) for param in region.blocks[0].arguments)
             scope.update(zip(region.blocks[0].arguments, params))
             inner, results = self.block(region.blocks[0], scope, None, source)
-            regions.append(Block(params, tuple(inner), tuple(results)))
+            body = Block(params, tuple(inner), tuple(results))
+            regions.append(body if name in (*CONTROL_FLOW, "stablehlo.if") else self.with_own_constants(body, stage))
         before = []
         if name == "stablehlo.if":
             index = Var(next(self.ids), Type((), "int32"))
@@ -195,7 +226,8 @@ class _Parser:
             name, operands, regions = CASE, [index], regions[::-1]
         if not all(isinstance(operand, Value) for operand in operands):
             raise XlaminError(f"{name} takes a tuple, which is not supported. Give a module as JAX prints it.")
-        made = tuple(self.var(result) for result in op.results)
+        types = [part for result in op.results for part in _tuple_parts(result.type)]
+        made = tuple(Var(next(self.ids), parse_type(str(type))) for type in types)
         name = _RENAMED.get(name, name)
         if name == "chlo.top_k" and attrs.pop("largest", "true") == "false":
             name, attrs["largest"] = "mhlo.topk", "false"
@@ -203,6 +235,28 @@ class _Parser:
             *before,
             Op(name, tuple(operands), made, stage, tuple(attrs.items()), tuple(regions), source, functions),
         ]
+
+    def with_own_constants(self, block: Block, stage: Stage) -> Block:
+        """XLA lets only loops and branches close over an array, so a reduction or a sort keeps its constants as ops."""
+        outside = set(free_vars(block))
+        used = {value: each.var for value, each in self.constants.items() if each.var in outside}
+        if not used:
+            return block
+        own: dict[Value, Var] = {var: Var(next(self.ids), var.type) for var in used.values()}
+        constants = (Op(CONSTANT, (), (own[var],), stage, (("value", value),)) for value, var in used.items())
+        body = map_values(Program((), block.ops, block.results), lambda value: own.get(value, value))
+        return Block(block.params, (*constants, *body.ops), body.outputs)
+
+
+def _constant_text(op: Any) -> str:
+    if "complex" not in str(op.result.type):
+        return str(op.attributes["value"])
+    # The bindings cannot hand over a complex attribute. Printing an op takes time in the size of its function.
+    return re.sub(r"^.*?stablehlo.constant (\{.*?\} )?", "", op.get_asm(use_local_scope=True), count=1)
+
+
+def _tuple_parts(type: Any) -> list[Any]:
+    return [type.get_type(k) for k in range(type.num_types)] if isinstance(type, ir.TupleType) else [type]
 
 
 def _composite_attributes(op: Any) -> dict[str, Any]:

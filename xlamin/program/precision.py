@@ -88,7 +88,7 @@ def _wider(value: Value) -> Value:
     dtype = _WIDER[value.type.kind]
     if isinstance(value, Var):
         return Var(value.id, Type(value.type.shape, dtype))
-    return Literal.of(value.type.numpy.type(value.number), dtype)
+    return replace(Literal.of(value.type.numpy.type(value.number), dtype), private=value.private)
 
 
 def _at_own_width(wide: Op, original: Op, ids: Iterator[int]) -> list[Op]:

@@ -116,7 +116,8 @@ def _folded(op: Op) -> Value | None:
         if (kinds == {"int"} and max(map(abs, numbers)) < 2**30) or (
             kinds == {"float"} == {op.type.kind} and op.kind == "convert"
         ):
-            return Literal.of(function(*numbers), op.type.dtype)
+            literal = Literal.of(function(*numbers), op.type.dtype)
+            return replace(literal, private=any(each.private for each in literals))
     return None
 
 

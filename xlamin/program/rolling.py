@@ -32,6 +32,7 @@ from xlamin.program.graph import (
     reads,
     walk,
 )
+from xlamin.program.numbers import is_plain
 from xlamin.program.prune import needed_ops, prune
 from xlamin.program.repeats import Repeats, arguments, find_repeats
 from xlamin.program.size import SHORT_CHAIN, written_weight
@@ -182,7 +183,8 @@ def _as_ramp(nth: Op) -> Op | None:
     if not math.isfinite(rise) or (nth.type.kind == "uint" and rise < 0):
         return None
     step = Literal.of(float(f"{rise:.6g}") if nth.type.kind == "float" else rise, dtype)
-    fits = all(ramp_value(first, step, i) == value for i, value in enumerate(literals))
+    fits = all(ramp_value(first, step, i).text == value.text for i, value in enumerate(literals))
+    step = replace(step, private=any(each.private for each in literals) and not is_plain(step.number))
     return replace(nth, name=RAMP, operands=(first, step)) if fits else None
 
 

@@ -20,6 +20,7 @@ from xlamin.program.graph import (
     variables,
     walk,
 )
+from xlamin.program.private import private_literals
 from xlamin.program.sharding.ops import device_count, sharding_weight
 
 _PLAIN_OPS = ("add", "subtract", "multiply", "negate")
@@ -90,7 +91,7 @@ def size(program: Program) -> Size:
     odd_constants = sum(len(v.text) > 5 for op in ops for v in op.operands if isinstance(v, Literal))
     return Size(
         ops=written_weight(program.ops) + sum(each.captured for each in program.inputs),
-        real_inputs=sum(each.key is not None for each in program.inputs),
+        real_inputs=sum(each.key is not None for each in program.inputs) + len(private_literals(program.ops)),
         devices=device_count(program),
         inputs=len(program.inputs),
         outputs=len(program.outputs),
@@ -119,7 +120,9 @@ def fingerprint(program: Program, *, structure_only: bool = False) -> str:
     numbers: dict[Var, int] = {}
 
     def value(each: Value) -> object:
-        return each if isinstance(each, Literal) else (numbers.setdefault(each, len(numbers)), each.type)
+        if isinstance(each, Literal):
+            return Literal(each.text, each.type)
+        return numbers.setdefault(each, len(numbers)), each.type
 
     def block(each: Block) -> object:
         params = [value(param) for param in each.params]
@@ -134,5 +137,6 @@ def fingerprint(program: Program, *, structure_only: bool = False) -> str:
             (value(each.var), each.low, each.high, each.key, each.captured, each.donated) for each in program.inputs
         ]
         parts += [(value(each.var), each.sharding) for each in program.inputs if each.sharding]
+        parts += (each.cycle for each in program.inputs if each.cycle)
         parts += _stage_lengths(program.ops)
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -1,18 +1,18 @@
 """The user's arrays, stored by content, and the ranges that seeded values take in their place."""
 
 import hashlib
-import math
 from pathlib import Path
 
+import jax.numpy as jnp
 import numpy as np
+from msgspec.structs import replace
 
 from xlamin import storage
 from xlamin.errors import XlaminError
-from xlamin.program.graph import Input, Type, Var
+from xlamin.program.graph import Input, Literal, Type, Var
+from xlamin.program.numbers import Range, is_plain, rounded
 
-INLINE_ELEMENTS = 32  # arrays up to this size are spelled out in text
-
-Range = tuple[int | float, int | float]
+INLINE_ELEMENTS = 32  # captured arrays up to this size are spelled out in a module's text
 
 
 class ValueStore:
@@ -21,10 +21,11 @@ class ValueStore:
         folder.mkdir(parents=True, exist_ok=True)
 
     def input(self, var: Var, name: str, array: np.ndarray, *, captured: bool = False) -> Input:
-        """An Input that holds `array`. One of a single repeated number needs no storage."""
+        """An Input that holds `array`. One that repeats a plain number needs no storage."""
         low, high = value_range(array, var.type)
-        if var.type.kind != "complex" and low == high and bool((array == low).all()):
-            return Input(var, name, low, high, captured=captured)
+        if plain := _repeated_plain_number(array, var.type):
+            cycle = () if plain.number == low else (plain.text,)
+            return Input(var, name, low, high, captured=captured, cycle=cycle)
         raw = np.ascontiguousarray(array).reshape(-1).view(np.uint8).reshape(*array.shape, array.itemsize)
         key = hashlib.sha256(raw.data).hexdigest()[:16] + "-" + "x".join(map(str, raw.shape))
         if not self.path(key).exists():
@@ -45,6 +46,31 @@ class ValueStore:
         return raw.view(each.var.type.numpy)[(*(slice(size) for size in each.var.type.shape), 0)]
 
 
+def exact_literal(scalar: np.ndarray, type: Type) -> Literal | None:
+    """None where its text would lose bits, as of a NaN with a payload."""
+    literal = Literal.of(scalar, type.dtype)
+    return literal if np.array(literal.number, type.numpy).tobytes() == scalar.tobytes() else None
+
+
+def _repeated_plain_number(array: np.ndarray, type: Type) -> Literal | None:
+    if type.kind == "complex" or not array.size:
+        return None
+    literal = exact_literal(np.asarray(array[(0,) * array.ndim]), type)
+    if not literal or not is_plain(literal.number):
+        return None
+    bits = array.view(f"uint{8 * array.itemsize}")
+    return literal if bits.min() == bits.max() else None
+
+
+def seeded(each: Input) -> Input:
+    """With seeded values in place of the user's, from a round range beside theirs that its dtype can hold."""
+    low, high = rounded(each.low, each.high)
+    if each.var.type.kind in ("int", "uint"):
+        limits = jnp.iinfo(each.var.type.numpy)
+        low, high = max(low, int(limits.min)), min(high, int(limits.max))
+    return replace(each, key=None, low=low, high=high)
+
+
 def value_range(array: np.ndarray, type: Type) -> Range:
     if type.kind in ("float", "complex"):
         real = array.real if type.kind == "complex" else array.astype(np.float32) if array.itemsize < 4 else array
@@ -56,11 +82,3 @@ def value_range(array: np.ndarray, type: Type) -> Range:
 def default_range(type: Type) -> Range:
     """For values that were never seen: safe under log, sqrt and division, and valid as indices."""
     return (0.1, 1.0) if type.kind in ("float", "complex") else (0, 1)
-
-
-def rounded(low: int | float, high: int | float) -> Range:
-    """The range to two digits, as a person would write it. A bound keeps its sign."""
-    if isinstance(low, int) or low == high or not math.isfinite(high - low):
-        return low, high
-    digits = 1 - math.floor(math.log10(high - low))
-    return round(low, digits) or float(f"{low:.1g}"), round(high, digits) or float(f"{high:.1g}")

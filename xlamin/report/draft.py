@@ -7,6 +7,7 @@ from urllib.parse import quote, urlencode
 
 from xlamin import limits, storage
 from xlamin.report import upstream, words
+from xlamin.report.privacy import without_constants
 from xlamin.report.record import Report
 
 REPOSITORY = "openxla/xla"
@@ -28,6 +29,8 @@ def inline_code(text: object) -> str:
 def render(report: Report, texts: dict[str, str], attached: list[str], *, has_data: bool) -> str:
     def rendered(longest: int) -> str:
         def block(text: str, language: str = "") -> str:
+            if has_data and language != "python":
+                text = without_constants(text)
             if len(text) > longest:
                 return "It is too long to show here; see `attachments.zip`."
             return f"{_fence(text, 3)}{language}\n{text.strip()}\n{_fence(text, 3)}"

@@ -1,4 +1,4 @@
-"""Keeps paths, user names and host names out of what leaves `.work/`."""
+"""Keeps paths, user names and host names out of what leaves `.work/`, and the user's values out of the draft."""
 
 import getpass
 import re
@@ -8,7 +8,10 @@ from typing import Any
 
 import msgspec
 
+from xlamin.program.numbers import is_plain
+
 _PATH = re.compile(r"""(?<![\w.)\]*/])(?:~|\.\.?)?(?:/[^\s/"'`:*]+)+/(?=[^\s/])""")
+_CONSTANT = re.compile(r"(?<=constant\()(?:[^()]|\([^()]*\))*(?=\))|(?<=dense<)[^<>]*(?=>)")
 _COMMON_NAMES = ("root", "user", "admin", "runner", "localhost", "jax", "test", "main", "cpu", "gpu", "fast", "slow")
 
 
@@ -22,6 +25,18 @@ def scrub(text: str) -> str:
         if len(name) > 3 and name not in _COMMON_NAMES:
             text = re.sub(rf"\b{re.escape(name)}\b", "anonymous", text)
     return text
+
+
+def without_constants(text: str) -> str:
+    """HLO or StableHLO in which only plain scalars are spelled. The others read as those that XLA elides."""
+
+    def elided(match: re.Match[str]) -> str:
+        with suppress(ValueError):
+            if match[0] in ("true", "false") or is_plain(float(match[0])):
+                return match[0]
+        return "{...}"
+
+    return _CONSTANT.sub(elided, text)
 
 
 def scrubbed(value: Any, fields: tuple[str, ...]) -> Any:

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from xlamin.measure.budget import Budget
 from xlamin.measure.statistics import share_of_attempt
 from xlamin.program.graph import Program
+from xlamin.program.promises import with_true_promises
 from xlamin.program.size import fingerprint, size
 from xlamin.search.history import History, Step
 from xlamin.search.passes.base import Context, Pass, Passes
@@ -111,6 +112,7 @@ class _Search:
         self.budget.check()
         if candidate is None or not candidate.outputs:
             return False
+        candidate = with_true_promises(candidate, self.history.best.program)
         history, new, old = self.history, size(candidate), self.history.best.size
         if new >= old or old.ops - new.ops < grain // 2 or not self.check.admits(candidate):
             return False

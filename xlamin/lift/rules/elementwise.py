@@ -45,6 +45,7 @@ _OPERATORS = {
     "minimum": ("jnp.minimum({}, {})", "lax.min"),
 }
 _COMPARISONS = {"EQ": "==", "NE": "!=", "LT": "<", "LE": "<=", "GT": ">", "GE": ">="}
+_USUAL_ORDERS = {"bool": "UNSIGNED", "uint": "UNSIGNED", "int": "SIGNED", "float": "FLOAT", "complex": "FLOAT"}
 
 
 def _function(name: str, op: Op, w: Writer) -> str | None:
@@ -65,7 +66,7 @@ def _operator(spelling: str, function: str, op: Op, w: Writer) -> str | None:
 
 def _compare(op: Op, w: Writer) -> str | None:
     direction = op.enum("comparison_direction")
-    if op.enum("compare_type") == "TOTALORDER":
+    if op.enum("compare_type") not in ("", "NOTYPE", _USUAL_ORDERS[op.operands[0].type.kind]):
         return None
     return _operator(f"{{}} {_COMPARISONS[direction]} {{}}", f"lax.{direction.lower()}", op, w)
 
@@ -87,7 +88,9 @@ def _convert(op: Op, w: Writer) -> str:
     return f"{x}.astype({dtype})" if plain else code.call("lax.convert_element_type", x, dtype)
 
 
-def _bitcast(op: Op, w: Writer) -> str:
+def _bitcast(op: Op, w: Writer) -> str | None:
+    if {op.type.kind, op.operands[0].type.kind} & {"bool", "complex"}:
+        return None
     return code.call("lax.bitcast_convert_type", w.ref(op.operands[0]), code.dtype(op.type.dtype))
 
 
@@ -96,6 +99,7 @@ def _reduce_precision(op: Op, w: Writer) -> str:
     return code.call("lax.reduce_precision", w.ref(op.operands[0]), *bits)
 
 
+ATTRIBUTES = "comparison_direction compare_type exponent_bits mantissa_bits"
 RULES: dict[str, Rule] = {
     **{name: partial(_function, function) for name, function in _FUNCTIONS.items()},
     **{f"stablehlo.{name}": partial(_operator, *spellings) for name, spellings in _OPERATORS.items()},

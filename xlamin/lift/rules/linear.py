@@ -1,49 +1,65 @@
 """Products, convolutions, transforms and solves."""
 
-import re
-
 from xlamin.lift import code
 from xlamin.lift.writer import Rule, Writer
+from xlamin.program import attributes
 from xlamin.program.graph import Op
 
 
-def _accuracy(op: Op) -> dict[str, str | None]:
-    precisions = [f'"{name.lower()}"' for name in re.findall(r"precision (\w+)", op.attr("precision_config"))]
+def _accuracy(op: Op) -> dict[str, str | None] | None:
+    """The keywords for a product's precision and result type. None where lax would convert an operand itself."""
+    left, right = (value.type for value in op.operands)
+    widens = op.type.kind == left.kind and op.type.numpy.itemsize > left.numpy.itemsize
+    if left.dtype != right.dtype or not (widens or op.type.dtype == left.dtype):
+        return None
+    precisions = [f'"{name.lower()}"' for name in attributes.enums(op.attr("precision_config"))]
     return {
         "precision": None if set(precisions) <= {'"default"'} else code.packed(dict.fromkeys(precisions)),
-        "preferred_element_type": None if op.type.dtype == op.operands[0].type.dtype else code.dtype(op.type.dtype),
+        "preferred_element_type": code.dtype(op.type.dtype) if widens else None,
     }
 
 
 def _dot(op: Op, w: Writer) -> str | None:
-    left, right = op.operands
-    if op.attr("algorithm") or left.type.dtype != right.type.dtype:
+    if not (accuracy := _accuracy(op)):
         return None
-    numbers, accuracy = op.fields("dot_dimension_numbers"), _accuracy(op)
+    left, right = op.operands
+    inner = (len(left.type.shape) - 1,), (0,)
+    numbers = op.fields("dot_dimension_numbers")
     contracting, batch = (
         (numbers.get(f"lhs_{role}_dimensions", ()), numbers.get(f"rhs_{role}_dimensions", ()))
         for role in ("contracting", "batching")
     )
-    ordinary = contracting == ((len(left.type.shape) - 1,), (0,)) and batch == ((), ()) and len(right.type.shape) <= 2
-    if op.kind == "dot" or (ordinary and not any(accuracy.values()) and 1 not in left.type.shape[:-2]):
+    if op.kind == "dot":
+        contracting = inner
+    ordinary = contracting == inner and batch == ((), ()) and len(right.type.shape) <= 2
+    if ordinary and not any(accuracy.values()) and 1 not in left.type.shape[:-2]:
         return f"{w.ref(left)} @ {w.ref(right)}"
     return code.call("lax.dot_general", w.ref(left), w.ref(right), (contracting, batch), **accuracy)
 
 
+def _dimension_numbers(layout: attributes.ConvolutionLayout) -> str:
+    """In letters where they can say it: lax numbers the spatial axes in the order that the kernel's letters have."""
+    spatial = layout.kernel[2:]
+    if len(spatial) > 3 or list(spatial) != sorted(spatial):
+        return code.call("lax.ConvDimensionNumbers", *layout)
+    roles = (first + "DHW"[3 - len(spatial) :] for first in ("NC", "OI", "NC"))
+    return str(tuple("".join(letter for _, letter in sorted(zip(*pair))) for pair in zip(layout, roles)))
+
+
 def _convolution(op: Op, w: Writer) -> str | None:
-    layouts = re.findall(r"\[(.*?)\]", op.attr("dimension_numbers"))
-    spatial = len(op.type.shape) - 2
-    if "true" in op.attr("window_reversal") or spatial > 3 or op.operands[0].type.dtype != op.operands[1].type.dtype:
+    if any(op.ints("window_reversal")) or not (accuracy := _accuracy(op)):
         return None
-    letters = {"b": "N", "f": "C", "o": "O", "i": "I"} | dict(zip("012", "DHW"[3 - spatial :]))
-    numbers = tuple("".join(letters[axis] for axis in layout.split(", ")) for layout in layouts)
+    numbers, spatial = (
+        _dimension_numbers(attributes.convolution_layout(op.attr("dimension_numbers"))),
+        len(op.type.shape) - 2,
+    )
     ones, flat = (1,) * spatial, op.ints("padding") or (0, 0) * spatial
     options: dict[str, object] = {
         name: op.ints(name) for name in ("lhs_dilation", "rhs_dilation") if op.ints(name) not in ((), ones)
     }
     options |= {name: op.integer(name) for name in ("feature_group_count", "batch_group_count") if op.integer(name) > 1}
     arguments = *w.refs(op.operands), op.ints("window_strides") or ones, list(zip(flat[::2], flat[1::2]))
-    return code.call("lax.conv_general_dilated", *arguments, dimension_numbers=numbers, **options, **_accuracy(op))
+    return code.call("lax.conv_general_dilated", *arguments, dimension_numbers=numbers, **options, **accuracy)
 
 
 def _fft(op: Op, w: Writer) -> str:
@@ -57,6 +73,10 @@ def _triangular_solve(op: Op, w: Writer) -> str:
     return code.call("lax.linalg.triangular_solve", *w.refs(op.operands), **{k: v or None for k, v in flags.items()})
 
 
+ATTRIBUTES = """
+    precision_config dot_dimension_numbers dimension_numbers window_strides padding lhs_dilation rhs_dilation
+    window_reversal feature_group_count batch_group_count fft_type fft_length left_side lower unit_diagonal transpose_a
+"""
 RULES: dict[str, Rule] = {
     "stablehlo.convolution": _convolution,
     "stablehlo.dot": _dot,

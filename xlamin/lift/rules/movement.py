@@ -5,6 +5,7 @@ from xlamin.lift.writer import Rule, Writer
 from xlamin.program.graph import Literal, Op
 
 _LONGEST_JNP_CONCATENATE = 16  # jnp.concatenate splits a longer list into several ops
+_NEAR_END = 8  # a limit this close to the end is counted from it, as in x[1:-1]
 
 
 def _new_axes(op: Op) -> tuple[int, ...] | None:
@@ -27,15 +28,42 @@ def _broadcast(op: Op, w: Writer) -> str | None:
 
 
 def _slice(op: Op, w: Writer) -> str:
-    x, starts, limits, strides = op.operands[0], op.ints("start_indices"), op.ints("limit_indices"), op.ints("strides")
-    if set(strides) != {1} or 0 in op.type.shape:
-        return code.call("lax.slice", w.ref(x), starts, limits, strides)
-    parts = [
-        f"{start or ''}:{limit if limit < size else ''}" for start, limit, size in zip(starts, limits, x.type.shape)
-    ]
+    if parts := _subscripts(op):
+        return _subscripted(w.ref(op.operands[0]), parts)
+    bounds = (op.ints(name) for name in ("start_indices", "limit_indices", "strides"))
+    return code.call("lax.slice", w.ref(op.operands[0]), *bounds)
+
+
+def _subscripts(op: Op) -> list[str]:
+    """A slice's part of each axis. Empty where NumPy's spelling would lower to other ops."""
+
+    def part(start: int, limit: int, size: int) -> str:
+        is_near_end = size - limit <= _NEAR_END and limit > 2 * _NEAR_END
+        return f"{start or ''}:{(limit - size or '') if is_near_end or limit == size else limit}"
+
+    if set(op.ints("strides")) != {1} or 0 in op.type.shape:
+        return []
+    return list(map(part, op.ints("start_indices"), op.ints("limit_indices"), op.operands[0].type.shape))
+
+
+def _subscripted(x: str, parts: list[str]) -> str:
     while len(parts) > 1 and parts[-1] == ":":
-        parts.pop()
-    return f"{w.ref(x)}[{', '.join(parts)}]"
+        parts = parts[:-1]
+    return f"{x}[{', '.join(parts)}]"
+
+
+def _indexed(op: Op, w: Writer) -> str | None:
+    """`x[2]`, for a reshape that only drops the axes of which a slice has left one element."""
+    sliced = w.feeder(op.operands[0], "slice")
+    if not sliced or not (parts := _subscripts(sliced)):
+        return None
+    sizes = sliced.type.shape
+    dropped = [axis for axis, size in enumerate(sizes) if size == 1 and parts[axis] != ":"]
+    if tuple(size for axis, size in enumerate(sizes) if axis not in dropped) != op.type.shape:
+        return None
+    for axis in dropped:
+        parts[axis] = str(sliced.ints("start_indices")[axis])
+    return _subscripted(w.ref(sliced.operands[0]), parts)
 
 
 def _concatenate(op: Op, w: Writer) -> str:
@@ -65,7 +93,7 @@ def _reshape(op: Op, w: Writer) -> str:
     x = op.operands[0]
     if not x.type.shape:
         return code.call("jnp.reshape", w.ref(x), op.type.shape)
-    return code.call(f"{w.ref(x)}.reshape", *op.type.shape or ["()"])
+    return _indexed(op, w) or code.call(f"{w.ref(x)}.reshape", *op.type.shape or ["()"])
 
 
 def _transpose(op: Op, w: Writer) -> str:
@@ -85,6 +113,10 @@ def _iota(op: Op, w: Writer) -> str:
     return code.call("lax.broadcasted_iota", dtype, shape, op.integer("iota_dimension"))
 
 
+ATTRIBUTES = """
+    broadcast_dimensions dimension dimensions iota_dimension permutation start_indices limit_indices strides
+    edge_padding_low edge_padding_high interior_padding
+"""
 RULES: dict[str, Rule] = {
     "stablehlo.broadcast_in_dim": _broadcast,
     "stablehlo.concatenate": _concatenate,

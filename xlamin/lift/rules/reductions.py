@@ -2,9 +2,13 @@
 
 import math
 
+import jax.numpy as jnp
+
 from xlamin.lift import code
 from xlamin.lift.writer import Rule, Writer
-from xlamin.program.graph import Block, Literal, Op, free_vars, reads
+from xlamin.program.graph import Block, Literal, Op, Type, Value
+
+Tree = tuple[object, ...] | int | str | None
 
 # By the op that combines: its lax function, the jnp reduction, the running form, and its identity.
 _MONOIDS = {
@@ -15,7 +19,6 @@ _MONOIDS = {
     "and": ("lax.bitwise_and", "jnp.all", "", True),
     "or": ("lax.bitwise_or", "jnp.any", "", False),
 }
-_ARG_REDUCTION = ["compare", "compare", "or", "compare", "compare", "and", "or", "select", "select"]
 _UNPROMOTED = ("float32", "float64", "complex64", "complex128")  # jnp's reductions widen the others
 
 
@@ -38,7 +41,14 @@ def _general(op: Op, w: Writer) -> list[str]:
     return [code.packed(w.refs(op.operands[:count])), code.packed(w.refs(op.operands[count:])), function]
 
 
-def _reduce(op: Op, w: Writer) -> str:
+def _promotes(op: Op) -> bool:
+    """StableHLO may combine in a wider type than the operands', which lax cannot."""
+    return any(value.type.dtype != result.type.dtype for value, result in zip(op.operands, op.results))
+
+
+def _reduce(op: Op, w: Writer) -> str | None:
+    if _promotes(op):
+        return None
     axes, kind, x = op.ints("dimensions"), lone_op(op.regions[0]), op.operands[0]
     logical = kind in ("and", "or")
     if _starts_at_identity(op) and op.type.dtype in (("bool",) if logical else _UNPROMOTED) and 0 not in x.type.shape:
@@ -47,19 +57,56 @@ def _reduce(op: Op, w: Writer) -> str:
     return _arg_reduce(op, w) or code.call("lax.reduce", *_general(op, w), axes)
 
 
+def _trees(block: Block) -> list[Tree]:
+    """Its results as expressions of its parameters, which are numbered, and of constants, which are text."""
+    trees: dict[Value, Tree] = {param: position for position, param in enumerate(block.params)}
+
+    def tree(value: Value) -> Tree:
+        return value.text if isinstance(value, Literal) else trees.get(value)
+
+    for op in block.ops:
+        name = op.enum("comparison_direction") or op.kind
+        if op.enum("compare_type") == "TOTALORDER":
+            name = f"total {name}"
+        trees[op.results[0]] = (name, *map(tree, op.operands))
+    return [tree(result) for result in block.results]
+
+
+def _arg_reducer(direction: str) -> list[Tree]:
+    """That of lax.argmax or lax.argmin: a NaN wins, and then the first position."""
+    value, position, other_value, other_position = range(4)
+    is_better = "or", (direction, value, other_value), ("NE", value, value)
+    is_earlier = "and", ("EQ", value, other_value), ("LT", position, other_position)
+    return [
+        ("select", is_better, value, other_value),
+        ("select", ("or", is_better, is_earlier), position, other_position),
+    ]
+
+
 def _arg_reduce(op: Op, w: Writer) -> str | None:
-    body, axes = op.regions[0].ops, op.ints("dimensions")
-    if [each.kind for each in body] != _ARG_REDUCTION or len(op.results) != 2 or w.is_used(op.results[0]):
+    if len(op.results) != 2 or w.is_used(op.results[0]):
         return None
-    positions = w.feeder(op.operands[1], "iota")
-    function = {"GT": "lax.argmax", "LT": "lax.argmin"}.get(body[0].enum("comparison_direction"))
-    if not function or not positions or axes != (positions.integer("iota_dimension"),):
+    (x, iota, *starts), axes = op.operands, op.ints("dimensions")
+    positions = w.feeder(iota, "iota")
+    if not positions or axes != (positions.integer("iota_dimension"),) or not x.type.shape[axes[0]]:
         return None
-    w.pattern = w.ref(op.results[1])
-    return code.call(function, w.ref(op.operands[0]), axes[0], code.dtype(op.results[1].type.dtype))
+    numbers = [start.number if isinstance(start, Literal) else None for start in starts]
+    for function, direction, start in zip(("lax.argmax", "lax.argmin"), ("GT", "LT"), _extremes(x.type)):
+        if numbers == [start, 0] and _trees(op.regions[0]) == _arg_reducer(direction):
+            w.pattern = w.ref(op.results[1])
+            return code.call(function, w.ref(x), axes[0], code.dtype(op.results[1].type.dtype))
+    return None
 
 
-def _reduce_window(op: Op, w: Writer) -> str:
+def _extremes(type: Type) -> tuple[float, float]:
+    if type.kind in ("int", "uint"):
+        return jnp.iinfo(type.numpy).min, jnp.iinfo(type.numpy).max
+    return (False, True) if type.kind == "bool" else (-math.inf, math.inf)
+
+
+def _reduce_window(op: Op, w: Writer) -> str | None:
+    if _promotes(op):
+        return None
     shape, window = op.operands[0].type.shape, op.ints("window_dimensions")
     ones, flat = (1,) * len(shape), op.ints("padding") or (0, 0) * len(shape)
     strides, base, dilation = (
@@ -69,25 +116,36 @@ def _reduce_window(op: Op, w: Writer) -> str:
     running = _MONOIDS[lone_op(op.regions[0])][2] if _starts_at_identity(op) else ""
     axis = window.index(max(window)) if window else 0
     whole_axis = window and math.prod(window) == shape[axis] == window[axis] and strides == base == dilation == ones
-    if running and whole_axis and op.type.shape == shape and padding[axis] == (shape[axis] - 1, 0):
+    if running and whole_axis and padding[axis] == (shape[axis] - 1, 0) and sum(map(abs, flat)) == shape[axis] - 1:
         return code.call(running, w.ref(op.operands[0]), axis)
     dilations = {"base_dilation": base, "window_dilation": dilation}
     unusual = {name: value for name, value in dilations.items() if value != ones}
     return code.call("lax.reduce_window", *_general(op, w), window, strides, padding, **unusual)
 
 
+def sort_keys(op: Op) -> int | None:
+    """How many operands it sorts by, if its comparator is one that lax.sort makes."""
+
+    def compared(direction: str, key: int) -> Tree:
+        if op.operands[key].type.kind != "float":
+            return direction, 2 * key, 2 * key + 1
+        # Zeros, and NaNs, of either sign are made alike.
+        sides = (
+            ("select", ("NE", x, x), "nan", ("select", ("EQ", x, "0.0"), "0.0", x)) for x in (2 * key, 2 * key + 1)
+        )
+        return f"total {direction}", *sides
+
+    def is_less(key: int, last: int) -> Tree:
+        if key == last:
+            return compared("LT", key)
+        return "or", compared("LT", key), ("and", compared("EQ", key), is_less(key + 1, last))
+
+    (comparator,) = _trees(op.regions[0])
+    return next((last + 1 for last in range(len(op.operands)) if comparator == is_less(0, last)), None)
+
+
 def _sort(op: Op, w: Writer) -> str | None:
-    """Only with the comparator that lax.sort makes: ascending, by the first few operands."""
-    (comparator,) = op.regions
-    compared = {var for each in comparator.ops for var in reads(each)}
-    keys = sum(param in compared for param in comparator.params) // 2
-    # Four ops join each key to the next, and a float key has eight that make its zeros and NaNs alike.
-    expected = sum(12 if value.type.kind == "float" else 4 for value in op.operands[:keys]) - 3
-    directions = {each.enum("comparison_direction") for each in comparator.ops}
-    ascending = "LT" in directions and not directions & {"GT", "GE", "LE"}
-    in_order = comparator.ops and next(iter(reads(comparator.ops[0])), None) in comparator.params[: 2 * keys : 2]
-    leading = compared.issuperset(comparator.params[: 2 * keys]) and not free_vars(comparator)
-    if len(comparator.ops) != expected or not (ascending and in_order and leading):
+    if not (keys := sort_keys(op)):
         return None
     operands, stable = code.packed(w.refs(op.operands)), op.flag("is_stable")
     axis = op.integer("dimension") if op.attr("dimension") else -1
@@ -101,6 +159,9 @@ def _top_k(op: Op, w: Writer) -> str:
     return code.call("lax.top_k", w.ref(op.operands[0]), op.integer("k"), is_stable=unstable)
 
 
+ATTRIBUTES = """
+    dimension dimensions window_dimensions window_strides padding base_dilations window_dilations is_stable k
+"""
 RULES: dict[str, Rule] = {
     "chlo.top_k": _top_k,
     "stablehlo.reduce": _reduce,

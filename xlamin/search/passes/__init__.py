@@ -52,7 +52,9 @@ STANDARD = Passes(
     ),
     polish=(
         inputs.seed_all,
+        plainer.hide_constants,
         inputs.seed_each,
+        inputs.plain_values,
         inputs.merge_inputs,
         stages.merge_stages,
         devices.fewer_devices,

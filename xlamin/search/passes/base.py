@@ -31,7 +31,7 @@ class Context:
 
     def stand_ins(self, program: Program) -> StandIns:
         """Seeded values, unless the program has shown that it needs real ones."""
-        if any(each.key for each in program.inputs):
+        if any(each.key and each.var.type.shape for each in program.inputs):
             return sharded_alike(lambda wanted: self.values.real(program, wanted), program)
         return sharded_alike(self.values.seeded, program)
 

@@ -7,32 +7,55 @@ from functools import partial
 from msgspec.structs import replace
 
 from xlamin.program.graph import Input, Program, walk
+from xlamin.program.numbers import stand_in
 from xlamin.program.prune import prune
-from xlamin.program.values import rounded
+from xlamin.program.values import seeded
 from xlamin.search.passes.base import Context, Move, halves
+
+_SPECIAL_FLOATS = ("nan", "inf", "-inf", "-0.0")
 
 
 def change_inputs(program: Program, chosen: Sequence[Input], change: Callable[[Input], Input]) -> Program:
     return replace(program, inputs=tuple(change(each) if each in chosen else each for each in program.inputs))
 
 
-def _seeded(each: Input) -> Input:
-    low, high = rounded(each.low, each.high)
-    return replace(each, key=None, low=low, high=high)
-
-
 def _released(each: Input) -> Input:
     return replace(each, captured=False)
 
 
+def _real(program: Program) -> list[Input]:
+    return [each for each in program.inputs if each.key]
+
+
 def seed_all(program: Program, context: Context) -> Iterator[Move]:
-    """Replaces the user's data by seeded random values of the same range."""
-    yield partial(change_inputs, program, [each for each in program.inputs if each.key], _seeded)
+    """Replaces the user's data by seeded random values of about its range: all of it, or else all but the scalars."""
+    yield partial(change_inputs, program, _real(program), seeded)
+    yield partial(change_inputs, program, [each for each in _real(program) if each.var.type.shape], seeded)
 
 
 def seed_each(program: Program, context: Context) -> Iterator[Move]:
-    for part in halves([each for each in program.inputs if each.key]):
-        yield partial(change_inputs, program, part, _seeded)
+    for part in halves(_real(program)):
+        yield partial(change_inputs, program, part, seeded)
+
+
+def plain_values(program: Program, context: Context) -> Iterator[Move]:
+    """For a fault that random values lose, because it needs a NaN, a zero or the like."""
+    for each in _real(program):
+        for change in _plain_forms(each):
+            yield partial(change_inputs, program, [each], change)
+
+
+def _plain_forms(each: Input) -> Iterator[Callable[[Input], Input]]:
+    type = each.var.type
+    for number in dict.fromkeys([*(stand_in(bound) for bound in (each.high, each.low) if bound), 0, 1]):
+        if type.kind != "bool" or number < 2:
+            yield partial(replace, key=None, low=number, high=number)
+    if type.kind == "float":
+        cycles = [(special,) for special in _SPECIAL_FLOATS]
+        if type.shape:
+            cycles += [(special, "1.0") for special in (*_SPECIAL_FLOATS, "0.0")]
+        for cycle in cycles:
+            yield partial(replace, key=None, low=0, high=1, cycle=cycle)
 
 
 def release_all(program: Program, context: Context) -> Iterator[Move]:

@@ -1,14 +1,17 @@
 """Plainer ops, constants and input values. Any of them could be the fault, so each is a move to test."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Container, Iterator
 from functools import partial
 
 from msgspec.structs import replace
 
-from xlamin.program.edit import map_ops, swap_op
-from xlamin.program.graph import Input, Literal, Op, Program, Value
+from xlamin.program.edit import map_values, swap_op
+from xlamin.program.graph import Input, Literal, Program, Value
+from xlamin.program.numbers import stand_in
+from xlamin.program.private import private_literals
 from xlamin.program.size import PLAIN_RANGES
-from xlamin.search.passes.base import Context, Move, editable_ops
+from xlamin.search.passes.base import Context, Move, editable_ops, halves
 from xlamin.search.passes.inputs import change_inputs
 
 _REPLACEABLE = ("atan2", "power", "remainder")
@@ -24,17 +27,27 @@ def plain_ranges(program: Program, context: Context) -> Iterator[Move]:
             yield partial(change_inputs, program, floats, partial(within, low, high))
 
 
+def hide_constants(program: Program, context: Context) -> Iterator[Move]:
+    """Puts round numbers in place of the constants that may be the user's data."""
+
+    def hidden(chosen: Container[Literal], value: Value) -> Value:
+        if not isinstance(value, Literal) or value not in chosen:
+            return value
+        number = value.number
+        return Literal.of(stand_in(abs(number) if isinstance(number, complex) else number), value.type.dtype)
+
+    for part in halves(private_literals(program.ops)):
+        yield partial(map_values, program, partial(hidden, set(part)))
+
+
 def round_constants(program: Program, context: Context) -> Iterator[Move]:
     def rounded(value: Value) -> Value:
-        if isinstance(value, Literal) and value.type.kind == "float":
-            return Literal.of(float(f"{value.number:.2g}"), value.type.dtype)
+        if isinstance(value, Literal) and value.type.kind == "float" and not value.private:
+            return Literal.of(float(f"{value.number:.2g}"), value.type.dtype) if math.isfinite(value.number) else value
         return value
 
-    def in_op(op: Op) -> list[Op]:
-        return [replace(op, operands=tuple(map(rounded, op.operands)))]
-
     if not program.twins:
-        yield partial(map_ops, program, in_op)
+        yield partial(map_values, program, rounded)
 
 
 def plain_ops(program: Program, context: Context) -> Iterator[Move]:
