@@ -41,6 +41,7 @@ def test_signatures_ignore_shapes_and_names_and_leave_out_what_is_no_crash():
 
     assert of("INTERNAL: bad f32[3,4]{1,0} at %add.7") == of("INTERNAL: bad f32[9]{0} at %mul.12") != of("INTERNAL: b")
     assert of("RESOURCE_EXHAUSTED: INTERNAL allocator") is of("INVALID_ARGUMENT: the user's") is None
+    assert of("UNKNOWN: <unknown>:0: error: 'sdy.reshard' op can't be translated to XLA HLO") is None
     assert of("UNKNOWN: ptxas failed") and of("RESOURCE_EXHAUSTED: Shared memory size limit exceeded")
 
 

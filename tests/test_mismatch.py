@@ -3,15 +3,16 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from planted import X, check, examined
-from support import program_of
+from support import load, program_of
 
-from xlamin.baselines import Eager
+from xlamin.baselines import Eager, OpByOp
 from xlamin.lift.script import Wording, lift
 from xlamin.measure import arbiter
 from xlamin.program.comparison import Setup
 from xlamin.program.precision import product_epsilon
-from xlamin.symptoms import Mismatch
+from xlamin.symptoms import Mismatch, long_loops
 from xlamin.symptoms.difference import Difference
+from xlamin.symptoms.examination import Examination
 from xlamin.symptoms.verdict import Effort, Holds, Rejected, Unsure
 
 
@@ -156,3 +157,19 @@ def test_a_finite_result_of_a_masked_nan_is_the_users_too(lab):
 def test_a_difference_that_the_reference_cannot_settle_is_missed(lab):
     found, examination = examined(lab, Mismatch(), "slow = lambda x: f(x) + 1\nfast = lambda x: f(x) + 2", masked, X)
     assert not found and "does not show which side" in examination.missed[0]
+
+
+@pytest.mark.parametrize("is_counted", [True, False])
+def test_a_loop_too_long_to_run_op_by_op_is_compared_in_its_first_trips(lab, monkeypatch, is_counted):
+    def function(x):
+        if is_counted:
+            return jax.lax.scan(lambda total, row: (total + row, total * 2), x[0] + 1, x)
+        return jax.lax.while_loop(lambda total: total < 1e6, lambda total: total + 1, x[0] + 1)
+
+    monkeypatch.setattr(long_loops, "_MOST_DISPATCHES", 200)
+    monkeypatch.setattr(long_loops, "_FIRST_DISPATCHES", 1)
+    examination = Examination(lab, program_of(lab.store, function, np.arange(500, dtype=np.float32)))
+    (part,) = long_loops.first_trips(examination, long_loops.too_long(examination))
+    scope = load(lab.store, OpByOp().apply(part))
+    got = [x.tolist() for x in jax.tree.leaves(scope["fast"](*scope["make_inputs"]()))]
+    assert got == ([2.0, [2.0, 2.0]] if is_counted else [3.0])

@@ -42,10 +42,13 @@ class Outcome:
 
     def lines(self, invocation: Invocation | None = None) -> Iterator[str]:
         if not self.report or not self.folder:
-            return summary.of_nothing(self.triage or Triage(), invocation)
-        if not self.report.confirmed:
-            return summary.of_unconfirmed(self.report, self.folder)
-        return summary.of_bundle(self.report, self.folder, invocation)
+            yield from summary.of_nothing(self.triage or Triage(), invocation)
+            return
+        yield from summary.of_the_rest(self.triage or Triage(), invocation)
+        if self.report.confirmed:
+            yield from summary.of_bundle(self.report, self.folder, invocation)
+        else:
+            yield from summary.of_unconfirmed(self.report, self.folder)
 
 
 def reduce(subject: Subject, name: str, request: Request, progress: Progress) -> Outcome:
@@ -76,7 +79,8 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
             assert found
             if not (worst := next((each for each in found.findings if each.fault), None)) or not worst.fault:
                 return Outcome("nothing", found)
-            for line in [*found.notes, *(f"Found: {each.function} {each.summary}" for each in found.findings)]:
+            place = f" ({worst.source})" if worst.source else ""
+            for line in [*found.notes, f"Found: {worst.function}{place} {worst.summary}"]:
                 progress.say(line)
             checkpoints.start(origin, _anonymized(worst.fault) if request.anonymize else worst.fault, budget.spent)
         report = Reduction(lab, Bundle(folder), checkpoints, origin, progress, resumed=not found).run(request.explain)

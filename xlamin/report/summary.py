@@ -19,6 +19,18 @@ def of_nothing(triage: Triage, invocation: Invocation | None) -> Iterator[str]:
     yield from diagnosis.lines(triage, invocation, with_ruled_out=not triage.findings)
 
 
+def of_the_rest(triage: Triage, invocation: Invocation | None) -> Iterator[str]:
+    """What a reduction leaves out: the other findings, and what was not examined."""
+    reduced = next((each for each in triage.findings if each.fault), None)
+    if others := [each for each in triage.findings if each is not reduced]:
+        yield "Also found, and not reduced:"
+        for finding in others:
+            yield from diagnosis.of_finding(finding, invocation)
+    if triage.missed:
+        yield "Not examined:"
+        yield from (f"  {line}" for line in dict.fromkeys(triage.missed))
+
+
 def of_unconfirmed(report: Report, folder: Path) -> Iterator[str]:
     yield f"Could not confirm the result in fresh processes, so there is no draft: {report.why}."
     yield f"The best program so far, of {report.ops.reduced} ops, is {folder / 'repro.py'}."

@@ -32,6 +32,7 @@ _COMPILERS_STATUS = re.compile(r"\w*RuntimeError: (INTERNAL|UNKNOWN|RESOURCE_EXH
 _OUT_OF_MEMORY = re.compile(
     r"RESOURCE_EXHAUSTED(?!: Shared memory)|bad_alloc|[Oo]ut of memory|MemoryError|allocat\w+ (failed|memory)"
 )
+_REFUSED = re.compile(r"UNKNOWN: .*error: '[\w.]+' op ")  # MLIR's way to say that it does not take an op
 _ENDINGS = {Ending.EXCEPTION: "an internal error", Ending.HANG: "a hang", Ending.EXIT: "a fatal error"}
 _PREFIX = re.compile(r"^\w*RuntimeError: |^\S+:\d+\] ")
 _PARTICULAR = re.compile(r"loc\(.*?\)|%[\w.-]+|\w+\[[\d,]*\](\{[\d,]*\})?|(?<![\w.])/\S+|0x[0-9a-f]+|\b\d+\b")
@@ -56,6 +57,12 @@ class Death(Seen, frozen=True, omit_defaults=True):
     def raises(self) -> bool:
         return self.signature.startswith(_ENDINGS[Ending.EXCEPTION])
 
+    def is_like(self, other: "Death") -> bool:
+        """An error is known by its message alone. Format 1 has each as "while running"."""
+        if self.raises and other.raises:
+            return self.signature.partition(":")[2] == other.signature.partition(":")[2]
+        return self.signature == other.signature
+
     @property
     def phrase(self) -> str:
         """The longest stretch of the message that holds no shape, name or number, by which a repro knows it."""
@@ -66,6 +73,8 @@ def death(failure: WorkerFailure) -> Death | None:
     """None if this is no crash of XLA's."""
     is_xlas = failure.ending is not Ending.EXCEPTION or _COMPILERS_STATUS.match(failure.message)
     if not is_xlas or failure.signal_name == "SIGKILL" or _OUT_OF_MEMORY.search(failure.message):
+        return None
+    if _REFUSED.search(failure.message):
         return None
     message = useful_part(failure.message)
     general = _PARTICULAR.sub("_", _PREFIX.sub("", message.partition("\n")[0]))
@@ -121,13 +130,13 @@ class Crash(Criterion[Death]):
     def judge(self, seen: Death, best: Death | None) -> Verdict[Death]:
         if not seen.signature:
             return Rejected("it runs", seen)
-        if self.original and seen.signature != self.original.signature:
+        if self.original and not seen.is_like(self.original):
             return Rejected(f"it ends in another way, {seen.signature}", seen, is_absent=False)
         return Holds(seen)
 
     def removed(self, trial: Trial, side: str, seen: Death) -> float | None:
-        if signature := _first_call(trial, side).signature:
-            return 0.0 if signature == seen.signature else None
+        if (found := _first_call(trial, side)).signature:
+            return 0.0 if found.is_like(seen) else None
         return 1.0 if not trial.has_fast or trial.agreement(side).is_same else None
 
     def patience(self, seen: Death) -> float:

@@ -19,7 +19,7 @@ _FIX = "Make sure that its condition can turn false, and bound the number of tri
 def endless_loop(examination: Examination) -> Diagnosis | None:
     """For a call that was not seen to return. It spares waiting for as long as a hang takes to tell."""
     lab, suspect = examination.lab, examination.suspect
-    if not _loops(examination):
+    if lab.setup.target or not _loops(examination):
         return None
     with suppress(WorkerFailure):  # a crash is for its own symptom to find
         with lab.trial(lab.lift(Comparison(suspect, "none")), fresh=True) as trial:

@@ -8,12 +8,13 @@ import msgspec
 from msgspec.structs import replace
 
 from xlamin.baselines.base import Baseline
+from xlamin.baselines.op_by_op import OpByOp
 from xlamin.lift.script import Repro
 from xlamin.measure.arbiter import Arbiter
 from xlamin.measure.lab import DIFFERING_BY_ROUNDING, Lab, Trial
-from xlamin.program.graph import Program, Source, producers
+from xlamin.program.graph import Op, Program, Source, producers
 from xlamin.program.sharding.replication import is_well_defined
-from xlamin.symptoms import origin, unstable
+from xlamin.symptoms import long_loops, origin, unstable
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.difference import Difference
 from xlamin.symptoms.examination import Diagnosis, Examination, Sighting
@@ -25,7 +26,6 @@ _BASELINES = (
     "eager",
     "op-by-op",
 )
-_SLOWEST_BASELINE_SECONDS = 0.2
 _PROCESSES = 3
 _LOCATING_SECONDS = 20.0
 
@@ -95,8 +95,9 @@ class Mismatch(Criterion[Difference]):
     def look(self, examination: Examination) -> Iterator[Sighting | Diagnosis]:
         program, differing = examination.program, None
         for baseline in () if program.twins else examination.candidates(_BASELINES):
-            if not examination.baseline and baseline.least_run_seconds(program) >= _SLOWEST_BASELINE_SECONDS:
-                examination.ruled_out.append(f"{self.name} {baseline.phrase}: not tried, as its loops are too long")
+            is_stepwise = isinstance(baseline, OpByOp) and not examination.baseline
+            if is_stepwise and (trips := long_loops.too_long(examination)) is not None:
+                yield from self._in_first_trips(examination, baseline, trips)
                 continue
             verdict = examination.check(self, baseline)
             if isinstance(verdict, Holds):
@@ -106,6 +107,16 @@ class Mismatch(Criterion[Difference]):
                 differing = differing or (baseline, verdict.seen)
         if differing:
             yield from _not_wrong(examination, *differing)
+
+    def _in_first_trips(self, examination: Examination, baseline: Baseline, trips: dict[Op, int]) -> Iterator[Sighting]:
+        outcome = "not tried, as it would take too long"
+        for part in long_loops.first_trips(examination, trips):
+            verdict = examination.check(self, baseline, part)
+            if isinstance(verdict, Holds):
+                yield Sighting(baseline, part, verdict.seen, whole=Difference(), source=part.ops[-1].source)
+                return
+            outcome = f"in the first trips of its long loops, {verdict.why}"
+        examination.ruled_out.append(f"{self.name} {baseline.phrase}: {outcome}")
 
     def describe(self, seen: Difference, baseline: Baseline) -> str:
         words = f"{self.headline(seen, baseline)}: {seen.wrong:,} of {seen.total:,} elements are wrong"

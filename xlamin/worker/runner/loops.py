@@ -96,6 +96,26 @@ def on_host(program: dict[str, Any], seconds: float) -> dict[str, Any] | None:
     return {"position": loop.position, "trips": loop.trips, "period": loop.period, "is_closing_in": loop.is_closing_in}
 
 
+def exceeding(program: dict[str, Any], dispatches: int) -> tuple[int, int] | None:
+    """The outermost loop that runs when these are used up, and its trips so far. A loop's note is a trip's cost."""
+    running: list[_Loop] = []
+
+    def drive(position: int, test: Any, step: Any, state: Any) -> Any:
+        nonlocal dispatches
+        running.append(loop := _Loop(position))
+        while test(state):
+            if (dispatches := dispatches - program["notes"][position]) < 0:
+                raise _Stopped
+            state = step(state)
+            loop.trips += 1
+        running.pop()
+        return state
+
+    with suppress(_Stopped):
+        watched.runner(program, on_host=True, drive=drive)()
+    return (running[0].position, running[0].trips) if running else None
+
+
 def run_nudged(program: dict[str, Any], runs: int) -> None:
     """Returns only if the loops end however their ops round."""
     run = watched.runner(program, rounding.nudge, on_host=True)

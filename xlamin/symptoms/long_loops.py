@@ -1,0 +1,68 @@
+"""A loop may be too long to run op by op. Its first trips are not, and they have the very values of the whole."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+from msgspec.structs import replace
+
+from xlamin.measure.arbiter import Arbiter
+from xlamin.program.edit import keep_ops
+from xlamin.program.graph import CONTROL_FLOW, SCAN, WHILE, Op, Program, Var, next_id, walk
+from xlamin.program.size import host_dispatches
+from xlamin.symptoms.examination import Examination
+from xlamin.worker.client import WorkerFailure
+
+_MOST_DISPATCHES, _FIRST_DISPATCHES = 20_000, 3_000  # a few seconds' worth, and a fraction of one
+_MOST_LOOPS = 3
+
+
+def too_long(examination: Examination) -> dict[Op, int] | None:
+    """None if the program can run op by op. Otherwise, top-level loops with trips that each is known to make."""
+    program, lab = examination.suspect, examination.lab
+    trips = {op: op.integer("length") for op in program.ops if op.name == SCAN and not op.is_chain}
+    loops = [op for op in walk(program.ops, CONTROL_FLOW) if op.name == WHILE]
+    if host_dispatches(program.ops) >= _MOST_DISPATCHES:
+        return trips
+    if not loops:
+        return None
+    script = Arbiter(lab, program).watched(program, {op.id: _trip_dispatches(op) for op in loops})
+    with suppress(WorkerFailure):
+        if stopped := lab.call(lab.worker(), "loops.exceeding", program=script, dispatches=_MOST_DISPATCHES):
+            position, made = stopped
+            return trips | ({loops[position]: made} if loops[position] in program.ops else {})
+    return None
+
+
+def first_trips(examination: Examination, trips: dict[Op, int]) -> Iterator[Program]:
+    """The longest loops, each on its own and cut short."""
+    program = examination.suspect
+    for loop in sorted(trips, key=lambda op: -trips[op] * _trip_dispatches(op))[:_MOST_LOOPS]:
+        length = min(trips[loop], max(2, _FIRST_DISPATCHES // _trip_dispatches(loop)))
+        if 0 < length * _trip_dispatches(loop) < _MOST_DISPATCHES:
+            yield _cut_short(keep_ops(program, {loop}, partial(examination.probe.real, program)), length)
+
+
+def _trip_dispatches(loop: Op) -> int:
+    return 1 + sum(host_dispatches(region.ops) for region in loop.regions)
+
+
+def _cut_short(program: Program, length: int) -> Program:
+    """Of a program that is one loop."""
+    (loop,), ids = program.ops, itertools.count(next_id(program))
+    carries = loop.carries
+
+    def shortened(var: Var) -> Var:
+        return Var(next(ids), var.type.shaped((length, *var.type.shape[1:])))
+
+    def first_rows(whole: Var) -> Op:
+        rows, rank = shortened(whole), len(whole.type.shape)
+        taken = Op("stablehlo.slice", (whole,), (rows,), loop.stage, source=loop.source)
+        return taken.with_attrs(start_indices=[0] * rank, limit_indices=rows.type.shape, strides=[1] * rank)
+
+    slices = [first_rows(value) for value in loop.operands[carries:] if isinstance(value, Var)]
+    operands = (*loop.operands[:carries], *(op.results[0] for op in slices))
+    results = (*loop.results[:carries], *map(shortened, loop.results[carries:]))
+    scan = replace(loop, name=SCAN, operands=operands, results=results, regions=loop.regions[-1:], attrs=())
+    return replace(program, ops=(*slices, scan.with_attrs(length=length, carries=carries)), outputs=results)
