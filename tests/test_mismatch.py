@@ -75,6 +75,14 @@ def test_a_nan_under_jit_is_wrong_though_rounding_could_make_it_unless_the_fault
     assert isinstance(check(lab, Mismatch().keeping(Difference(True, wrong=5)), planted, root, (X,)), Rejected)
 
 
+def test_the_search_does_not_drift_to_a_program_at_the_edge_of_nan(lab):
+    planted = "slow = lambda *x: f(*x).at[0, 0].set(np.nan)"
+    sound = check(lab, Mismatch(), planted, lambda x: jnp.sqrt(x) * 2, (X,)).seen
+    at_the_edge = lambda x, y: jnp.sqrt(x - y), (X, X)
+    assert isinstance(check(lab, Mismatch(), planted, *at_the_edge), Holds)
+    assert isinstance(check(lab, Mismatch().keeping(sound), planted, *at_the_edge), Rejected)
+
+
 def test_tf32_is_rounding_on_a_gpu_and_wrong_on_a_cpu(lab, monkeypatch):
     x = np.float32([[1 + 2**-12, -1]] * 4)
     planted = "slow = lambda x: f(lax.reduce_precision(x, 8, 10))\nfrom jax import lax"

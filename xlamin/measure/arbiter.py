@@ -12,7 +12,7 @@ from xlamin.measure.lab import Lab, Trial
 from xlamin.program.chains import unrolled
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import CONTROL_FLOW, Op, Program, Var, producers, walk
-from xlamin.program.precision import epsilon, in_float64, is_inexact, product_epsilon, rounds, sums
+from xlamin.program.precision import PRODUCTS, epsilon, in_float64, is_inexact, product_epsilon, rounds, sums
 from xlamin.program.sharding.unshard import unsharded
 
 _LIBRARY_ULPS = 4  # by which XLA's own transcendental functions may be off
@@ -31,7 +31,7 @@ class Arbiter:
     @cached_property
     def notes(self) -> dict[int, dict[str, Any]]:
         ops = list(walk(self.program.ops, CONTROL_FLOW))
-        products = {var for var, op in producers(ops).items() if op.kind in ("multiply", "divide", "square")}
+        products = {var for var, op in producers(ops).items() if op.kind in PRODUCTS}
         return {op.id: _note(op, products, self.lab.setup.backend) for op in ops if rounds(op)}
 
     def watched(self, program: Program, notes: dict[int, Any]) -> dict[str, Any]:

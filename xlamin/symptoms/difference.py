@@ -32,6 +32,7 @@ class Difference(Seen, frozen=True, omit_defaults=True):
     disputed: int = 0  # elements on which the sides differ
     non_finite: int = 0  # of the wrong ones
     rounding_can_make_it: bool = False  # other rounding makes some of those NaN or infinite too
+    is_fragile: bool = False  # and so does the baseline, on inputs that are nudged in their last places
     undecided: int = 0  # disputed beyond rounding, with the reference on neither side
     lost: int = 0  # disputed, and NaN or infinite in the baseline
     lost_under_jit: int = 0

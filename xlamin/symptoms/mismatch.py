@@ -33,8 +33,9 @@ _LOCATING_SECONDS = 20.0
 @dataclass(frozen=True)
 class Mismatch(Criterion[Difference]):
     is_searching: bool = False
-    # A fused multiply-add can make a NaN in many a small program, which a finite fault must not drift to.
+    # A fused multiply-add can make a NaN in many a small program, and the search must not drift to such a one.
     counts_non_finite: bool = True
+    may_be_fragile: bool = True
 
     name = "mismatch"
     seen = Difference
@@ -46,7 +47,7 @@ class Mismatch(Criterion[Difference]):
 
     def keeping(self, original: Difference) -> Self:
         is_only_non_finite = original.non_finite == original.wrong
-        return type(self)(self.argument, is_searching=True, counts_non_finite=is_only_non_finite)
+        return type(self)(is_searching=True, counts_non_finite=is_only_non_finite, may_be_fragile=original.is_fragile)
 
     def observe(self, lab: Lab, repro: Repro, effort: Effort) -> Difference:
         with self.trial(lab, repro, effort) as trial:
@@ -73,6 +74,8 @@ class Mismatch(Criterion[Difference]):
         return seen
 
     def judge(self, seen: Difference, best: Difference | None) -> Verdict[Difference]:
+        if seen.is_fragile and not self.may_be_fragile:
+            return Rejected("it is at the edge of NaN or infinity without jit too", seen, is_absent=False)
         if seen.wrong:
             return Holds(seen)
         if seen.undecided and seen.processes > 1:

@@ -13,11 +13,11 @@ from xlamin.lift.writer import OP_SCOPE
 from xlamin.measure.lab import Lab
 from xlamin.program.comparison import Comparison, Options
 from xlamin.program.edit import slice_for
-from xlamin.program.graph import Op, Program, reads
+from xlamin.program.graph import Op, Program, reads, walk
+from xlamin.program.precision import PRODUCTS
 from xlamin.symptoms.difference import Difference
 from xlamin.worker.client import WorkerFailure
 
-_NO_FMA: Options = {"xla_backend_optimization_level": 0}  # xla_cpu_max_isa has no effect on a single compilation
 _NO_SIMPLIFYING: Options = {DISABLE: "algsimp"}
 _NO_FUSION: Options = {DISABLE: "fusion,priority-fusion"}
 _PRODUCT = re.compile(rf" (?:multiply|divide)\(.*op_name=\"[^\"]*\b{OP_SCOPE}(\d+)\b")
@@ -49,15 +49,21 @@ def cause(lab: Lab, comparison: Comparison, seen: Difference) -> str:
             return sum(trial.ask("compare.differences", "cured")) <= seen.disputed - seen.wrong
         return False
 
-    if seen.rounding_can_make_it and cures(_NO_FMA):
-        twice = " of a product that is computed twice" if _repeats_a_product(lab, comparison.program) else ""
-        return f"a fused multiply-add{twice} (xla_backend_optimization_level=0, which makes none, removes it)"
+    # Without fusion the simplifications stay, and each op rounds alone.
+    if seen.rounding_can_make_it and cures(_NO_FUSION):
+        twice = " that is computed twice" if _repeats_a_product(lab, comparison.program) else ""
+        what = f"a fused multiply-add of a product{twice}" if _has_multiply_add(comparison.program) else "a fused op"
+        return f"the rounding in {what} (disabling fusion removes it)"
     if cures(_NO_SIMPLIFYING):
         return "an algebraic simplification (disabling algsimp removes it)"
-    if seen.non_finite and cures(_NO_FUSION):
-        twice = ", which computes a product twice" if _repeats_a_product(lab, comparison.program) else ""
-        return f"fusion{twice} (disabling fusion removes it)"
-    return ""
+    return "fusion (disabling it removes the fault)" if cures(_NO_FUSION) else ""
+
+
+def _has_multiply_add(program: Program) -> bool:
+    """In floats for which processors have one. Narrower ones gain digits in a fusion in any case."""
+    ops = list(walk(program.ops))
+    products = {op.results[0] for op in ops if op.kind in PRODUCTS and op.type.numpy.itemsize >= 4}
+    return any(op.kind in ("add", "subtract") and products.intersection(op.operands) for op in ops)
 
 
 def _repeats_a_product(lab: Lab, program: Program) -> bool:

@@ -1,8 +1,11 @@
 """Says which elements of the loaded script's `slow` are wrong, where it differs from `fast`."""
 
 import time
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -11,7 +14,6 @@ from xlamin.worker.runner.compare import RELATIVE, differs, distance, widened
 
 _CLEARLY = 10  # how many times its rival an error must be: the baseline's error, or what rounding can do
 _FEW_RUNS, _MANY_RUNS, _RUNS_SECONDS = 5, 24, 10.0  # a comparison that rounding flips does so in most runs
-_OTHER_INPUTS = (1 + 2**-21, 1 - 2**-21, 1 + 2**-20)
 
 
 class _Output:
@@ -100,11 +102,34 @@ def _excuse_masked_nans(outputs: list[_Output], narrow: dict[str, Any], on_host:
 
 def _excuse_chaos(outputs: list[_Output]) -> None:
     """Where rounding decides some outputs, it can flip a rare event in another. A fault survives nudged inputs."""
-    for factor in _OTHER_INPUTS if any(each.moved and not each.wrong.any() for each in outputs) else ():
-        inputs = [x * factor if jnp.issubdtype(x.dtype, jnp.inexact) else x for x in script.inputs]
-        if any(each.sided.any() for each in outputs) and "fast" not in script.adopted:
+    if any(each.moved and not each.wrong.any() for each in outputs) and any(each.sided.any() for each in outputs):
+        for inputs in islice(_nudged_inputs(), _FEW_RUNS):
             for each, a, b in zip(outputs, *(widened(script.call(side, inputs)) for side in ("slow", "fast"))):
                 each.sided &= differs(a, b).any()
+
+
+def _is_fragile(outputs: list[_Output]) -> bool:
+    """Whether the baseline too gives NaN or infinity where jit does, once its inputs are nudged."""
+    for inputs in islice(_nudged_inputs(), _MANY_RUNS // 2) if any(each.blown.any() for each in outputs) else ():
+        results = widened(script.call("fast", inputs))
+        if any((each.blown & ~np.isfinite(x[each.disputed])).any() for each, x in zip(outputs, results)):
+            return True
+    return False
+
+
+def _nudged_inputs() -> Iterator[list[Any]]:
+    """None for a baseline that runs in another worker."""
+    rng = np.random.default_rng(0)
+
+    def nudged(x: Any) -> Any:
+        if not jnp.issubdtype(x.dtype, jnp.inexact):
+            return x
+        factors = 1 + rng.choice([-2, 2], x.shape) * float(jnp.finfo(x.dtype).eps)
+        moved = (widened(x)[0] * factors).astype(x.dtype)
+        return jax.device_put(moved, x.sharding) if x.committed else jnp.asarray(moved)
+
+    while "fast" not in script.adopted:
+        yield list(map(nudged, script.inputs))
 
 
 def _summary(outputs: list[_Output]) -> dict[str, Any]:
@@ -122,6 +147,7 @@ def _summary(outputs: list[_Output]) -> dict[str, Any]:
         "wrong": sum(int(each.wrong.sum()) for each in outputs),
         "non_finite": sum(int(each.blown.sum()) for each in outputs),
         "rounding_can_make_it": any(each.rounding_blows for each in outputs),
+        "is_fragile": _is_fragile(outputs),
         "undecided": sum(int(each.unsided.sum()) for each in outputs),
         "lost": sum(int((~np.isfinite(each.fast)).sum()) for each in outputs),
         "lost_under_jit": sum(int((~each.is_finite).sum()) for each in outputs),
