@@ -14,6 +14,7 @@ from xlamin.measure.budget import Budget
 from xlamin.measure.lab import Lab
 from xlamin.pipeline import cards, platforms
 from xlamin.program.comparison import GPU_COMPILER, Comparison, Setup
+from xlamin.program.parse import load_module, parse
 from xlamin.symptoms import Crash
 from xlamin.symptoms.examination import Examination
 from xlamin.symptoms.verdict import Effort, Unsure
@@ -119,6 +120,21 @@ def test_a_program_that_jax_would_compile_for_the_cpu_is_not_measured(h100):
     repro = h100.lift(Comparison(program_of(h100.store, lambda: jnp.sin(jnp.arange(9.0))), "none"))
     with pytest.raises(WorkerFailure, match="NeedsDevice"), h100.trial(repro):
         pass
+
+
+@needs_compiler
+def test_a_sharded_program_is_compiled_for_as_many_gpus(h100):
+    text = """module attributes {mhlo.num_partitions = 4 : i32} {
+      sdy.mesh @mesh = <["d"=4]>
+      func.func @main(%x: tensor<8x8xf32> {sdy.sharding = #sdy.sharding<@mesh, [{"d"}, {}]>}, %y: tensor<8x8xf32>)
+          -> tensor<8x8xf32> {
+        %sum = stablehlo.add %x, %y : tensor<8x8xf32>
+        %moved = sdy.sharding_constraint %sum <@mesh, [{}, {"d"}]> : tensor<8x8xf32>
+        return %moved : tensor<8x8xf32> } }"""
+    with h100.trial(h100.lift(Comparison(parse(load_module(text), h100.store), "jit"))) as trial:
+        assert "all-to-all" in trial.ask("compiler.optimized")
+        assert trial.ask("device.environment")["device"] == "NVIDIA H100 80GB HBM3"
+        assert trial.agreement().is_same
 
 
 def planted(lab, compiling):

@@ -14,6 +14,7 @@ from xlamin.lift.inputs import InputWriter
 from xlamin.lift.reference import lift_reference
 from xlamin.lift.rules import new_module
 from xlamin.lift.rules.sharding import named_sharding
+from xlamin.lift.target import shape_on_target
 from xlamin.lift.writer import Module
 from xlamin.program.comparison import Comparison, Setup
 from xlamin.program.graph import Program
@@ -85,6 +86,7 @@ def lift(
 ) -> Repro:
     """Without `wording`, it has no main. With `in_place`, it reads the user's data from the store on this machine."""
     module = new_module(x64=setup.x64, portable=comparison.way == "elsewhere" or bool(setup.first_bad), scoped=scoped)
+    module.for_target = bool(setup.target)
     name = names.identifier(wording.function if wording else "", "f").lower()  # capitals are for the constants
     program, other = comparison.program, comparison.other
     inputs = InputWriter(program.inputs, store, in_place=in_place)
@@ -123,9 +125,8 @@ def _render(module: Module, program: Program, setup: Setup, inputs: InputWriter,
         if each.captured:
             taken = {*captured, *inputs.shapes.values(), *module.helpers, "DATA", "CAPTURED"}
             captured[names.unique(names.identifier(each.name).upper(), taken)] = inputs.expression(each)
-        elif setup.target and values["sides"]:
-            shape, dtype = each.var.type.shape, code.dtype(each.var.type.dtype)
-            arguments.append(f"        jax.ShapeDtypeStruct({shape}, {dtype}, sharding=ON_GPU),")
+        elif module.for_target:
+            arguments.append(code.wrapped(f"        {shape_on_target(each, program, module)},"))
         elif each.sharding:
             placed = code.call("jax.device_put", inputs.expression(each), named_sharding(each.sharding, module))
             arguments.append(code.wrapped(f"        {placed},"))
@@ -138,7 +139,7 @@ def _render(module: Module, program: Program, setup: Setup, inputs: InputWriter,
         helpers=module.helpers.values(),
         embeds=bool(module.embedded),
         uses_lapack=any("lapack" in op.attr("call_target_name") for op in module.embedded),
-        shapes=inputs.shapes if captured or not (setup.target and values["sides"]) else {},
+        shapes=inputs.shapes if captured or not module.for_target else {},
         counts=module.counts,
         has_data=bool(inputs.arrays),
         captured=captured,

@@ -50,6 +50,7 @@ class Module:
         self.portable = portable  # must run on old releases of jax too
         self.scoped = scoped  # each op in a name scope of its own, so that kernels lead back to ops
         self.data: InputWriter | None = None  # takes what is private, for a script that may be posted
+        self.for_target = False  # it is compiled for GPUs that are not there
         self.helpers: dict[str, str] = {}
         self.stems: dict[str, str] = {}
         self.embedded: list[Op] = []

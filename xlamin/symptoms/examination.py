@@ -94,6 +94,8 @@ class Examination:
     def run_suspect(self, *, with_passes: bool = False) -> None:
         try:
             with self.lab.trial(self.lab.lift_scoped(self.suspect), reuse=False) as trial:
+                if self.lab.setup.target:
+                    trial.warm_compiler()  # its first use takes longer than most programs
                 self.compilation = Compilation(*trial.ask("compiler.compile_suspect", with_passes=with_passes))
                 self.footprint = footprint(trial, "slow")
                 module = Optimized(trial.ask("compiler.optimized"), self.suspect)

@@ -166,6 +166,8 @@ def _add_to_row(row: Row, examination: Examination, result: Triage) -> None:
         row.run_seconds, row.kernels = examination.run_seconds, examination.kernels
     if examination.compile_seconds > row.compilation.seconds:
         row.compilation = examination.compilation
+        if examination.lab.setup.target:  # the script's own compilations were for the CPU
+            row.compile_seconds = examination.compile_seconds
     if examination.footprint and examination.footprint.scratch >= (row.footprint or Footprint()).scratch:
         row.footprint, row.buffers = examination.footprint, examination.buffers
     for symptom, ratios in examination.ratios.items():

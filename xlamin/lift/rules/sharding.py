@@ -17,10 +17,11 @@ def _quoted(axes: Axes) -> list[str]:
     return [f'"{axis_name(axis)}"' for axis in axes]
 
 
-def _mesh(mesh: Mesh, module: Module) -> str:
-    devices = f"np.reshape(jax.devices()[:{math.prod(mesh)}], {mesh})"
+def _mesh(mesh: Mesh, module: Module, *, is_input: bool = False) -> str:
+    devices = f"np.reshape({'GPUS' if module.for_target else 'jax.devices()'}[:{math.prod(mesh)}], {mesh})"
     definition = code.call("jax.sharding.Mesh", devices, code.sequence(_quoted(tuple(range(len(mesh))))))
-    return module.define("MESH", definition, lambda name: f"{name} = {definition}")
+    name = module.define("MESH", definition, lambda name: f"{name} = {definition}")
+    return f"{name}.abstract_mesh" if module.for_target and not is_input else name
 
 
 def _spec(dims: Dims) -> str:
@@ -30,8 +31,8 @@ def _spec(dims: Dims) -> str:
     return code.call("jax.P", *entries)
 
 
-def named_sharding(sharding: Sharding, module: Module) -> str:
-    return code.call("jax.NamedSharding", _mesh(sharding.mesh, module), _spec(sharding.dims))
+def named_sharding(sharding: Sharding, module: Module, *, is_input: bool = False) -> str:
+    return code.call("jax.NamedSharding", _mesh(sharding.mesh, module, is_input=is_input), _spec(sharding.dims))
 
 
 def _constraint(op: Op, w: Writer) -> str:

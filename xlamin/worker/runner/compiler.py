@@ -16,6 +16,7 @@ from xlamin import compat
 from xlamin.worker.runner import script
 
 _PIPELINE = re.compile(r"(.+) \(jit_\S*\)$")  # the event of a pipeline of passes is named after the module too
+_IN_A_PASS = re.compile(r"Compil|PTX")  # on a GPU, some passes compile kernels to choose among them
 _MOST_PASSES = 3
 
 
@@ -56,7 +57,7 @@ def compile_suspect(with_passes: bool) -> tuple[float, float, list[tuple[str, fl
         pipelines, end = {found[1] for event in events if (found := _PIPELINE.match(event.name))}, 0.0
         for event in events:
             if not _PIPELINE.match(event.name):
-                if event.start_ns < end and event.name not in pipelines:
+                if event.start_ns < end and event.name not in pipelines and not _IN_A_PASS.match(event.name):
                     passes[event.name] += event.duration_ns / 1e9
             elif event.start_ns >= end:
                 in_passes, end = in_passes + event.duration_ns / 1e9, event.start_ns + event.duration_ns

@@ -61,17 +61,27 @@ def on_cpu(wrapped: str, arguments: dict[str, Any]) -> Any:
     """Answers a request that needs values: the same jitted sides, on seeded arrays, which the CPU then compiles for."""
     module, _, function = wrapped.partition(".")
     shapes, rng = list(script.inputs), np.random.default_rng(0)
-    script.inputs[:] = [jnp.asarray(_seeded(rng, each), each.dtype) for each in shapes]
+    script.inputs[:] = [
+        jax.device_put(_seeded(rng, each).astype(each.dtype), _on_cpus(each.sharding)) for each in shapes
+    ]
     try:
         return getattr(importlib.import_module(f"xlamin.worker.runner.{module}"), function)(**arguments)
     finally:
         script.inputs[:] = shapes
 
 
+def _on_cpus(sharding: Any) -> Any:
+    if not isinstance(sharding, jax.NamedSharding):
+        return None
+    mesh = sharding.mesh
+    cpus = np.reshape(jax.devices()[: mesh.size], mesh.devices.shape)
+    return jax.NamedSharding(jax.sharding.Mesh(cpus, mesh.axis_names), sharding.spec)
+
+
 def _seeded(rng: np.random.Generator, shape: Any) -> np.ndarray:
     """Small and positive, which suits most functions, indices and counts of steps."""
     if jnp.issubdtype(shape.dtype, jnp.complexfloating):
-        return rng.uniform(0.1, 0.9, shape.shape) + 1j * rng.uniform(0.1, 0.9, shape.shape)
+        return np.asarray(rng.uniform(0.1, 0.9, shape.shape) + 1j * rng.uniform(0.1, 0.9, shape.shape))
     if jnp.issubdtype(shape.dtype, jnp.floating):
         return rng.uniform(0.1, 0.9, shape.shape)
     return rng.integers(0, 2 if shape.dtype == bool else 4, shape.shape)
