@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from xlamin.capture.notebook import run_notebook
+from xlamin.capture.substitutes import Substitutes
 from xlamin.capture.target import Target
 from xlamin.errors import XlaminError
 
@@ -50,15 +51,16 @@ class AfterJaxImport:
 def run_target(target: Target) -> None:
     sys.argv = [target.name, *target.arguments]
     sys.path.insert(0, os.getcwd() if target.kind == "module" else str(Path(target.name).resolve().parent))
+    (substitutes := Substitutes(target.substitutes)).install()
     if target.kind == "module":
         runpy.run_module(target.name, run_name="__main__", alter_sys=True)
     elif target.kind == "script":
         path = os.path.abspath(target.name)  # as Python gives `__file__`
         sys.modules["__main__"] = main = ModuleType("__main__")
         main.__file__, main.__loader__ = path, SourceFileLoader("__main__", path)
-        exec(compile(Path(path).read_bytes(), path, "exec"), vars(main))
+        exec(compile(substitutes.content_of(path).read_bytes(), path, "exec"), vars(main))
     else:
-        run_notebook(Path(target.name))
+        run_notebook(Path(target.name), substitutes.content_of(target.name))
 
 
 def _users_traceback(error: BaseException) -> str:

@@ -78,8 +78,8 @@ class _Shell:
         sys.argv = before
 
 
-def run_notebook(path: Path) -> None:
-    cells = read_cells(path)
+def run_notebook(path: Path, content: Path | None = None) -> None:
+    cells = read_cells(content or path)
     os.chdir(path.resolve().parent)  # as Jupyter does
     sys.modules["__main__"] = main = ModuleType("__main__")
     namespace = vars(main)

@@ -26,6 +26,7 @@ class Target(Struct, frozen=True):
     kind: Kind
     name: str  # a path, or a module's name
     arguments: tuple[str, ...] = ()
+    substitutes: tuple[tuple[str, str], ...] = ()  # each a resolved path, and a file to run in its place
 
     @classmethod
     def of_path(cls, path: Path, arguments: tuple[str, ...] = ()) -> "Target":

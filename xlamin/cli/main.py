@@ -10,6 +10,7 @@ import click
 from xlamin.cli.archive import archive
 from xlamin.cli.check import check
 from xlamin.cli.explain import explain
+from xlamin.cli.fix import fix
 from xlamin.cli.reduce import reduce
 from xlamin.errors import XlaminError
 from xlamin.system import require_posix
@@ -44,6 +45,7 @@ class _Main(click.Group):
     cls=_Main,
     commands=[
         check,
+        fix,
         reduce,
         explain,
         archive,

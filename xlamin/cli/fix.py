@@ -1,0 +1,72 @@
+"""The `fix` command."""
+
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from xlamin.cli.options import COULD_NOT_TELL, FOUND, NOTHING, platform_options, subject_options, target_of
+
+if TYPE_CHECKING:
+    from xlamin.pipeline.fix import Outcome
+    from xlamin.report.invocation import Invocation
+
+
+@click.command()
+@subject_options
+@click.option("--write", is_flag=True, help="Apply the patch to your files.")
+def fix(words: tuple[str, ...], module: str | None, function: str | None, write: bool, **options: Any) -> None:
+    """Print a patch to your code that works around the worst fault, once it is verified.
+
+    SCRIPT is a Python script or a notebook. It really runs, side effects and all: once to be seen, and then
+    4 to 8 times for a patch. `git apply` takes the patch in the script's folder.
+    """
+    target = target_of(words, module)
+    from xlamin.cli.terminal import Terminal
+    from xlamin.pipeline import fix as pipeline
+    from xlamin.pipeline.request import Request
+    from xlamin.report.invocation import Invocation
+    from xlamin.triage.triage import Question
+
+    with Terminal() as terminal:
+        outcome = pipeline.fix(target, Request(Question(function), **options), terminal)
+    invocation = Invocation(target, platform_options(options))
+    if outcome.patch:
+        click.echo(outcome.patch.diff, nl=False)
+        if write:
+            outcome.patch.write()
+    for line in _patched(outcome, write) if outcome.patch else _unpatched(outcome, invocation):
+        click.echo("".join(each if each.isprintable() else "?" for each in line), err=True)
+    sys.exit(FOUND if outcome.patch else COULD_NOT_TELL if outcome.missed else NOTHING)
+
+
+def _patched(outcome: "Outcome", is_written: bool) -> Iterator[str]:
+    assert outcome.patch
+    yield f"With this patch, {outcome.gain}."
+    yield f"Verified in fresh processes, results included. The script ran {outcome.runs} times."
+    yield from outcome.notes
+    if is_written:
+        yield f"Written to {', '.join(str(change.path) for change in outcome.patch.changes)}."
+    else:
+        yield f"No file was changed. Give --write, or pipe this to git apply in {outcome.patch.folder}."
+
+
+def _unpatched(outcome: "Outcome", invocation: "Invocation") -> Iterator[str]:
+    times = "once" if outcome.runs == 1 else f"{outcome.runs} times"
+    yield f"{'Could not tell whether an edit helps' if outcome.missed else 'No edit helps'}. The script ran {times}."
+    if outcome.tried:
+        yield "Tried:"
+        yield from (f"  {line}" for line in outcome.tried)
+    if outcome.missed:
+        yield "Missed:"
+        yield from (f"  {line}" for line in outcome.missed)
+    for finding in outcome.findings:
+        yield f"{finding.function} {finding.summary}. {finding.fix or ''}".rstrip()
+    fault = next((finding for finding in outcome.findings if finding.fault), None)
+    if fault:
+        yield "To report it upstream:"
+        yield f"  {invocation.command('reduce', function=fault.function, symptom=fault.kind)}"
+    elif not outcome.findings:
+        yield "No fault was found either. If you know a faster way, give it as --against or --baseline to:"
+        yield f"  {invocation.command('reduce')}"

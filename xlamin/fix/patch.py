@@ -1,0 +1,136 @@
+"""Edits → the new content of each file → a unified diff."""
+
+import difflib
+import io
+import os
+import re
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import libcst as cst
+
+from xlamin import storage
+from xlamin.errors import XlaminError
+from xlamin.fix.document import Document, NoEdit
+
+
+@dataclass(frozen=True)
+class Edit:
+    document: Document
+    node: cst.CSTNode
+    rewrite: Callable[[Any], cst.CSTNode]  # takes the node, with any edits within it already made
+    what: str  # such as "the barrier", for the comment
+    imports: Sequence[str] = ()
+    helper: cst.FunctionDef | None = None
+    deletes_arguments: bool = False  # so any later line of the script may fail
+
+
+@dataclass(frozen=True)
+class Change:
+    path: Path
+    before: bytes
+    after: bytes
+
+
+@dataclass(frozen=True)
+class Patch:
+    folder: Path  # in which `git apply` takes it
+    changes: tuple[Change, ...]
+
+    @classmethod
+    def of(cls, edits: Sequence[Edit], folder: Path, complaint: str) -> "Patch":
+        """Each edited statement gets the comment "Without <the edit>, <complaint>." """
+        changes = []
+        for document in dict.fromkeys(edit.document for edit in edits):
+            own = [edit for edit in edits if edit.document is document]
+            try:
+                module = document.module.visit(_Editor(document, own, complaint))
+            except cst.CSTValidationError:
+                raise NoEdit("the statement is too tightly written to take the edit") from None
+            changes.append(Change(document.path, document.content, document.content_of(module)))
+        return cls(folder, tuple(changes))
+
+    @property
+    def contents(self) -> dict[Path, bytes]:
+        return {change.path: change.after for change in self.changes}
+
+    @property
+    def diff(self) -> bytes:
+        return b"".join(line for change in self.changes for line in self._lines(change))
+
+    @property
+    def added_lines(self) -> int:
+        return self.diff.count(b"\n+") - len(self.changes)
+
+    def _lines(self, change: Change) -> Iterator[bytes]:
+        name = os.fsencode(change.path.relative_to(self.folder))
+        before, after = io.BytesIO(change.before).readlines(), io.BytesIO(change.after).readlines()
+        for line in difflib.diff_bytes(difflib.unified_diff, before, after, _header(b"a", name), _header(b"b", name)):
+            yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+
+    def write(self) -> None:
+        for change in self.changes:
+            if change.path.read_bytes() != change.before:
+                raise XlaminError(f"{change.path} changed while xlamin ran, so nothing was written. Run it again.")
+            if not os.access(change.path, os.W_OK):
+                raise XlaminError(f"{change.path} is read-only, so nothing was written. Allow writing, and git apply.")
+        for change in self.changes:
+            with storage.replacing(change.path) as file:
+                file.write(change.after)
+                shutil.copymode(change.path, file.name)
+
+
+def _header(side: bytes, name: bytes) -> bytes:
+    """A path as git writes it."""
+    escaped = re.sub(rb'[\x00-\x1f"\\]', lambda found: b"\\%03o" % found[0][0], name)
+    if escaped != name:
+        return b'"%s/%s"' % (side, escaped)
+    return b"%s/%s\t" % (side, name) if b" " in name else b"%s/%s" % (side, name)
+
+
+class _Editor(cst.CSTTransformer):
+    def __init__(self, document: Document, edits: Sequence[Edit], complaint: str) -> None:
+        self._document = document
+        self._edits = edits
+        self._rewrites = {edit.node: edit.rewrite for edit in edits}
+        self._comments = {self._line_of(edit.node): f"# Without {edit.what}, {complaint}." for edit in edits}
+
+    def _line_of(self, node: cst.CSTNode) -> cst.CSTNode:
+        """The statement or decorator above which a comment can stand."""
+        return next(each for each in (node, *self._document.ancestors(node)) if hasattr(each, "leading_lines"))
+
+    def on_leave(self, original_node: Any, updated_node: Any) -> Any:
+        if original_node in self._rewrites:
+            updated_node = self._rewrites[original_node](updated_node)
+        if original_node in self._comments:
+            comment = cst.EmptyLine(comment=cst.Comment(self._comments[original_node]))
+            updated_node = updated_node.with_changes(leading_lines=[*updated_node.leading_lines, comment])
+        if isinstance(original_node, cst.Module):
+            return updated_node.with_changes(body=self._with_additions(original_node.body, updated_node.body))
+        return updated_node
+
+    def _with_additions(self, before: Sequence[Any], after: Sequence[Any]) -> list[cst.BaseStatement]:
+        """Imports follow the last import above their first use, and a helper stands right above its first use."""
+        position = {statement: k for k, statement in enumerate(before)}
+        imports, helpers = dict[str, int](), dict[str, tuple[int, cst.FunctionDef]]()
+        for edit in sorted(self._edits, key=lambda edit: self._document.start(edit.node)):
+            use = position[self._document.top_level(edit.node)]
+            for text in edit.imports:
+                imports.setdefault(text, max((k + 1 for k in range(use) if _is_import(before[k])), default=use))
+            if edit.helper:
+                helpers.setdefault(edit.helper.name.value, (use, edit.helper))
+        added: dict[int, list[cst.BaseStatement]] = defaultdict(list)
+        for text, k in imports.items():
+            added[k].append(cst.parse_statement(text))
+        for k, helper in helpers.values():
+            blank_lines = [line for line in before[k].leading_lines if not line.comment]
+            added[k].append(helper.with_changes(leading_lines=blank_lines))
+        return [each for k, statement in enumerate(after) for each in (*added[k], statement)]
+
+
+def _is_import(statement: cst.CSTNode) -> bool:
+    return isinstance(statement, cst.SimpleStatementLine) and isinstance(statement.body[0], cst.Import | cst.ImportFrom)
