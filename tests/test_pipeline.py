@@ -42,7 +42,7 @@ def fused_pairs(program):
 def simulate(monkeypatch, slow, fast):
     """`slow(program)` and `fast(comparison)` give the seconds of a call. Both sides still compile and run."""
 
-    def run_suspect(self):
+    def run_suspect(self, **options):
         self.run_seconds = slow(self.suspect)
         hot = [op for op in self.suspect.ops if op.kind in ("tan", "cbrt")]
         self.kernels = [Kernel("hot", 1.0, 0.9, tuple(op.id for op in hot), (), "")] if hot else []

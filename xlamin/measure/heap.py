@@ -38,11 +38,17 @@ def _seconds_per_page_fault() -> float:
         return (time.perf_counter() - start) / pages
 
 
-def remark(page_faults: tuple[float, float], gap_seconds: float) -> str:
-    """For the draft, if the suspect's page faults could explain a good part of the gap."""
+def could_explain(page_faults: tuple[float, float], gap_seconds: float) -> bool:
+    """Whether the suspect's page faults, beyond the baseline's, could be a good part of the gap."""
     slow, fast = page_faults
-    if (slow - fast) * _seconds_per_page_fault() <= _TELLING_SHARE * gap_seconds:
+    return (slow - fast) * _seconds_per_page_fault() > _TELLING_SHARE * gap_seconds
+
+
+def remark(page_faults: tuple[float, float], gap_seconds: float) -> str:
+    """For the draft."""
+    if not could_explain(page_faults, gap_seconds):
         return ""
+    slow, fast = page_faults
     return (
         f"A jitted call takes {slow:,.0f} page faults ({slow * mmap.PAGESIZE / 1e6:.0f} MB) and the baseline "
         f"{fast:,.0f}, so the gap may depend on the allocator. It was measured with no `MALLOC_*` variable and no "

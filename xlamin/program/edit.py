@@ -105,7 +105,12 @@ def anonymized(program: Program) -> Program:
 
 
 def keep_ops(program: Program, kept: Container[Op], stand_ins: StandIns) -> Program:
-    """Only these top-level ops: what they read becomes inputs, and what only the others read becomes outputs."""
+    """Only these top-level ops: what they read becomes inputs, and what only the others read becomes outputs.
+
+    Their constants stay constants: as arrays they would add to the memory traffic of both sides.
+    """
+    needed = {var for op in program.ops if op in kept for var in reads(op)}
+    kept = {op for op in program.ops if op in kept or (op.is_splat and op.results[0] in needed)}
     ops = tuple(op for op in program.ops if op in kept)
     read = {var for op in ops for var in reads(op)}
     wanted = {*program.outputs} | ({var for op in program.ops if op not in kept for var in reads(op)} - read)

@@ -151,6 +151,10 @@ class Op(Struct, frozen=True, array_like=True, cache_hash=True):
         return self.results[0].type
 
     @property
+    def is_splat(self) -> bool:
+        return self.name == BROADCAST and isinstance(self.operands[0], Literal)
+
+    @property
     def carries(self) -> int:
         return self.integer("carries") if self.name == SCAN else len(self.operands)
 

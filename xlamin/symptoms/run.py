@@ -68,8 +68,17 @@ class Run(GapCriterion):
             return self._in_several_processes(lab, repro)
         with self.trial(lab, repro, effort) as trial:
             _compile_both(trial)
-            seen = self.compared(trial, self.sampled(lambda: _round(trial, _BLOCK)[0], effort))
-            return seen if self.is_searching else msgspec.structs.replace(seen, maps_afresh=heap.maps_afresh(trial))
+            faults: list[tuple[float, float]] = []
+
+            def sample() -> tuple[float, float]:
+                times, page_faults = _round(trial, _BLOCK)
+                faults.append(page_faults)
+                return times
+
+            seen = self.compared(trial, self.sampled(sample, effort))
+            if self.is_searching or not heap.could_explain(_medians(tuple(faults)), seen.gap):
+                return seen
+            return msgspec.structs.replace(seen, maps_afresh=heap.maps_afresh(trial))
 
     def _in_several_processes(self, lab: Lab, repro: Repro) -> Gap:
         first: list[Gap] = []

@@ -11,7 +11,7 @@ from typing import Protocol, TypeVar
 
 from xlamin.measure.profile import Kernel
 from xlamin.program.edit import StandIns
-from xlamin.program.graph import BROADCAST, CONTROL_FLOW, Input, Literal, Op, Program, Var, walk
+from xlamin.program.graph import BROADCAST, CONTROL_FLOW, Input, Op, Program, Var, walk
 from xlamin.program.size import op_weight
 from xlamin.search.passes.propagation import sharded_alike
 
@@ -59,10 +59,6 @@ def editable_ops(program: Program) -> list[Op]:
     With --against there are none, since both functions must change together: see `in_step`.
     """
     return [] if program.twins else list(walk(program.ops, CONTROL_FLOW))
-
-
-def is_splat(op: Op) -> bool:
-    return op.name == BROADCAST and isinstance(op.operands[0], Literal)
 
 
 def runs(ops: Sequence[Op], grain: int) -> list[list[Op]]:

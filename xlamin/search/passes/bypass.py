@@ -6,7 +6,7 @@ from functools import partial
 
 from xlamin.program.graph import BROADCAST, CONTROL_FLOW, Op, Program, Value, Var, producers, reads, walk
 from xlamin.program.pairing import in_step
-from xlamin.search.passes.base import Context, Move, editable_ops, is_splat, runs
+from xlamin.search.passes.base import Context, Move, editable_ops, runs
 from xlamin.search.passes.cut import remove_ops
 
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "maximum", "minimum")
@@ -24,7 +24,7 @@ def bypass_alike(program: Program, context: Context) -> Iterator[Move]:
     That thins a program evenly, and keeps the outline on which a diffuse fault depends.
     """
     ops = editable_ops(program)
-    constants = {op.results[0] for op in ops if is_splat(op)}
+    constants = {op.results[0] for op in ops if op.is_splat}
     scaled = [op for op in ops if op.kind in _ARITHMETIC and constants.intersection(op.operands)]
     alike = defaultdict(list)
     for op in ops:
@@ -52,6 +52,7 @@ def _bypasses(program: Program, context: Context, groups: list[list[Op]], choice
         return sorted(found, key=lambda value: -depth.get(value, 1))
 
     def bypass(run: Sequence[Op], choice: int) -> Program | None:
+        run = [op for op in run if not op.is_splat]  # one that is still read would become an input
         options = {var: choices(var) for op in run for var in op.results}
         substitutes = {var: found[choice] for var, found in options.items() if len(found) > choice}
         return remove_ops(program, run, context.stand_ins(program), substitutes) if substitutes else None

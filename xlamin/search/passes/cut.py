@@ -10,7 +10,7 @@ from xlamin.program.graph import SCAN, WHILE, Input, Op, Program, Value, Var, wa
 from xlamin.program.pairing import in_step
 from xlamin.program.prune import prune
 from xlamin.program.size import op_count
-from xlamin.search.passes.base import Context, Move, editable_ops, is_splat, runs
+from xlamin.search.passes.base import Context, Move, editable_ops, runs
 
 _FEW_OPS = 12
 _MOST_REAL_BYTES = 8 << 20  # so that the data still fits an attachment
@@ -42,7 +42,7 @@ def remove_ops(
 def cut_runs(program: Program, context: Context) -> Iterator[Move]:
     # An array input in place of `x * 0.5` saves two ops, but reads worse and costs memory. It is left for last.
     spares_constants = op_count(program) > _FEW_OPS
-    ops = [op for op in editable_ops(program) if not (spares_constants and is_splat(op))]
+    ops = [op for op in editable_ops(program) if not (spares_constants and op.is_splat)]
     for run in runs(ops, context.grain):
         yield partial(remove_ops, program, run, context.stand_ins(program))
     for own, *copies in in_step(program) if program.twins and context.grain == 1 else ():
