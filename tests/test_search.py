@@ -11,6 +11,7 @@ from xlamin.program.graph import SCAN, producers, walk
 from xlamin.program.size import fingerprint, op_count
 from xlamin.search import passes
 from xlamin.search.history import History, Step
+from xlamin.search.jobs import Jobs
 from xlamin.search.passes.base import Context
 from xlamin.search.search import choose, search
 from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Unsure
@@ -150,3 +151,12 @@ def test_the_best_program_stays_when_time_runs_out_in_confirmation(store):
 
     history, holds = searched(layered(store, 4), Planted(final=too_slow))
     assert not holds and kinds(history) == ["cbrt", "tan"]
+
+
+def test_several_jobs_take_the_steps_of_one(store):
+    program, own, others = layered(store, 6), Planted(), [Planted(), Planted()]
+    alone, history, jobs = searched(program, Planted())[0], History([Step(program, Seen())]), Jobs(own, others)
+    search(history, passes.STANDARD, Context(DefaultValues()), jobs, Budget(1e6, lambda: 0.0), jobs)
+    jobs.close()
+    assert [step.program for step in history.steps] == [step.program for step in alone.steps]
+    assert history.trials == alone.trials and all(effort is Effort.FRESH for effort, _ in own.asked)

@@ -27,6 +27,12 @@ from xlamin.cli.options import (
 @baseline_option
 @click.option("--against", metavar="FUNCTION", help="Compare with your other spelling of the same computation.")
 @click.option("--test", metavar="COMMAND", help="Your own test: it gets a .mlir path, and exit 0 means interesting.")
+@click.option(
+    "--jobs",
+    type=click.IntRange(1, 64),
+    metavar="N",
+    help="Trials at once, where none is timed. [default: from the cores and the memory; 1 with --test]",
+)
 @click.option("--no-explain", is_flag=True, help="Skip the search for a culprit pass and a workaround.")
 @click.option("--resume", is_flag=True, help="Go on from the best program so far in the output folder.")
 @click.option("--anonymize", is_flag=True, help="Leave your function, variable and file names out of the bundle.")

@@ -49,6 +49,13 @@ class Lab:
     def own_version(self) -> str | None:
         return self.version or self.setup.first_bad or None
 
+    def another(self) -> "Lab":
+        """Like this one, with processes of its own, for another thread."""
+        lab = Lab(self.setup, self.store, self.budget, self.version)
+        lab.patience = self.patience
+        lab.server(lab.own_version)
+        return lab
+
     def use(self, setup: Setup) -> None:
         if setup != self.setup:
             self.close_workers()

@@ -22,6 +22,7 @@ class Probe:
         self._lab, self._program = lab, program
         self._ranges: dict[int, Range] | None = None
         self._real: dict[Var, Input] = {}
+        self._real_in: Program | None = None
 
     def seeded(self, wanted: Sequence[tuple[Var, Op]]) -> list[Input]:
         return [self._seeded(var, stand_in_name(op)) for var, op in wanted]
@@ -37,6 +38,8 @@ class Probe:
 
     def real(self, program: Program, wanted: Sequence[tuple[Var, Op]]) -> list[Input]:
         """With the values that they have in `program`, where it runs."""
+        if program is not self._real_in:  # so that no answer depends on which moves were built before
+            self._real, self._real_in = {}, program
         if missing := [(var, stand_in_name(op)) for var, op in wanted if var not in self._real]:
             with tempfile.TemporaryDirectory(dir=self._lab.store.folder) as folder, suppress(WorkerFailure):
                 steps, ids = self._lab.steps(program, enter_regions=True), [var.id for var, _ in missing]

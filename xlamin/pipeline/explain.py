@@ -12,6 +12,7 @@ from xlamin import baselines
 from xlamin.errors import XlaminError
 from xlamin.explain.culprits import find_culprits
 from xlamin.explain.kernels import duplicated_work, lost_kernels
+from xlamin.explain.variants import Variants
 from xlamin.explain.versions import Verdict, Versions, run_under
 from xlamin.explain.workarounds import Workarounds
 from xlamin.measure.budget import Budget
@@ -32,8 +33,8 @@ from xlamin.symptoms.verdict import Effort, Holds
 from xlamin.triage.findings import Fault
 from xlamin.worker import environments
 
-EXPLAIN_SECONDS = 80.0
-_CULPRIT_SHARE = 0.6
+EXPLAIN_SECONDS = 90.0
+_CULPRIT_SHARE, _VARIANTS_SHARE = 0.55, 0.35  # each of the time that is left
 _VERSIONS_SECONDS = 3600.0
 _MOST_KERNELS = 5
 
@@ -103,6 +104,12 @@ def find_causes(
         with lab.budget.at_most(lab.budget.left * _CULPRIT_SHARE):
             cures = Cures(lab, criterion, bundle.repro(report), report.reduced)
             report.culprits, report.culprit_search = find_culprits(cures)
+        progress.say("Trying other sizes and dtypes")
+        with lab.budget.at_most(lab.budget.left * _VARIANTS_SHARE), lab.waiting(criterion.patience(report.reduced)):
+            report.variants = []
+            baseline = fault.other_way if fault else report.other_way
+            for variant in Variants(lab, report.criterion, baseline, program).measured():
+                report.variants.append(variant)
         if fault:
             progress.say("Measuring workarounds on the original function")
             _add_workarounds(Workarounds(lab, fault), marks, report)

@@ -83,7 +83,8 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
             for line in [*found.notes, f"Found: {worst.function}{place} {worst.summary}"]:
                 progress.say(line)
             checkpoints.start(origin, _anonymized(worst.fault) if request.anonymize else worst.fault, budget.spent)
-        report = Reduction(lab, Bundle(folder), checkpoints, origin, progress, resumed=not found).run(request.explain)
+        reduction = Reduction(lab, Bundle(folder), checkpoints, origin, progress, resumed=not found)
+        report = reduction.run(request.explain, request.jobs)
         return Outcome("confirmed" if report.confirmed else "unconfirmed", found, folder, report)
 
 

@@ -1,5 +1,7 @@
 """From a checkpoint to a finished bundle: cure → search → confirm → dumps → explain."""
 
+from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -13,17 +15,18 @@ from xlamin.pipeline.explain import EXPLAIN_SECONDS, find_causes
 from xlamin.pipeline.request import Progress
 from xlamin.program.comparison import Comparison
 from xlamin.program.edit import suspect_of
-from xlamin.program.graph import CONTROL_FLOW, walk
+from xlamin.program.graph import CONTROL_FLOW, variables, walk
 from xlamin.program.parse import count_ops, load_module
 from xlamin.program.size import op_count
 from xlamin.program.text import to_stablehlo
 from xlamin.report import dumps
 from xlamin.report.bundle import Bundle
 from xlamin.report.privacy import scrub
-from xlamin.report.record import Ops, Ratios, Report, SameFault
+from xlamin.report.record import ORDINARY_KINDS, Ops, Ratios, Report, SameFault
 from xlamin.search import passes
 from xlamin.search.check import SameFaultCheck
 from xlamin.search.checkpoint import Checkpoints, Origin
+from xlamin.search.jobs import Jobs, default_jobs
 from xlamin.search.marks import find_marks
 from xlamin.search.passes.base import Context
 from xlamin.search.search import choose, search
@@ -32,9 +35,6 @@ from xlamin.symptoms.verdict import Holds, Seen
 # Shares of the whole budget that the search leaves for what follows it.
 _EXPLAIN_SHARE, _CONFIRMATION_SHARE, _DUMPS_SHARE = 0.15, 0.2, 0.05
 _LEAST_CONFIRMATION_SECONDS = 15.0
-# A title names the telling ops first, then arithmetic, then plumbing.
-_ORDINARY = dict.fromkeys(("add", "subtract", "multiply", "select"), 1)
-_ORDINARY |= dict.fromkeys(("broadcast_in_dim", "reshape", "convert", "compare", "iota"), 2)
 
 
 class Reduction:
@@ -54,7 +54,7 @@ class Reduction:
     def seconds(self) -> float:
         return self.history.earlier_seconds + self.lab.budget.spent
 
-    def run(self, explain: bool) -> Report[Any]:
+    def run(self, explain: bool, jobs: int | None = 1) -> Report[Any]:
         lab, budget, fault = self.lab, self.lab.budget, self.fault
         self._write_original()
         self._save(True)
@@ -64,7 +64,7 @@ class Reduction:
         check = SameFaultCheck(lab, self.criterion, self.baseline, self.marks, self._render)
         for_explaining = min(EXPLAIN_SECONDS, _EXPLAIN_SHARE * budget.total) if explain else 0.0
         with budget.at_most(budget.left - for_explaining - _DUMPS_SHARE * budget.total):
-            self._search(check)
+            self._search(check, jobs)
             verdict = choose(self.history, check, budget)
         self._save(True)
         if not isinstance(verdict, Holds):
@@ -101,15 +101,30 @@ class Reduction:
         text = to_stablehlo(self.fault.original, self.lab.store, locations=True)
         storage.write_text(self.bundle.folder / "original.mlir", text)
 
-    def _search(self, check: SameFaultCheck) -> None:
+    def _search(self, check: SameFaultCheck, jobs: int | None) -> None:
         lab, budget, criterion = self.lab, self.lab.budget, self.criterion
         context = Context(Probe(lab, self.history.best.program), self.fault.kernels)
         for_confirming = max(_CONFIRMATION_SHARE * budget.total, _LEAST_CONFIRMATION_SECONDS)
         with (
             budget.at_most(budget.left - min(for_confirming, budget.left / 2) - criterion.least_final_seconds()),
             lab.waiting(criterion.patience(self.fault.seen)),
+            ExitStack() as stack,
         ):
-            search(self.history, passes.with_extra(criterion.extra_moves), context, check, budget)
+            moves = passes.with_extra(criterion.extra_moves)
+            if (count := self._job_count(jobs)) == 1:
+                search(self.history, moves, context, check, budget)
+                return
+            side_by_side = Jobs(check, [replace(check, lab=stack.enter_context(lab.another())) for _ in range(count)])
+            search(self.history, moves, context, side_by_side, budget, side_by_side)
+            side_by_side.close()
+
+    def _job_count(self, asked: int | None) -> int:
+        criterion, fault = self.criterion, self.fault
+        if criterion.needs_clock or not criterion.finishes(fault.seen) or fault.setup.uses_accelerator:
+            return 1
+        if asked or not criterion.runs_program:  # the user's own command may not be safe beside itself
+            return asked or 1
+        return default_jobs(sum(var.type.bytes for var in variables(fault.start)))
 
     def _render(self, comparison: Comparison) -> Repro:
         wording = Wording(self.criterion.name, self.baseline.phrase, self.fault.function, self.fault.seen)
@@ -145,7 +160,7 @@ class Reduction:
             is_reduced=len(history.steps) > 1 or fault.seen != fault.whole,
             keeps_hottest_op=bool(self.marks and self.marks.hot_ops),
             progress=[(round(step.seconds, 1), step.size.ops) for step in history.steps],
-            kinds=sorted(kinds, key=lambda kind: _ORDINARY.get(kind, 0))[:3],
+            kinds=sorted(kinds, key=lambda kind: ORDINARY_KINDS.get(kind, 0))[:3],
             test=fault.test,
             test_is_scrubbed=scrub(fault.test) != fault.test,
         )

@@ -38,6 +38,7 @@ class Request:
     explain: bool = True
     resume: bool = False
     anonymize: bool = False
+    jobs: int | None = None  # None: from the cores and the memory
     target: str | None = None  # a GPU to compile for
 
 

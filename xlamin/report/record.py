@@ -10,6 +10,7 @@ from xlamin.baselines.base import Baseline
 from xlamin.errors import XlaminError
 from xlamin.explain.culprits import Culprit
 from xlamin.explain.scaling import Point, growth
+from xlamin.explain.variants import Variant
 from xlamin.explain.versions import Verdict
 from xlamin.explain.workarounds import Workaround
 from xlamin.measure.profile import Kernel
@@ -19,6 +20,10 @@ from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.gap import Gap
 from xlamin.symptoms.verdict import S
 from xlamin.worker.environments import check_name
+
+# A title names the telling ops first, then arithmetic, then plumbing.
+ORDINARY_KINDS = dict.fromkeys(("add", "subtract", "multiply", "select", "and", "or"), 1)
+ORDINARY_KINDS |= dict.fromkeys(("broadcast_in_dim", "reshape", "convert", "compare", "iota"), 2)
 
 
 class Ops(Struct):
@@ -79,6 +84,7 @@ class Report(Struct, Generic[S], omit_defaults=True):
     kernels: list[Kernel] = []
     original_kernels: list[Kernel] = []
     observations: list[str] = []
+    variants: list[Variant] = []
     workarounds: list[Workaround] = []
     versions: dict[str, Verdict] | None = None
     boundaries: dict[str, str] = {}  # first_bad, first_bad_original and first_fixed

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from xlamin.report import diagnosis, draft, leads, words
+from xlamin.report import diagnosis, draft, known_issues, leads, words
 from xlamin.report.bundle import LINK, Bundle
 from xlamin.report.invocation import Invocation
 from xlamin.report.record import Report
@@ -68,6 +68,9 @@ def of_bundle(report: Report, folder: Path, invocation: Invocation | None = None
     if not any(verdict.latest for verdict in (report.versions or {}).values()):
         yield "Next, see whether it is fixed already, as many faults are:"
         yield f"  {shlex.join(['xlamin', 'explain', str(folder), '--versions', 'latest'])}"
+    if links := known_issues.links_like(report):
+        yield "This looks like a known issue. Read it first, and if it is the same, add your repro there:"
+        yield from (f"  {link}" for link in links)
     yield f"To file it, look for duplicates, then use the command or the link in {LINK}, and attach attachments.zip:"
     yield from (f"  {link}" for link in draft.search_links(report))
     yield f"  {draft.gh_command(report, folder)}"
@@ -80,6 +83,9 @@ def _causes(report: Report) -> Iterator[str]:
             effect = f"{100 * culprit.removed:.0f}% of the gap" if culprit.ratio_without else "the symptom"
             yield f"  {culprit.name}: compiler_options={culprit.options!r} removes {effect}"
         yield from [] if report.culprits else [f"  No pass or option was found to remove it: {report.culprit_search}."]
+    if fine := [variant.change for variant in report.variants if not variant.shows]:
+        yield "The symptom is gone with:"
+        yield from (f"  {change}" for change in fine)
     if report.original_kernels:
         yield f"Where the time of {report.function} goes:"
         yield from leads.of_kernels(report.original_kernels)

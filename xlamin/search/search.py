@@ -1,10 +1,12 @@
 """The one search. It knows neither the symptom nor the baseline: only passes, sizes and verdicts."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from functools import cache, partial
+from itertools import islice
+from typing import Any, NamedTuple, Protocol
 
 from xlamin.measure.budget import Budget
 from xlamin.measure.statistics import share_of_attempt
@@ -12,7 +14,7 @@ from xlamin.program.graph import Program
 from xlamin.program.promises import with_true_promises
 from xlamin.program.size import fingerprint, size
 from xlamin.search.history import History, Step
-from xlamin.search.passes.base import Context, Pass, Passes
+from xlamin.search.passes.base import Context, Move, Pass, Passes
 from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Unsure, Verdict
 
 # A phase has stalled when this many trials, and this share of the budget, have not cut the ops by this share.
@@ -29,10 +31,26 @@ class Check(Protocol):
     ) -> Verdict[Any]: ...
 
 
-def search(history: History, passes: Passes, context: Context, check: Check, budget: Budget) -> None:
+class Candidate(NamedTuple):
+    """A program, and what its symptom must be about as strong as."""
+
+    program: Program
+    best: Seen | None
+
+
+class Foresight(Protocol):
+    count: int
+
+    def foresee(self, candidates: Sequence[Candidate]) -> None:
+        """These will be asked next, in this order, unless one of them holds."""
+
+
+def search(
+    history: History, passes: Passes, context: Context, check: Check, budget: Budget, ahead: Foresight | None = None
+) -> None:
     """Extends the history to a fixpoint of the passes, until it stalls, or for as long as the budget lasts."""
     with budget.at_most(budget.left):
-        _Search(history, passes, context, check, budget).run()
+        _Search(history, passes, context, check, budget, ahead).run()
 
 
 def choose(history: History, check: Check, budget: Budget) -> Verdict[Any]:
@@ -62,6 +80,7 @@ class _Search:
     context: Context
     check: Check
     budget: Budget
+    ahead: Foresight | None
     checked: int = 1  # how many steps of the history a fresh process stands behind
     is_wary: bool = False  # a fresh process has disagreed once, so it is asked about each acceptance
     mark: tuple[int, int, float] = (0, 0, 0.0)  # ops, trials and seconds at the last progress
@@ -101,27 +120,44 @@ class _Search:
     def _sweep_all(self, table: Iterable[Pass], grain: int = 1) -> None:
         context = replace(self.context, grain=grain)
         for each in table:
-            moves, position = list(each(self.history.best.program, context)), 0
-            while position < len(moves):
-                best = self.history.best
-                position += not self._accepts(moves[position](), grain, each.__name__)
+            best, position = None, 0
+            while True:
                 if self.history.best is not best:
-                    moves = list(each(self.history.best.program, context))
+                    best = self.history.best
+                    built = [cache(partial(self._candidate, move, grain)) for move in each(best.program, context)]
+                if position >= len(built):
+                    break
+                if self.ahead:
+                    coming = (asked for build in built[position:] if (asked := build()))
+                    self.ahead.foresee(list(islice(coming, self.ahead.count)))
+                asked = built[position]()
+                built[position].cache_clear()  # a large program's candidates would fill the memory
+                if not (asked and self._accepts(asked, each.__name__)):
+                    position += 1
 
-    def _accepts(self, candidate: Program | None, grain: int, move: str) -> bool:
+    def _candidate(self, move: Move, grain: int) -> Candidate | None:
+        """None unless the move's candidate is worth a trial."""
         self.budget.check()
+        history, candidate = self.history, move()
         if candidate is None or not candidate.outputs:
-            return False
-        candidate = with_true_promises(candidate, self.history.best.program)
-        history, new, old = self.history, size(candidate), self.history.best.size
+            return None
+        candidate = with_true_promises(candidate, history.best.program)
+        new, old = size(candidate), history.best.size
         if new >= old or old.ops - new.ops < grain // 2 or not self.check.admits(candidate):
-            return False
-        if (key := fingerprint(candidate)) in history.rejected:
-            return False
-        self._stop_if_stalled()
+            return None
+        if fingerprint(candidate) in history.rejected:
+            return None
         # Fewer ops, or less of the user's data, is worth some of the symptom's strength. Nothing else is.
         anchor = None if new.essence < old.essence else next(s for s in history.steps if s.size.essence == old.essence)
-        verdict = self.check(candidate, Effort.QUICK, anchor.seen if anchor else None)
+        return Candidate(candidate, anchor.seen if anchor else None)
+
+    def _accepts(self, asked: Candidate, move: str) -> bool:
+        history, candidate = self.history, asked.program
+        if (key := fingerprint(candidate)) in history.rejected:  # since it was foreseen
+            return False
+        self._stop_if_stalled()
+        new, old = size(candidate), history.best.size
+        verdict = self.check(candidate, Effort.QUICK, asked.best)
         history.trials += 1
         grown = self._pumped(candidate, verdict.shortfall) if isinstance(verdict, Rejected) else None
         if grown and new.ops < old.ops:

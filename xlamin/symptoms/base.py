@@ -32,6 +32,7 @@ class Criterion(ABC, Generic[S]):
     is_unasked: ClassVar[bool] = True  # triage looks for it without being told to
     needs_results: ClassVar[bool] = True  # triage looks for it only in a program that ran
     needs_device: ClassVar[bool] = False  # the compiler alone cannot show it, so it is not sought for a target
+    needs_clock: ClassVar[bool] = False  # so nothing may run beside a trial
     lies_in_kernels: ClassVar[bool] = False  # so a profile says where to look
     runs_program: ClassVar[bool] = True  # so its repro has dumps to compare, and options to try
     ratios_key: ClassVar[str] = ""  # under which `check --json` lists its ratios

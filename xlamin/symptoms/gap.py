@@ -74,6 +74,7 @@ class GapCriterion(Criterion[Gap]):
     is_searching: bool = False
 
     seen: ClassVar[type[Seen]] = Gap
+    needs_clock = True
     ample_gap: ClassVar[float]  # well above what any program costs
 
     def keeping(self, original: Gap) -> Self:

@@ -40,6 +40,7 @@ class Memory(GapCriterion):
     seen = Footprints
     cures = ("option", *_BASELINES)
     needs_results = False
+    needs_clock = False
     ratios_key = "memory_ratios"
     search_word = "memory"
     ample_gap = 32e6

@@ -16,12 +16,12 @@ _FACTORS = (1 << 40, 16, 4, 2)
 
 
 def shrink_dimensions(program: Program, context: Context) -> Iterator[Move]:
-    for axes in _free_axes(program):
+    for axes in free_axes(program):
         for factor in _FACTORS:
             yield partial(_shrink, program, axes, factor)
 
 
-def _free_axes(program: Program) -> list[set[Axis]]:
+def free_axes(program: Program) -> list[set[Axis]]:
     """Those that do not count the repeats of a chain."""
     counts = {(var, 0) for op in walk(program.ops) if op.is_chain for var in op.results[op.carries :]}
     return [axes for axes in tied_axes(program) if counts.isdisjoint(axes)]
@@ -29,11 +29,18 @@ def _free_axes(program: Program) -> list[set[Axis]]:
 
 def doubled(program: Program) -> Program | None:
     """With its longest, commonest dimension twice as long, or else the next."""
-    for axes in sorted(_free_axes(program), key=lambda axes: -len(axes) * max(map(size_of, axes)))[:2]:
-        longest = max(map(size_of, axes))
-        if is_valid(resized := with_axes_resized(program, axes, partial(_shifted, longest, 2 * longest))):
+    for axes in sorted(free_axes(program), key=lambda axes: -len(axes) * max(map(size_of, axes)))[:2]:
+        if resized := with_length(program, axes, 2 * max(map(size_of, axes))):
             return resized
     return None
+
+
+def with_length(program: Program, axes: set[Axis], length: int) -> Program | None:
+    """The longest of these tied axes gets the length."""
+    resize = partial(_shifted, max(map(size_of, axes)), length)
+    if min(resize(size_of(axis)) for axis in axes) < 1:
+        return None
+    return resized if is_valid(resized := with_axes_resized(program, axes, resize)) else None
 
 
 def _shifted(longest: int, target: int, size: int) -> int:
