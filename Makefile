@@ -9,7 +9,7 @@ BIN = $(VENV)/bin
 UV = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 WANTED = $(if $(JAX),jax==$(JAX))
 
-.PHONY: demo test lint bench robustness gpu-check
+.PHONY: demo test lint bench scoreboard robustness gpu-check
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
@@ -42,6 +42,10 @@ bench: $(BIN)/uv
 		--overrides benchmarks/shrinkray-overrides.txt --constraints constraints.txt shrinkray
 	PATH="$$PATH:$(CURDIR)/.venv-shrinkray/bin" $(BIN)/python benchmarks/run.py $(CASES)
 comma = ,
+
+scoreboard: $(BIN)/uv
+	$(call install,ecosystem)
+	$(BIN)/python benchmarks/scoreboard.py $(CASES)
 
 robustness: $(BIN)/uv
 	$(call install,bench)
