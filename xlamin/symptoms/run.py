@@ -28,6 +28,7 @@ _HOT_KERNEL_BASELINES = ("respelled", "unrolled", "barrier", "numpy")
 _CURES = (*_HOT_KERNEL_BASELINES, "option", "split")
 _BLOCK, _MAINTAINERS_BLOCK = {"seconds": 0.02, "least": 2}, {"seconds": 0.1, "least": 3}
 _ROUNDS = 3
+_HOPELESS_SHARE = 0.05  # of the gap: noise seldom makes a cure's first round remove so little
 _CLEAR_RATIO = 3.0  # a familiar baseline that shows this much needs no other
 _HOT_SHARE = 0.2  # of the time, for a kernel to be tried on its own and for its gap to count
 _SPOT_RATIO, _SPOT_REACHES = 2.0, (1, 4)
@@ -96,12 +97,12 @@ class Run(GapCriterion):
 
     def removed(self, trial: Trial, side: str, seen: Gap) -> float | None:
         _compile_both(trial, side)
-        ratios: list[float] = []
-        while len(ratios) < _ROUNDS and min(ratios, default=0) < 1.5:  # no noise makes a cure look that much slower
+        shares: list[float] = []
+        while len(shares) < _ROUNDS and max(shares, default=1.0) > _HOPELESS_SHARE:
             slow, other = _round(trial, _BLOCK, side)[0]
-            ratios.append(other / slow)
-        share = (1 - statistics.median(ratios)) * seen.slow / seen.gap
-        return share if share <= 0 or trial.agreement(side, "slow").is_same else None
+            shares.append((1 - other / slow) * seen.slow / seen.gap)
+        share = statistics.median(shares)
+        return share if share <= _HOPELESS_SHARE or trial.agreement(side, "slow").is_same else None
 
     def look(self, examination: Examination) -> Iterator[Sighting | Diagnosis]:
         if examination.run_seconds <= least_run_gap(examination.lab):
