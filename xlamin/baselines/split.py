@@ -9,7 +9,7 @@ from xlamin.program.comparison import Comparison
 from xlamin.program.edit import restage
 from xlamin.program.graph import Program, stage_count, stages
 
-_HOT_SHARE = 0.2
+_HOT_SHARE, _WARM_SHARE = 0.2, 0.1
 _EVEN_PARTS = 4
 
 
@@ -27,6 +27,9 @@ class Split(Baseline):
         choices: list[set[int]] = []
         if not clues.kernels:
             choices.append({program.ops[len(program.ops) * k // _EVEN_PARTS].id for k in range(1, _EVEN_PARTS)})
+        roots = [max(top_level.intersection(each.ops), default=0) for each in clues.kernels if each.share > _WARM_SHARE]
+        if roots and (before := [end for end in ends if end < min(roots)]):  # the hot fusions lose their producers
+            choices.append({before[-1]})
         for kernel in clues.kernels:  # on its own, in case its neighbours spoil it
             if kernel.share > _HOT_SHARE and (ids := top_level.intersection(kernel.ops)):
                 choices.append({max([end for end in ends if end < min(ids)], default=max(ids)), max(ids)})

@@ -1,6 +1,5 @@
 """Where a jitted Program's time goes: its kernels, and the ops and source lines behind them."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -8,6 +7,7 @@ from msgspec import Struct
 from xlamin.measure.hlo import Instruction, Optimized, sources_of, without_metadata
 from xlamin.measure.lab import Lab, Trial
 from xlamin.measure.work import Work, work_of
+from xlamin.program.cost import cost
 from xlamin.program.graph import CONTROL_FLOW, Op, Program, Source, walk
 from xlamin.program.locations import is_users_file
 from xlamin.worker.client import WorkerFailure
@@ -51,14 +51,25 @@ def profile_in(trial: Trial, module: Optimized) -> list[Kernel]:
 
 
 def hottest_op(found: Sequence[Kernel], program: Program) -> tuple[Op, float] | None:
-    """The costliest op of the hottest kernel, and its share. Kernels of one op of the source count as one."""
+    """The costliest op of the hottest kernel, and about its own share. Kernels of one op of the source count as one."""
     ops = {op.id: op for op in walk(program.ops, CONTROL_FLOW)}
-    shares, examples = Counter[object](), dict[object, Op]()
+    groups: dict[tuple[str, str], list[tuple[Kernel, list[Op]]]] = {}
     for kernel in found:
-        if op := next((ops[id] for id in kernel.ops if id in ops), None):
-            shares[op.kind, str(op.source)] += kernel.share  # type: ignore[assignment]
-            examples.setdefault((op.kind, str(op.source)), op)
-    return next(((examples[key], share) for key, share in shares.most_common(1)), None)
+        if fused := [ops[id] for id in kernel.ops if id in ops]:
+            groups.setdefault(_origin(fused[0]), []).append((kernel, fused))
+    if not groups:
+        return None
+    origin, group = max(groups.items(), key=lambda each: sum(kernel.share for kernel, _ in each[1]))
+
+    def own_part(fused: list[Op]) -> float:
+        whole = sum(map(cost, fused))
+        return sum(cost(op) for op in fused if _origin(op) == origin) / whole if whole else 1.0
+
+    return group[0][1][0], sum(kernel.share * own_part(fused) for kernel, fused in group)
+
+
+def _origin(op: Op) -> tuple[str, str]:
+    return op.kind, str(op.source)
 
 
 def _within(module: Optimized, instruction: Instruction) -> list[Instruction]:

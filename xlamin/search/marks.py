@@ -13,7 +13,6 @@ from xlamin.symptoms.cures import HELPS, Cure, Cures
 from xlamin.triage.findings import Fault
 
 _BUDGET_SHARE = 0.15
-_MOST = 0.6  # of the gap: a cure that removes this much marks the fault, and a better one is explaining's to find
 _SEEKING_SHARE = 0.8  # of that; the rest is for measuring the winner again
 
 
@@ -40,11 +39,10 @@ def _cure(lab: Lab, fault: Fault, kernels: Sequence[Kernel]) -> Cure | None:
         best = Cure(baseline, 1.0)
     else:
         clues = Clues(kernels, lab.setup.backend)
+        names = [criterion.known_cure] if criterion.known_cure else criterion.cures
         with lab.budget.at_most(_SEEKING_SHARE * lab.budget.left):
-            for cure in cures.improving(*(baselines.find(n).candidates(fault.start, clues) for n in criterion.cures)):
+            for cure in cures.improving(*(baselines.find(name).candidates(fault.start, clues) for name in names)):
                 best = cure
-                if cure.share > _MOST:
-                    break
     is_part = fault.start != fault.original
     if is_part and best.share >= HELPS:
         whole = lab.lift(Comparison(fault.original, "none"))

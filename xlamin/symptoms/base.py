@@ -68,6 +68,11 @@ class Criterion(ABC, Generic[S]):
         """
         return None
 
+    @property
+    def known_cure(self) -> str | None:
+        """A baseline that observing the original has already shown to be its cure."""
+        return None
+
     def patience(self, seen: S) -> float:
         """Seconds after which a compilation or a call of a smaller program is given up."""
         return limits.CANDIDATE_SECONDS

@@ -2,14 +2,14 @@
 
 import statistics
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
 import msgspec
 
-from xlamin.baselines import Eager
+from xlamin.baselines import Allocator, Eager
 from xlamin.baselines.base import Baseline
 from xlamin.lift.script import Repro
 from xlamin.measure import heap
@@ -22,13 +22,14 @@ from xlamin.symptoms.donation import missing_donation
 from xlamin.symptoms.examination import Diagnosis, Examination, Sighting
 from xlamin.symptoms.gap import Gap, GapCriterion
 from xlamin.symptoms.verdict import Effort, Holds, Verdict
+from xlamin.worker.client import WorkerFailure
 
 _WHOLE_PROGRAM_BASELINES = ("eager", "op-by-op", "select", "constants")  # the most familiar first
 _HOT_KERNEL_BASELINES = ("respelled", "unrolled", "barrier", "numpy")
-_CURES = (*_HOT_KERNEL_BASELINES, "option", "split")
 _BLOCK, _MAINTAINERS_BLOCK = {"seconds": 0.02, "least": 2}, {"seconds": 0.1, "least": 3}
 _ROUNDS = 3
 _HOPELESS_SHARE = 0.05  # of the gap: noise seldom makes a cure's first round remove so little
+_HEAP_SHARE = 0.6  # of the gap, for page faults to count as the fault and not as a part of it
 _CLEAR_RATIO = 3.0  # a familiar baseline that shows this much needs no other
 _HOT_SHARE = 0.2  # of the time, for a kernel to be tried on its own and for its gap to count
 _SPOT_RATIO, _SPOT_REACHES = 2.0, (1, 4)
@@ -40,6 +41,7 @@ class Run(GapCriterion):
     needs_new_heap: bool = False
 
     name = "run"
+    cures = (*_HOT_KERNEL_BASELINES, "option", "split")
     needs_device = True
     lies_in_kernels = True
     ratios_key = "ratios"
@@ -50,8 +52,8 @@ class Run(GapCriterion):
         return replace(super().keeping(original), needs_new_heap=original.maps_afresh)
 
     @property
-    def cures(self) -> tuple[str, ...]:  # type: ignore[override]
-        return ("allocator", *_CURES) if self.needs_new_heap else _CURES
+    def known_cure(self) -> str | None:
+        return Allocator.name if self.needs_new_heap else None
 
     @property
     def extra_moves(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -79,7 +81,14 @@ class Run(GapCriterion):
             seen = self.compared(trial, self.sampled(sample, effort))
             if self.is_searching or not heap.could_explain(_medians(tuple(faults)), seen.gap):
                 return seen
-            return msgspec.structs.replace(seen, maps_afresh=heap.maps_afresh(trial))
+            return msgspec.structs.replace(seen, maps_afresh=self._lies_in_the_heap(trial, seen))
+
+    def _lies_in_the_heap(self, trial: Trial, seen: Gap) -> bool:
+        if self.exceeds(seen) and heap.maps_afresh(trial):
+            with suppress(WorkerFailure):
+                Allocator().add_to(trial, "keeping")
+                return (self.removed(trial, "keeping", seen) or 0) > _HEAP_SHARE
+        return False
 
     def _in_several_processes(self, lab: Lab, repro: Repro) -> Gap:
         first: list[Gap] = []
