@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from xlamin import archive
-from xlamin.report import known_issues
+from xlamin.report import known_issues, words
 
 ARCHIVE = Path(__file__).parent
 PAGE = ARCHIVE.parent / "docs" / "gallery.md"
@@ -35,7 +35,7 @@ def section(name: str, sample: archive.Sample) -> str:
     report = sample.report
     tried = {report.environment.jax: True} | {key: each.reproduces for key, each in (report.versions or {}).items()}
     having, lacking = (sorted(key for key, found in tried.items() if found is wanted) for wanted in (True, False))
-    facts = [f"It {report.criterion.headline(report.reduced, report.other_way)}. Seen on jax {', '.join(having)}"]
+    facts = [f"{words.title(report)}. Seen on jax {', '.join(having)}"]
     if lacking:
         facts.append(f", and not on {', '.join(lacking)}")
     facts.append(f". [Upstream report]({sample.upstream})." if sample.upstream else ".")
