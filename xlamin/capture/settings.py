@@ -27,7 +27,7 @@ _CONFIG = {
     "jax_use_shardy_partitioner": True,
     "jax_xla_profile_version": 0,
 }
-_CONFIG_LEFT_BEHIND = ("jax_enable_pgle", "jax_use_simplified_jaxpr_constants")  # both are off by default
+_CONSTANTS_VARIABLE = "JAX_USE_SIMPLIFIED_JAXPR_CONSTANTS"  # read as jax is imported; its default differs by release
 _MODULE_LEFT_BEHIND = {
     "Its custom layouts": re.compile(r'mhlo\.layout_mode = "(?!default")|@LayoutConstraint'),
     "Its offloading to the host": re.compile(r'"(un)?pinned_host"|_xla_compute_type = "host"'),
@@ -67,7 +67,10 @@ def read_settings(module: Any, program: Program, options: Options, devices: Sequ
     )
     text = compat.outline(module)
     left = [what for what, pattern in _MODULE_LEFT_BEHIND.items() if pattern.search(text)]
-    left += [f"The setting {name}" for name in _CONFIG_LEFT_BEHIND if config.get(name)]
+    if config.get("jax_enable_pgle"):
+        left.append("The setting jax_enable_pgle")
+    if _CONSTANTS_VARIABLE in os.environ:
+        left.append(f"The setting {_CONSTANTS_VARIABLE}")
     left += [f"The compiler option {name}, which names a path," for name in local_options]
     notes = [f"{what} could not be carried over, and it was examined without." for what in left]
     if local_flags:

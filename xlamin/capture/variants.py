@@ -1,7 +1,10 @@
 """A lowered module → a stored Variant."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
+
+from msgspec.structs import replace
 
 from xlamin import storage
 from xlamin.capture.libraries import main_library_call
@@ -10,6 +13,7 @@ from xlamin.capture.settings import read_settings
 from xlamin.errors import XlaminError
 from xlamin.program.callbacks import cut_callbacks
 from xlamin.program.comparison import Options
+from xlamin.program.graph import Input
 from xlamin.program.parse import count_ops, parse
 from xlamin.program.sharding.ops import device_count
 from xlamin.program.size import fingerprint
@@ -20,6 +24,7 @@ def store_variant(
 ) -> Variant:
     ops, notes = count_ops(module), []
     program, cut = cut_callbacks(parse(module, folder.store, arguments))
+    program = replace(program, inputs=tuple(map(_plainly_named, program.inputs)))
     if cut:
         notes.append(f"{', '.join(cut)} cannot run outside your process; seeded inputs stand in for the results.")
     if not program.outputs:
@@ -31,3 +36,8 @@ def store_variant(
     return Variant(
         file, setup, ops, devices=device_count(program), notes=notes + left_behind, library_call=library_call
     )
+
+
+def _plainly_named(each: Input) -> Input:
+    """JAX's own wrappers, of a top-level loop or of pmap, give names that the user never wrote."""
+    return replace(each, name="x") if re.fullmatch(r"(flat_)?args\[\d+\]", each.name) else each

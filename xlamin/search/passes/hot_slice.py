@@ -6,6 +6,7 @@ from functools import partial
 from xlamin.program.edit import keep_ops, neighbourhood
 from xlamin.program.graph import Op, Program, producers, reads
 from xlamin.search.passes.base import Context, Move
+from xlamin.search.passes.hot_loops import loop_around
 
 _HOT_SHARE = 0.1
 _STEPS = (0, 1, 3, 8)
@@ -20,6 +21,7 @@ def slice_hot_kernels(program: Program, context: Context) -> Iterator[Move]:
         return keep_ops(program, _ending(program, ids, count), context.stand_ins(program))
 
     hot = [] if program.twins else [kernel for kernel in context.kernels[:2] if kernel.share > _HOT_SHARE]
+    yield from (partial(loop_around, program, id, context.stand_ins(program)) for each in hot for id in each.ops[:1])
     yield from (partial(keep_ending, each.ops, count) for count in _ENDINGS for each in hot if count < len(each.ops))
     yield from (partial(keep, each.ops, steps) for steps in _STEPS for each in hot)
 
