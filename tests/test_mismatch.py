@@ -181,3 +181,28 @@ def test_a_loop_too_long_to_run_op_by_op_is_compared_in_its_first_trips(lab, mon
     scope = load(lab.store, OpByOp().apply(part))
     got = [x.tolist() for x in jax.tree.leaves(scope["fast"](*scope["make_inputs"]()))]
     assert got == ([2.0, [2.0, 2.0]] if is_counted else [3.0])
+
+
+def counting_numbers(x):
+    doubled = x * 2
+    is_number = jnp.abs(doubled) >= 0
+    return jnp.sum(is_number), jnp.min(jnp.where(x > 9, x, jnp.inf))
+
+
+def softened(x):
+    logits = x / 0.07
+    return jnp.exp(logits - jnp.max(logits, axis=1, keepdims=True))
+
+
+@pytest.mark.parametrize(
+    "function, x, cause",
+    [
+        (counting_numbers, np.float32([1, np.nan, 2]), "an algebraic simplification"),
+        (softened, np.full((4, 64), -1e9, np.float32), "a fused multiply-add of a product that is computed twice"),
+    ],
+)
+def test_a_fault_of_xla_is_found_with_its_line_and_cause(lab, function, x, cause):
+    if all(map(np.allclose, jax.tree.leaves(jax.jit(function)(x)), jax.tree.leaves(function(jnp.asarray(x))))):
+        pytest.skip("this jax lacks the fault")
+    (*_, found), _ = examined(lab, Mismatch(), "", function, x)
+    assert cause in found.seen.cause and found.source.line == function.__code__.co_firstlineno + 2

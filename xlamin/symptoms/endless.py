@@ -8,6 +8,7 @@ from xlamin.measure.arbiter import Arbiter
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import CONTROL_FLOW, WHILE, Block, Literal, Op, Value, reads, walk
 from xlamin.symptoms.examination import Diagnosis, Examination
+from xlamin.symptoms.unstable import on_which_inputs
 from xlamin.worker.client import Ending, Worker, WorkerFailure
 
 # Both fit in a minute, after the time for which the script itself was left to run.
@@ -32,25 +33,29 @@ def endless_loop(examination: Examination) -> Diagnosis | None:
 def without_jit(examination: Examination, jit_seconds: float) -> Diagnosis | None:
     """None if the loops end, or may yet: a long loop that is closing in on its end is not endless."""
     lab, loops = examination.lab, _loops(examination)
+    if not loops:
+        return None
     notes: dict[int, Any] = {}
     for loop in loops:
         carries, comparisons = _deciding(loop)
         notes[loop.id] = {"deciding": carries}
         notes |= {op.id: {"constant": _constant(op, loop)} for op in comparisons}
     script = Arbiter(lab, examination.suspect).watched(examination.suspect, notes)
-    with Worker(lab.server()) as worker, lab.waiting(3 * _HOST_SECONDS):
+    found = None
+    with suppress(WorkerFailure), Worker(lab.server()) as worker, lab.waiting(3 * _HOST_SECONDS):
         found = lab.call(worker, "loops.on_host", program=script, seconds=_HOST_SECONDS)
     if not found or found["position"] is None or (found["is_closing_in"] and not found["period"]):
         return None
     source = next(loop for loop in loops if loop.id == list(notes)[found["position"]]).source
+    inputs = on_which_inputs(examination.program)
     if period := found["period"]:
         cause = "its state stops changing" if period == 1 else f"its state repeats every {period:,} trips"
-        summary = f"has a loop that never ends, with jit or without: {cause}"
+        summary = f"has a loop that never ends, with jit or without{inputs}: {cause}"
         return Diagnosis("endless", summary, cause, _FIX, source, is_grave=True)
     cause = "its condition comes no nearer to turning false"
     summary = f"has a loop that had not ended after {jit_seconds:.0f} s, nor after {found['trips']:,} trips without jit"
     fix = f"{_FIX} If it is meant to run so long, let the call finish with a larger --capture-seconds."
-    return Diagnosis("endless", f"{summary}: {cause}", cause, fix, source, is_grave=True)
+    return Diagnosis("endless", f"{summary}{inputs}: {cause}", cause, fix, source, is_grave=True)
 
 
 def by_rounding(examination: Examination) -> Diagnosis | None:
@@ -84,7 +89,8 @@ def _deciding(loop: Op) -> tuple[list[int], list[Op]]:
     while (found := [k for k, pair in enumerate(zip(test.params, body.params)) if needed & {*pair}]) != carries:
         carries = found
         needed |= _needed(body, (body.results[k] for k in carries))
-    return carries, [op for op in (*test.ops, *body.ops) if op.kind == "compare" and op.results[0] in needed]
+    on_the_way = (op for op in (*test.ops, *body.ops) if needed.intersection(op.results))
+    return carries, [op for op in walk(on_the_way, CONTROL_FLOW) if op.kind == "compare"]
 
 
 def _needed(block: Block, results: Iterable[Value]) -> set[Value]:

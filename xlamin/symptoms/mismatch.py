@@ -184,8 +184,8 @@ def _not_wrong(examination: Examination, baseline: Baseline, seen: Difference) -
     if diagnosis:
         yield diagnosis
     elif seen.undecided or seen.lost:
-        examination.missed.append(f"{example}. That does not show which side is at fault; try --baseline option")
+        examination.missed.append(f"{example}. That does not show which side is at fault. Try --baseline option")
     elif seen.lost_under_jit:
-        yield unstable.without_digits(_first_line(examination, baseline, seen), baseline, seen)
+        yield unstable.without_digits(examination.program, _first_line(examination, baseline, seen), baseline, seen)
     else:
         examination.leads.append(f"Rounding changes {seen.disputed:,} of {seen.total:,} elements: {example}.")

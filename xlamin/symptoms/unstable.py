@@ -2,7 +2,7 @@
 
 from xlamin.baselines.base import Baseline
 from xlamin.measure.arbiter import Arbiter
-from xlamin.program.graph import Source
+from xlamin.program.graph import Program, Source
 from xlamin.symptoms.difference import Difference
 from xlamin.symptoms.examination import Diagnosis, Examination
 
@@ -31,13 +31,20 @@ def beyond_range(examination: Examination, baseline: Baseline, seen: Difference)
     if found is None:
         return None
     (what, fix), op = _EVENTS[found[0]], found[1]
-    return _unstable(what.format(op=op.kind, dtype=op.type.dtype), fix, op.source, baseline, seen)
+    cause = what.format(op=op.kind, dtype=op.type.dtype) + on_which_inputs(examination.program)
+    return _unstable(cause, fix, op.source, baseline, seen)
 
 
-def without_digits(source: Source | None, baseline: Baseline, seen: Difference) -> Diagnosis:
+def without_digits(program: Program, source: Source | None, baseline: Baseline, seen: Difference) -> Diagnosis:
     """Jit gives a NaN or an infinity, but the baseline's finite value is not the reference's either."""
     fix = "Avoid the difference of nearly equal numbers there, or use a wider dtype."
-    return _unstable("rounding decides whether the result is finite", fix, source, baseline, seen)
+    cause = f"rounding decides whether the result is finite{on_which_inputs(program)}"
+    return _unstable(cause, fix, source, baseline, seen)
+
+
+def on_which_inputs(program: Program) -> str:
+    """A module of IR comes without values, and what ours do to it may never happen with the user's."""
+    return " (on made-up inputs)" if any(not each.key and each.low != each.high for each in program.inputs) else ""
 
 
 def _unstable(cause: str, fix: str, source: Source | None, baseline: Baseline, seen: Difference) -> Diagnosis:

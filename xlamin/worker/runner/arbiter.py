@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from xlamin.worker.runner import extremes, rounding, script, watched
-from xlamin.worker.runner.compare import RELATIVE, differs, distance, widened
+from xlamin.worker.runner.compare import RELATIVE, differs, distance, is_inexact, widened
 
 _CLEARLY = 10  # how many times its rival an error must be: the baseline's error, or what rounding can do
 _FEW_RUNS, _MANY_RUNS, _RUNS_SECONDS = 5, 24, 10.0  # a comparison that rounding flips does so in most runs
@@ -122,7 +122,7 @@ def _nudged_inputs() -> Iterator[list[Any]]:
     rng = np.random.default_rng(0)
 
     def nudged(x: Any) -> Any:
-        if not jnp.issubdtype(x.dtype, jnp.inexact):
+        if not is_inexact(x):
             return x
         factors = 1 + rng.choice([-2, 2], x.shape) * float(jnp.finfo(x.dtype).eps)
         moved = (widened(x)[0] * factors).astype(x.dtype)

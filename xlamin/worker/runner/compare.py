@@ -21,6 +21,10 @@ def widened(tree: Any) -> list[np.ndarray]:
     ]
 
 
+def is_inexact(x: Any) -> bool:
+    return jnp.issubdtype(jnp.result_type(x), jnp.inexact)
+
+
 def differs(got: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """By element. Integers must be equal, and floats close, in themselves or beside the largest."""
     if got.dtype.kind in "biu" or np.array_equal(got, expected):
@@ -70,7 +74,7 @@ def agreement(side: str, other: str, on_other_inputs: bool) -> tuple[float, floa
     expected = widened(script.outputs(other))
     share = _differing_share(widened(script.outputs(side)), expected)
     if on_other_inputs:
-        scaled = [x * 0.75 if jnp.issubdtype(x.dtype, jnp.inexact) else x for x in script.inputs]
+        scaled = [x * 0.75 if is_inexact(x) else x for x in script.inputs]
         share = max(share, _differing_share(*(widened(script.call(name, scaled)) for name in (side, other))))
     return share, _degenerate_share(expected)
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from xlamin.worker.runner import script, watched
-from xlamin.worker.runner.compare import differs, widened
+from xlamin.worker.runner.compare import differs, is_inexact, widened
 
 # A dial is one of these, and the number of ops from the start that are treated.
 OVERFLOW, UNDERFLOW, ZERO_TIMES, NAN, INFINITY = range(5)
@@ -27,7 +27,7 @@ def _confine(dial: Any, position: int, note: Any, compute: Callable[..., Any], o
     """Gives the float64 program the range of the op's own dtype, and leaves it its digits."""
 
     def confined(x: Any) -> Any:
-        return _confined(x, dial, position, *note["range"]) if jnp.issubdtype(x.dtype, jnp.inexact) else x
+        return _confined(x, dial, position, *note["range"]) if is_inexact(x) else x
 
     return jax.tree.map(confined, compute(*operands.values()))
 
@@ -46,12 +46,16 @@ def _healed(x: Any, dial: Any, position: Any, is_product: Any, operands: list[An
 
 def heal(dial: Any, position: int, note: Any, compute: Callable[..., Any], operands: dict[int, Any]) -> Any:
     """Puts an ordinary number where the op makes a NaN or an infinity."""
-    floats = [x for x in operands.values() if jnp.issubdtype(x.dtype, jnp.inexact)]
+    floats = [x for x in operands.values() if is_inexact(x)]
+
+    def is_aligned(operand: Any, x: Any) -> bool:
+        sizes = zip(operand.shape[::-1], x.shape[::-1])
+        return not note["sums"] and operand.ndim <= x.ndim and all(own in (1, size) for own, size in sizes)
 
     def healed(x: Any) -> Any:
-        if not jnp.issubdtype(x.dtype, jnp.inexact):
+        if not is_inexact(x):
             return x
-        given = [jnp.max(jnp.abs(each), initial=0) for each in floats] if note["sums"] else floats
+        given = [each if is_aligned(each, x) else jnp.max(jnp.abs(each), initial=0) for each in floats]
         return _healed(x, dial, position, note["is_product"], given)
 
     return jax.tree.map(healed, compute(*operands.values()))

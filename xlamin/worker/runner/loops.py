@@ -44,11 +44,11 @@ class _Loop:
 
     @property
     def is_closing_in(self) -> bool:
-        """Whether some comparison was nearer to turning throughout the last quarter than ever in the one before."""
+        """Whether some comparison was nearer to turning throughout the last quarter than ever in the second."""
 
         def shrinks(gaps: list[float]) -> bool:
             quarter = len(gaps) // _QUARTERS
-            return quarter < 2 or bool(np.max(gaps[-quarter:]) < np.min(gaps[-2 * quarter : -quarter]))
+            return quarter < 2 or bool(np.max(gaps[-quarter:]) < np.min(gaps[quarter : 2 * quarter]))
 
         return any(map(shrinks, self.gaps.values()))
 

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from xlamin.worker.runner.compare import is_inexact
 from xlamin.worker.runner.watched import kernel
 
 _ODD = np.uint32([0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35])  # for a multiplicative hash
@@ -31,7 +32,7 @@ def nudge(dial: Any, position: int, note: Any, compute: Callable[..., Any], oper
     """A Treatment. It moves the op's results, and those of its operands that the note names."""
 
     def moved(x: Any, salt: int) -> Any:
-        if not jnp.issubdtype(x.dtype, jnp.inexact):
+        if not is_inexact(x):
             return x
         return _nudged(x, dial, np.uint32(salt), np.float32(note["nudge"]))
 
