@@ -83,7 +83,7 @@ def test_damaged_stablehlo_gives_a_clear_error_or_a_valid_program(tmp_path_facto
     try:
         _, program = read(tmp_path_factory.mktemp("m"), "a.mlir", text)
     except XlaminError as error:
-        assert "a.mlir" in str(error) and len(str(error)) < 700
+        assert "a.mlir" in str(error) and len(str(error)) < 700 and "xlamin failed" not in str(error)
     else:
         assert "func.func public @main" in to_stablehlo(program)
 
@@ -181,3 +181,17 @@ def test_only_a_file_that_is_python_throughout_is_run(tmp_path):
     for text, kind in {f'import jax\nIR = """\n{LAYER}"""': "script", "My job ran:\nimport jax\n": "log"}.items():
         (tmp_path / "job").write_text(text)
         assert Target.of_path(tmp_path / "job").kind == kind
+
+
+def test_a_dumped_module_that_cannot_be_read_is_missed_but_not_one_that_computes_nothing(tmp_path):
+    modules = TEXTS["hlo"], jax.jit(lambda x: x).lower(1.0).as_text("hlo"), TEXTS["hlo"][:-40]
+    for number, text in enumerate(modules):
+        (tmp_path / f"module_{number}.before_optimizations.txt").write_text(text)
+    record_modules(tmp_path, CaptureFolder(tmp_path / "work"), recording := Recording())
+    assert len(recording.functions) == len(recording.missed) == 1 and "module_2" in recording.missed[0]
+
+
+def test_seeded_indices_are_not_promised_to_be_unique(tmp_path):
+    lowered = jax.jit(lambda x, at: x.at[at].add(x, unique_indices=True)).lower(jnp.ones(4), jnp.arange(4))
+    scatter = read(tmp_path, "a.mlir", lowered.as_text())[1].ops[-1]
+    assert scatter.kind == "scatter" and not scatter.flag("unique_indices")

@@ -58,3 +58,8 @@ def test_cd_and_run_act_as_in_jupyter(run, tmp_path):
 )
 def test_bare_commands_and_indented_cells(cell, python):
     assert to_python(cell) == python
+
+
+def test_an_error_after_a_skipped_command_says_so(run):
+    with pytest.raises(FileNotFoundError, match="did not run the shell commands of cell 1;"):
+        run("!echo 1 > data.txt", "open('data.txt')")

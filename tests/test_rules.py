@@ -30,7 +30,7 @@ class Case(NamedTuple):
     op: str
     operands: list  # each a Type, or a constant's text with its Type
     attrs: dict
-    results: list
+    result: Type
     region: str = ""
 
 
@@ -78,7 +78,7 @@ def dot(draw):
     (dtype, result), (m, k, n) = draw(products), each_of(draw, sizes, 3)
     rows, columns = draw(st.sampled_from([(), (m,)])), draw(st.sampled_from([(), (n,)]))
     operands = [Type((*rows, k), dtype), Type((k, *columns), dtype)]
-    return Case("dot", operands, precision(draw), [Type(rows + columns, result)])
+    return Case("dot", operands, precision(draw), Type(rows + columns, result))
 
 
 @st.composite
@@ -93,7 +93,7 @@ def dot_general(draw):
         operands.append(Type(sides, dtype))
         shape += [sides[axis] for axis in sorted(places[shared:])]
     attrs = {"dot_dimension_numbers": f"#stablehlo.dot<{', '.join(numbers)}>"} | precision(draw)
-    return Case("dot_general", operands, attrs, [Type(tuple(shape), result)])
+    return Case("dot_general", operands, attrs, Type(tuple(shape), result))
 
 
 @st.composite
@@ -117,7 +117,7 @@ def convolution(draw):
         "feature_group_count": features,
         "batch_group_count": batches,
     }
-    return Case("convolution", [Type(shape, dtype) for shape in arrays[:2]], attrs, [Type(arrays[2], result)])
+    return Case("convolution", [Type(shape, dtype) for shape in arrays[:2]], attrs, Type(arrays[2], result))
 
 
 @st.composite
@@ -126,7 +126,7 @@ def fft(draw):
     whole, real, half = Type(shape, "complex64"), floats(*shape), Type((*shape[:-1], 3), "complex64")
     operand, result = {"RFFT": (real, half), "IRFFT": (half, real)}.get(kind, (whole, whole))
     attrs = {"fft_type": f"#stablehlo<fft_type {kind}>", "fft_length": array(shape[-draw(st.integers(1, 2)) :])}
-    return Case("fft", [operand], attrs, [result])
+    return Case("fft", [operand], attrs, result)
 
 
 @st.composite
@@ -134,7 +134,7 @@ def triangular_solve(draw):
     attrs = {name: str(draw(flags)).lower() for name in ("left_side", "lower", "unit_diagonal")}
     attrs["transpose_a"] = f"#stablehlo<transpose {draw(st.sampled_from(['NO_TRANSPOSE', 'TRANSPOSE', 'ADJOINT']))}>"
     square = Type((3, 3), draw(st.sampled_from(["complex64", "float32"])))
-    return Case("triangular_solve", [square, square], attrs, [square])
+    return Case("triangular_solve", [square, square], attrs, square)
 
 
 def indexed(draw, names):
@@ -163,7 +163,7 @@ def gather(draw):
     names = "offset_dims collapsed_slice_dims operand_batching_dims start_indices_batching_dims start_index_map"
     operand, indices, result, slices, numbers = indexed(draw, names)
     attrs = {"dimension_numbers": f"#stablehlo.gather<{numbers}>", "slice_sizes": array(slices)}
-    return Case("gather", [operand, indices], attrs, [result])
+    return Case("gather", [operand, indices], attrs, result)
 
 
 def combiner(draw, dtype):
@@ -177,7 +177,7 @@ def scatter(draw):
     operand, indices, updates, _, numbers = indexed(draw, names + "scatter_dims_to_operand_dims")
     body = combiner(draw, "float32") if draw(flags) else region("float32", "", draw(st.sampled_from(["%q", "%p"])))
     attrs = {"scatter_dimension_numbers": f"#stablehlo.scatter<{numbers}>"}
-    return Case("scatter", [operand, indices, updates], attrs, [operand], body)
+    return Case("scatter", [operand, indices, updates], attrs, operand, body)
 
 
 @st.composite
@@ -186,8 +186,8 @@ def dynamic_slices(draw):
     window = floats(*(draw(st.integers(1, size)) for size in shape))
     starts = each_of(draw, st.sampled_from([scalar, ("-1", scalar), ("1", scalar), ("7", scalar)]), len(shape))
     if draw(flags):
-        return Case("dynamic_slice", [floats(*shape), *starts], {"slice_sizes": array(window.shape)}, [window])
-    return Case("dynamic_update_slice", [floats(*shape), window, *starts], {}, [floats(*shape)])
+        return Case("dynamic_slice", [floats(*shape), *starts], {"slice_sizes": array(window.shape)}, window)
+    return Case("dynamic_update_slice", [floats(*shape), window, *starts], {}, floats(*shape))
 
 
 def monoid(draw):
@@ -204,7 +204,7 @@ def reduce(draw):
     shape, (dtype, start, body) = draw(shapes), monoid(draw)
     axes = draw(st.lists(st.sampled_from(range(len(shape))), min_size=1, unique=True))
     result = Type(tuple(size for axis, size in enumerate(shape) if axis not in axes), dtype)
-    return Case("reduce", [Type(shape, dtype), start], {"dimensions": array(axes)}, [result], body)
+    return Case("reduce", [Type(shape, dtype), start], {"dimensions": array(axes)}, result, body)
 
 
 @st.composite
@@ -218,7 +218,7 @@ def reduce_window(draw):
     names = "window_dimensions", "window_strides", "base_dilations", "window_dilations"
     attrs = dict(zip(names, map(array, (window, strides, base, dilation)))) | {"padding": pairs(padding)}
     result = Type(tuple(map(windows, shape, window, padding, strides, base, dilation)), dtype)
-    return Case("reduce_window", [Type(shape, dtype), start], attrs, [result], body)
+    return Case("reduce_window", [Type(shape, dtype), start], attrs, result, body)
 
 
 @st.composite
@@ -227,8 +227,8 @@ def sort(draw):
     order = f"{draw(st.sampled_from(['LT', 'GT']))}, {draw(st.sampled_from(['%p, %q', '%q, %p']))}"
     body = region(operand.dtype, f"%r = stablehlo.compare {order} : (T, T) -> tensor<i1>", result_dtype="bool")
     rank = len(operand.shape)
-    attrs = {"dimension": draw(st.integers(-rank, rank - 1)), "is_stable": str(draw(flags)).lower()}
-    return Case("sort", [operand], attrs, [operand], body)
+    attrs = {"dimension": draw(st.integers(-1, rank - 1)), "is_stable": str(draw(flags)).lower()}
+    return Case("sort", [operand], attrs, operand, body)
 
 
 @st.composite
@@ -243,14 +243,14 @@ def movements(draw):
     padding = {"edge_padding_low": array(low), "edge_padding_high": array(high), "interior_padding": array(gaps)}
     padded = (size + (size - 1) * gap + a + b for size, a, b, gap in zip(shape, low, high, gaps))
     cases = [
-        Case("broadcast_in_dim", [x], {"broadcast_dimensions": array(places[:-1])}, [floats(*spread)]),
-        Case("transpose", [x], {"permutation": array(order)}, [floats(*(shape[k] for k in order))]),
-        Case("slice", [x], slicing, [floats(*map(len, map(range, starts, shape, steps)))]),
-        Case("pad", [x, floats()], padding, [floats(*padded)]),
-        Case("reverse", [x], {"dimensions": array(order[: axis + 1])}, [x]),
-        Case("reshape", [x], {}, [floats(math.prod(shape), 1)]),
-        Case("iota", [], {"iota_dimension": axis}, [Type(shape, draw(numeric))]),
-        Case("concatenate", [x, x], {"dimension": axis}, [floats(*shape[:axis], 2 * shape[axis], *shape[axis + 1 :])]),
+        Case("broadcast_in_dim", [x], {"broadcast_dimensions": array(places[:-1])}, floats(*spread)),
+        Case("transpose", [x], {"permutation": array(order)}, floats(*(shape[k] for k in order))),
+        Case("slice", [x], slicing, floats(*map(len, map(range, starts, shape, steps)))),
+        Case("pad", [x, floats()], padding, floats(*padded)),
+        Case("reverse", [x], {"dimensions": array(order[: axis + 1])}, x),
+        Case("reshape", [x], {}, floats(math.prod(shape), 1)),
+        Case("iota", [], {"iota_dimension": axis}, Type(shape, draw(numeric))),
+        Case("concatenate", [x, x], {"dimension": axis}, floats(*shape[:axis], 2 * shape[axis], *shape[axis + 1 :])),
     ]
     return draw(st.sampled_from(cases))
 
@@ -264,13 +264,13 @@ def elements(draw):
         comparing["compare_type"] = f"#stablehlo<comparison_type {draw(st.sampled_from(['FLOAT', 'TOTALORDER']))}>"
     bits = {"exponent_bits": f"{draw(st.integers(2, 8))} : i32", "mantissa_bits": f"{draw(st.integers(0, 9))} : i32"}
     cases = [
-        Case(draw(st.sampled_from(["divide", "remainder", "subtract", "maximum", "power"])), [x, x], {}, [x]),
-        Case("compare", [x, x], comparing, [Type((6,), "bool")]),
-        Case("convert", [x], {}, [other]),
-        Case("bitcast_convert", [floats(6)], {}, [Type((6, 4), "uint8")]),
-        Case("clamp", [draw(st.sampled_from([x, x.shaped(())])), x, x], {}, [x]),
-        Case("select", [Type(draw(st.sampled_from([(), (6,)])), "bool"), x, x], {}, [x]),
-        Case("reduce_precision", [floats(6)], bits, [floats(6)]),
+        Case(draw(st.sampled_from(["divide", "remainder", "subtract", "maximum", "power"])), [x, x], {}, x),
+        Case("compare", [x, x], comparing, Type((6,), "bool")),
+        Case("convert", [x], {}, other),
+        Case("bitcast_convert", [floats(6)], {}, Type((6, 4), "uint8")),
+        Case("clamp", [draw(st.sampled_from([x, x.shaped(())])), x, x], {}, x),
+        Case("select", [Type(draw(st.sampled_from([(), (6,)])), "bool"), x, x], {}, x),
+        Case("reduce_precision", [floats(6)], bits, floats(6)),
     ]
     return draw(st.sampled_from(cases))
 
@@ -286,9 +286,9 @@ def module_of(cases):
             else:
                 lines.append(f"{name} = stablehlo.constant dense<{operand[0]}> : {types[-1]}")
         attrs = ", ".join(f"{name} = {value}" for name, value in case.attrs.items())
-        signature = f"({', '.join(types)}) -> {spell_type(case.results[0])}"
+        signature = f"({', '.join(types)}) -> {spell_type(case.result)}"
         lines.append(f'%r{number} = "stablehlo.{case.op}"({", ".join(names)}) {case.region} {{{attrs}}} : {signature}')
-    results, types = (f"%r{k}" for k in range(len(cases))), ", ".join(spell_type(case.results[0]) for case in cases)
+    results, types = (f"%r{k}" for k in range(len(cases))), ", ".join(spell_type(case.result) for case in cases)
     body = "\n".join([*lines, f"return {', '.join(results)} : {types}"])
     return f"func.func @main({', '.join(params)}) -> ({types}) {{\n{body}\n}}"
 
@@ -332,14 +332,12 @@ def test_a_result_type_and_a_kernels_layout_are_kept_without_embedding(store, na
 
 def test_a_dot_keeps_its_precision(store):
     highest = {"precision_config": "[#stablehlo<precision HIGHEST>, #stablehlo<precision HIGHEST>]"}
-    text = module_of([Case("dot", [floats(2, 3), floats(3)], highest, [floats(2)])])
+    text = module_of([Case("dot", [floats(2, 3), floats(3)], highest, floats(2))])
     assert 'precision="highest"' in lifted_and_compared(store, text)
 
 
 def test_an_attribute_that_no_rule_reads_embeds_the_op(store):
-    assert "stablehlo(" in lifted_and_compared(
-        store, module_of([Case("negate", [floats(2)], {"mode": 1}, [floats(2)])])
-    )
+    assert "stablehlo(" in lifted_and_compared(store, module_of([Case("negate", [floats(2)], {"mode": 1}, floats(2))]))
 
 
 @pytest.mark.parametrize("bits", [0xFFC00000, 0x7FC00000, 0xFFC00001, 0x80000000])

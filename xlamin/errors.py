@@ -3,3 +3,7 @@
 
 class XlaminError(Exception):
     """Something xlamin cannot do. The message names the cause and the next step."""
+
+
+class ComputesNothing(XlaminError):
+    """A module that only hands on its arguments or constants, so that nothing is missed by leaving it out."""

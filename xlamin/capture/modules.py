@@ -11,7 +11,7 @@ from xlamin import compat, limits
 from xlamin.capture import ir_files
 from xlamin.capture.recording import CaptureFolder, Function, Recording
 from xlamin.capture.variants import store_variant
-from xlamin.errors import XlaminError
+from xlamin.errors import ComputesNothing, XlaminError
 from xlamin.program.parse import load_module
 
 _ELIDED = "Its large constants are elided, so made-up values stand in. Dump with --xla_dump_large_constants=true."
@@ -25,15 +25,19 @@ def record_modules(path: Path, folder: CaptureFolder, recording: Recording) -> N
     files.sort(key=lambda each: -each.stat().st_size)
     if unread := len(files[limits.FUNCTIONS :]):
         recording.missed.append(f"The {unread} smallest modules were not read. Give them in a folder of their own.")
-    failures = []
+    failures, empty = [], []
     for file in files[: limits.FUNCTIONS]:
         for load, notes in _modules(file):
             try:
                 recording.functions.append(_function(load(), notes, folder))
+            except ComputesNothing as error:
+                empty.append(f"{file}: {error}")
             except XlaminError as error:
                 failures.append(f"{file}: {error}")
+            except Exception as error:
+                failures.append(f"{file}: xlamin failed to read it ({error!r:.200}). Please report that to xlamin.")
     if not recording.functions:
-        raise XlaminError(failures[0] if failures else f"{path}: {_NO_MODULE}")
+        raise XlaminError([*failures, *empty, f"{path}: {_NO_MODULE}"][0])
     recording.missed += (f"Skipped a module in {failure}" for failure in failures)
 
 

@@ -11,7 +11,7 @@ import shlex
 import sys
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -29,12 +29,13 @@ _MAGIC = re.compile(
 )
 # Cells of one line that Python would take for an expression.
 _BARE_COMMAND = re.compile(r"\s*(?:(?:ls|pwd)(?: -\w+)*|(?:ls|cd|pip) (?:/\S+|--?[A-Za-z]\S*))\s*")
+_NEVER_RUN = re.compile(r"^[ \t]*(?:(?:\w+ *= *)?!\w|%%(?:bash|sh|script|writefile)|%?(?:pip|conda) \w)", re.MULTILINE)
 _SHELL_IMPORT = re.compile(r"^([ \t]*)from IPython(?:\.core\.getipython)? import get_ipython[ \t]*$", re.MULTILINE)
 _TIMING_OPTIONS = re.compile(r"(\s*(-[nrp] ?\d+|-[oqtc]+\b|--no-raise-error))*\s*")
 
 
 class _Cell(msgspec.Struct):
-    cell_type: str
+    cell_type: Literal["code", "markdown", "raw"]
     source: str | list[str]
 
 
@@ -48,6 +49,11 @@ class _Shell:
     def __init__(self, namespace: dict[str, Any]) -> None:
         self.user_ns = namespace
         self.config: dict[str, Any] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(
+            f"xlamin runs notebooks without IPython, and has no get_ipython().{name}. Guard that line."
+        )
 
     def run_line_magic(self, name: str, line: str = "") -> None:
         if name == "cd":
@@ -79,31 +85,48 @@ class _Shell:
 
 
 def run_notebook(path: Path, content: Path | None = None) -> None:
-    cells = read_cells(content or path)
+    cells = _code_cells(content or path)
     os.chdir(path.resolve().parent)  # as Jupyter does
     sys.modules["__main__"] = main = ModuleType("__main__")
     namespace = vars(main)
     shell = _Shell(namespace)
     namespace.update(display=lambda *values, **_: print(*values), get_ipython=lambda: shell)
     with asyncio.Runner() as runner:
-        for name, source in cells:
-            linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
-            result = eval(compile(source, name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), namespace)
-            if inspect.iscoroutine(result):
-                runner.run(result)
+        for number, cell in cells.items():
+            try:
+                _run_cell(f"{path} cell {number}", to_python(cell), namespace, runner)
+            except Exception as error:
+                if skipped := [str(k) for k, each in cells.items() if k <= number and _NEVER_RUN.search(each)]:
+                    error.add_note(
+                        f"{type(error).__name__} in cell {number}. xlamin did not run the shell commands of cell "
+                        f"{', '.join(skipped)}; if it needs them, run them first."
+                    )
+                raise
+
+
+def _run_cell(name: str, source: str, namespace: dict[str, Any], runner: asyncio.Runner) -> None:
+    linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
+    result = eval(compile(source, name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), namespace)
+    if inspect.iscoroutine(result):
+        runner.run(result)
 
 
 def read_cells(path: Path) -> list[tuple[str, str]]:
-    """Each code cell's name and Python, line for line."""
+    """Each code cell's name and Python."""
+    return [(f"{path} cell {number}", to_python(cell)) for number, cell in _code_cells(path).items()]
+
+
+def _code_cells(path: Path) -> dict[int, str]:
+    """By their number among all cells."""
     try:
         notebook = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=_Notebook)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise XlaminError(f"{path} is not a notebook ({error}). Save it again from Jupyter.") from None
-    cells = enumerate(notebook.cells, 1)
-    return [(f"{path} cell {n}", to_python("".join(cell.source))) for n, cell in cells if cell.cell_type == "code"]
+    return {number: "".join(cell.source) for number, cell in enumerate(notebook.cells, 1) if cell.cell_type == "code"}
 
 
 def to_python(cell: str) -> str:
+    """Line for line."""
     if _BARE_COMMAND.fullmatch(cell):
         cell = f"%{cell.strip()}"
     lines = _SHELL_IMPORT.sub(r"\1pass", cell.replace("\r\n", "\n")).split("\n")

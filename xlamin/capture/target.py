@@ -19,6 +19,7 @@ from xlamin.errors import XlaminError
 
 Kind = Literal["script", "notebook", "module", "ir", "log"]
 _BY_SUFFIX: dict[str, Kind] = {".py": "script", ".ipynb": "notebook", ".mlir": "ir", ".hlo": "ir"}
+_NEVER_RUN = (".log", ".out", ".err", ".md")
 _HEAD_BYTES = 1 << 20
 
 
@@ -71,7 +72,7 @@ def _kind(path: Path) -> Kind:
         raise XlaminError(f"{path} is UTF-16, as PowerShell's > saves text. Save it as UTF-8.")
     if kind := _BY_SUFFIX.get(path.suffix.lower()):
         return kind
-    if _is_script(path, head):
+    if path.suffix.lower() not in _NEVER_RUN and _is_script(path, head):
         return "script"
     return "ir" if holds_module(head) and not re.search(rb"with global shapes|Finished XLA", head) else "log"
 

@@ -10,11 +10,12 @@ from xlamin import storage
 from xlamin.capture.libraries import main_library_call
 from xlamin.capture.recording import CaptureFolder, Variant
 from xlamin.capture.settings import read_settings
-from xlamin.errors import XlaminError
+from xlamin.errors import ComputesNothing
 from xlamin.program.callbacks import cut_callbacks
 from xlamin.program.comparison import Options
 from xlamin.program.graph import Input
 from xlamin.program.parse import count_ops, parse
+from xlamin.program.promises import with_true_promises
 from xlamin.program.sharding.ops import device_count
 from xlamin.program.size import fingerprint
 
@@ -25,10 +26,11 @@ def store_variant(
     ops, notes = count_ops(module), []
     program, cut = cut_callbacks(parse(module, folder.store, arguments))
     program = replace(program, inputs=tuple(map(_plainly_named, program.inputs)))
+    program = with_true_promises(program)
     if cut:
         notes.append(f"{', '.join(cut)} cannot run outside your process; seeded inputs stand in for the results.")
     if not program.outputs:
-        raise XlaminError(" ".join([*notes, "It computes nothing that XLA could be blamed for."]))
+        raise ComputesNothing(" ".join([*notes, "It computes nothing that XLA could be blamed for."]))
     file = f"program-{fingerprint(program)}.json"
     storage.write_json(folder.path / file, program)
     setup, left_behind = read_settings(module, program, options, on)

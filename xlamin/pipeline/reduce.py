@@ -12,6 +12,7 @@ from xlamin.capture.recording import CaptureFolder
 from xlamin.capture.target import Target
 from xlamin.errors import XlaminError
 from xlamin.measure.budget import Budget
+from xlamin.measure.fidelity import mislifted, with_embedded
 from xlamin.measure.lab import Lab
 from xlamin.pipeline.reduction import Reduction
 from xlamin.pipeline.regression import examine
@@ -82,7 +83,8 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
             place = f" ({worst.source})" if worst.source else ""
             for line in [*found.notes, f"Found: {worst.function}{place} {worst.summary}"]:
                 progress.say(line)
-            checkpoints.start(origin, _anonymized(worst.fault) if request.anonymize else worst.fault, budget.spent)
+            fault = _faithful(lab, worst.fault, progress)
+            checkpoints.start(origin, _anonymized(fault) if request.anonymize else fault, budget.spent)
         reduction = Reduction(lab, Bundle(folder), checkpoints, origin, progress, resumed=not found)
         report = reduction.run(request.explain, request.jobs)
         return Outcome("confirmed" if report.confirmed else "unconfirmed", found, folder, report)
@@ -112,6 +114,19 @@ def _refuse_if_changed(then: Origin, now: Origin) -> None:
     for change, happened in changes.items():
         if happened:
             raise XlaminError(f"Cannot resume: {change}. Restore that, or start again in another folder with -o.")
+
+
+def _faithful(lab: Lab, fault: Fault, progress: Progress) -> Fault:
+    """With each op embedded whose Python spelling gives other values."""
+    lab.use(fault.setup)
+    forms = mislifted(lab, fault.start)
+    if forms is None:
+        progress.say("The lifted function could not be compared with the captured program")
+    if not forms:
+        return fault
+    progress.say(f"Keeping {', '.join(sorted({name for name, _ in forms}))} as StableHLO, which Python spells wrongly")
+    original, start = (with_embedded(program, forms) for program in (fault.original, fault.start))
+    return msgspec.structs.replace(fault, original=original, start=start)
 
 
 def _anonymized(fault: Fault) -> Fault:

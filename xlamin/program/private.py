@@ -15,6 +15,8 @@ from msgspec.structs import replace
 from xlamin.program.graph import Frame, Literal, Op, Program, Type, Value, variables, walk
 from xlamin.program.numbers import Number, is_plain
 
+Function = ast.FunctionDef | ast.Lambda
+
 _BITS = 32  # an integer up to this is as a rule a shift, a width or an index
 _NAMED = {"pi": math.pi, "e": math.e}
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
@@ -32,19 +34,18 @@ def mark_private(program: Program) -> Program:
     shapes = {var.type.shape for var in variables(program)}
     counts = {count for shape in shapes for count in (*shape, math.prod(shape))}
     sizes = counts | {count - 1 for count in counts}
-    tree = cache(_tree)
+    functions = cache(_functions)
 
     @cache
-    def spelled(frame: Frame, dtype: str) -> set[str]:
-        numbers = _numbers_around(tree(frame.path), frame.line)
-        return {_magnitude(number, Type((), dtype)) for number in numbers}
+    def spelled(path: str, line: int, dtype: str) -> set[str]:
+        return {_magnitude(number, Type((), dtype)) for number in _numbers_around(functions(path), line)}
 
     @cache
     def marked(value: Literal, frame: Frame | None) -> Literal:
         number = value.number
         if is_plain(number) or abs(number) in sizes or _is_of_its_type(value):
             return value
-        if frame and _magnitude(number, value.type) in spelled(frame, value.type.dtype):
+        if frame and _magnitude(number, value.type) in spelled(frame.path, frame.line, value.type.dtype):
             return value
         return replace(value, private=True)
 
@@ -81,15 +82,14 @@ def _magnitude(number: Number | complex, type: Type) -> str:
     return str(size).removesuffix(".0")
 
 
-def _tree(path: str) -> ast.Module:
+def _functions(path: str) -> list[Function]:
     with suppress(SyntaxError, ValueError):
-        return ast.parse("".join(linecache.getlines(path)))
-    return ast.Module([], [])
+        return [node for node in ast.walk(ast.parse("".join(linecache.getlines(path)))) if isinstance(node, Function)]
+    return []
 
 
-def _numbers_around(tree: ast.Module, line: int) -> list[Number | complex]:
+def _numbers_around(functions: list[Function], line: int) -> list[Number | complex]:
     """Those spelled in the innermost function at this line. Outside it they could be the user's data."""
-    functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.Lambda))
     around = [node for node in functions if node.lineno <= line <= (node.end_lineno or node.lineno)]
     if not around:
         return []
