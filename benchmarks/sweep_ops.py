@@ -129,6 +129,7 @@ def sorts() -> Iterator[Case]:
     for shape, dtype in (*((shape, "float32") for shape in shapes), (shapes[0], "int32"), (shapes[0], "float64")):
         yield Case(f"sort {shape} {dtype}", jnp.sort, [(shape, dtype, 10**9)])
         yield Case(f"sort argsort {shape} {dtype}", jnp.argsort, [(shape, dtype, 10**9)])
+    yield Case("sort by key float32", lax.sort_key_val, [(shapes[0], "float32")] * 2)
     for dtype in ("float32", "bfloat16", "int32", "float64"):
         yield Case(f"sort top 10 {dtype}", partial(lax.top_k, k=10), [((16, 10_000), dtype, 10**9)])
 

@@ -232,7 +232,7 @@ def test_numpy_argsort(store, dtype, axis, descending, seed):
 def test_numpy_sorts_arrays_by_a_wide_key(store):
     with jax.enable_x64(True):
         arrays = numbers(0, (5, 300), "float64"), numbers(1, (5, 300))
-        assert_equal_spelling(store, "numpy:argsort", lambda keys, x: lax.sort((keys, x)), *arrays)
+        assert_equal_spelling(store, "numpy:sort-by-key", lambda keys, x: lax.sort((keys, x)), *arrays)
 
 
 @few

@@ -11,6 +11,7 @@ from xlamin.baselines.respellings import (
     numpy_correlate,
     numpy_dot,
     numpy_sort,
+    numpy_sort_by_key,
     numpy_ufunc,
     phases,
     pieces,
@@ -39,5 +40,5 @@ IN_JAX = _table(
     *(running, window_axes, window_blocks, window_shifts, pool_gradient),
     *(short_axis, arg_extreme, integer_sort, wide_top_k, top_k_rounds, wide_dot),
 )
-IN_NUMPY = _table(numpy_sort, numpy_argsort, numpy_dot, numpy_correlate, numpy_ufunc)
+IN_NUMPY = _table(numpy_sort, numpy_argsort, numpy_sort_by_key, numpy_dot, numpy_correlate, numpy_ufunc)
 FOR_MEMORY = _table(pieces)

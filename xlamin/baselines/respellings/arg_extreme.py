@@ -19,7 +19,7 @@ def position_of_extreme(x: Array, *, extreme: str, axis: int, dtype: str) -> Arr
 def _match(op: Op, graph: Graph) -> Call | None:
     if op.kind != "reduce" or len(op.results) != 2 or op.type.kind == "complex":
         return None
-    extreme = {"lax.argmax": "max", "lax.argmin": "min"}.get(graph.lifted(op)[0])
+    extreme = {"lax.argmax": "max", "lax.argmin": "min"}.get(graph.function_of(op))
     if not extreme or op.operands[0].type.shape[axis := op.ints("dimensions")[0]] < _SHORTEST_AXIS:
         return None
     keywords = {"extreme": extreme, "axis": axis, "dtype": op.results[1].type.dtype}

@@ -80,14 +80,11 @@ class Graph:
         returned = (value for op in ops for region in op.regions for value in region.results)
         return {*self.program.body.results, *returned, *(var for op in ops for var in reads(op))}
 
-    def lifted(self, op: Op) -> tuple[str, set[str]]:
-        """The JAX function that the lifter takes the op for, and the keywords that it passes."""
+    def function_of(self, op: Op) -> str:
+        """The JAX function that the lifter recognises in the op, such as "lax.argmax"."""
         iotas = [made for value in op.operands if (made := self.made.get(value)) and made.kind == "iota"]
         writer = Writer(new_module(x64=True), [*iotas, op], [var for var in op.results if var in self.used])
-        call = ast.parse(writer.statements()[-1].expression, mode="eval").body
-        if not isinstance(call, ast.Call):
-            return "", set()
-        return ast.unparse(call.func), {str(keyword.arg) for keyword in call.keywords}
+        return writer.statements()[-1].expression.partition("(")[0]
 
 
 @dataclass(frozen=True)

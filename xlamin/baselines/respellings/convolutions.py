@@ -1,8 +1,8 @@
 """A convolution's attributes, as `lax.conv_general_dilated` takes them."""
 
-import re
 from dataclasses import asdict, dataclass
 
+from xlamin.program import attributes
 from xlamin.program.graph import Op
 
 
@@ -26,17 +26,18 @@ class Convolution:
 
 def read(op: Op) -> Convolution | None:
     """None for any other op, and for a convolution that is empty, reverses its window or changes its dtype."""
-    if op.kind != "convolution" or "true" in op.attr("window_reversal"):
+    if op.kind != "convolution" or any(op.ints("window_reversal")):
         return None
     types, spatial = [value.type for value in (*op.operands, *op.results)], len(op.type.shape) - 2
     if not 1 <= spatial <= 3 or any(each.dtype != op.type.dtype or 0 in each.shape for each in types):
         return None
     if op.type.kind == "bool" or op.type.dtype.startswith(("float8", "float4")):
         return None
-    layouts = [layout.split(", ") for layout in re.findall(r"\[(.*?)\]", op.attr("dimension_numbers"))]
-    order = [int(axis) for axis in layouts[1] if axis.isdigit()]  # lax counts spatial axes as the kernel has them
-    letters = {"b": "N", "f": "C", "o": "O", "i": "I"} | dict(zip(map(str, order), "DHW"[3 - spatial :]))
-    kernel, flat = dict(zip(layouts[1], types[1].shape)), op.ints("padding") or (0, 0) * spatial
+    layout = attributes.convolution_layout(op.attr("dimension_numbers"))
+    order = sorted(range(spatial), key=lambda k: layout.kernel[2 + k])  # lax counts spatial axes as the kernel has them
+    names = "".join("DHW"[3 - spatial + order.index(k)] for k in range(spatial))
+    numbers = (sorted(zip(axes, first + names)) for axes, first in zip(layout, ("NC", "OI", "NC")))
+    kernel, flat = [types[1].shape[axis] for axis in layout.kernel], op.ints("padding") or (0, 0) * spatial
 
     def by_axis(name: str) -> tuple[int, ...]:
         return tuple((op.ints(name) or (1,) * spatial)[k] for k in order)
@@ -46,9 +47,9 @@ def read(op: Op) -> Convolution | None:
         tuple((flat[2 * k], flat[2 * k + 1]) for k in order),
         by_axis("lhs_dilation"),
         by_axis("rhs_dilation"),
-        tuple("".join(letters[axis] for axis in layout) for layout in layouts),
+        tuple("".join(letter for _, letter in each) for each in numbers),
         op.integer("feature_group_count"),
         op.integer("batch_group_count"),
-        tuple(kernel[str(k)] for k in order),
-        kernel["i"],
+        tuple(kernel[2 + k] for k in order),
+        kernel[1],
     )

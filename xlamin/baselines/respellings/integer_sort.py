@@ -19,7 +19,7 @@ def sort_as_integers(x: Array, axis: int = -1) -> Array:
 
 
 def _match(op: Op, graph: Graph) -> Call | None:
-    if len(op.operands) != 1 or op.type.kind != "float" or (axis := sorts.axis_of(op, graph)) is None:
+    if len(op.operands) != 1 or op.type.kind != "float" or (axis := sorts.axis_of(op)) is None:
         return None
     return Call(sort_as_integers, op.operands, op.results, {"axis": axis}, stands_for=("sort",))
 

@@ -1,4 +1,4 @@
-"""An argsort, or another sort of arrays by a key, by NumPy."""
+"""An argsort, by NumPy."""
 
 from typing import Any
 
@@ -34,13 +34,14 @@ def numpy_argsort(keys: ArrayLike, *arrays: ArrayLike, axis: int, dtype: str = "
 
 
 def _match(op: Op, graph: Graph) -> Call | None:
-    if len(op.operands) < 2 or (axis := sorts.axis_of(op, graph)) is None or not op.flag("is_stable"):
+    if len(op.operands) != 2 or (axis := sorts.axis_of(op)) is None or op.results[0] in graph.used:
         return None
-    arrays, results = zip(*((value, var) for value, var in zip(op.operands, op.results) if var in graph.used))
-    made = graph.made.get(arrays[0])
-    if len(arrays) == 1 and made and made.kind == "iota" and made.integer("iota_dimension") == axis:
-        return Call(numpy_argsort, op.operands[:1], results, {"axis": axis, "dtype": made.type.dtype}, on_host=True)
-    return Call(numpy_argsort, (op.operands[0], *arrays), results, {"axis": axis}, on_host=True)
+    positions = graph.made.get(op.operands[1])
+    if not positions or positions.kind != "iota" or positions.integer("iota_dimension") != axis:
+        return None
+    return Call(
+        numpy_argsort, op.operands[:1], op.results[1:], {"axis": axis, "dtype": positions.type.dtype}, on_host=True
+    )
 
 
-RULE = Rule("argsort", "the sort done by NumPy", _match)
+RULE = Rule("argsort", "the argsort done by NumPy", _match)

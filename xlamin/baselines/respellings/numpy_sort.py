@@ -20,7 +20,7 @@ def numpy_sort(x: ArrayLike, *, axis: int) -> np.ndarray:
 
 
 def _match(op: Op, graph: Graph) -> Call | None:
-    if len(op.operands) != 1 or (axis := sorts.axis_of(op, graph)) is None:
+    if len(op.operands) != 1 or (axis := sorts.axis_of(op)) is None:
         return None
     return Call(numpy_sort, op.operands, op.results, {"axis": axis}, on_host=True)
 

@@ -23,7 +23,7 @@ def combiner(op: Op) -> str | None:
     kind, start = lone_op(op.regions[0]), op.operands[-1]
     if kind not in _COMBINERS or op.type.kind not in ("float", "int", "uint") or not isinstance(start, Literal):
         return None
-    if 0 in (*op.operands[0].type.shape, *op.type.shape):
+    if 0 in (*op.operands[0].type.shape, *op.type.shape) or op.operands[0].type.dtype != op.type.dtype:
         return None
     is_widened = op.type.kind == "float" and op.type.numpy.itemsize < 4  # XLA may sum these in float32
     if kind in _IDENTITIES and (start.number != _IDENTITIES[kind] or is_widened):
