@@ -41,4 +41,7 @@ CASES = {
     "automaton_gather_compile": Case("automaton_gather_compile", 99, 1.5, "compile", ("--symptom", "compile")),
     "wrong_bond_lengths": Case("wrong_bond_lengths", 12, symptom="mismatch"),
     "crash_high_rank_reduce": Case("crash_high_rank_reduce", 15, symptom="crash"),
+    "pmap_training": Case("sharded/pmap_training", 15, 3, jax=("0.10", "0.12")),
+    "sharded_forecast": Case("sharded/sharded_forecast", 10, symptom="mismatch"),
+    "ring_adjoint": Case("sharded/ring_adjoint", 20, symptom="crash", jax=("0.10", "0.12")),
 }

@@ -1,10 +1,12 @@
 """This process has one device. It lowers for an abstract mesh, and workers run the scripts on simulated devices."""
 
+import re
 import textwrap
 
 import jax
 import numpy as np
 import pytest
+from support import SCRIPTS
 
 from xlamin import compat
 from xlamin.baselines import OneDevice
@@ -13,15 +15,15 @@ from xlamin.program.graph import Input
 from xlamin.program.parse import load_module, parse
 from xlamin.program.sharding import gspmd
 from xlamin.program.sharding.mesh import Sharding
-from xlamin.program.sharding.ops import device_count, meshes
-from xlamin.program.sharding.replication import is_well_defined
+from xlamin.program.sharding.ops import device_count, meshes, placed_ops, placement
+from xlamin.program.sharding.replication import is_well_defined, may_deadlock
 from xlamin.program.sharding.resize import with_axis_size
 from xlamin.program.sharding.unshard import one_share
 from xlamin.program.size import size
 from xlamin.program.text import is_valid, to_stablehlo
 from xlamin.program.values import default_range
 from xlamin.search import passes
-from xlamin.search.passes import cut
+from xlamin.search.passes import combiners, cut
 from xlamin.search.passes.base import Context
 
 HEADER = """
@@ -144,9 +146,27 @@ def test_a_replicated_result_on_which_devices_may_disagree_is_not_well_defined(b
     assert not is_well_defined(parsed(store, f'fast = mapped({body}, P(None, "b"))'))
 
 
-def test_hlo_text_keeps_its_shardings(store):
-    module = load_module(compat.hlo_to_stablehlo(lowered('fast = lambda x: put(x + 1, "b")').as_text("hlo")))
-    program = parse(module, store)
+def test_only_a_collective_behind_a_condition_that_varies_may_deadlock(store):
+    source = 'fast = mapped(lambda x: lax.cond(lax.axis_index("a") > 0, {}, jnp.cos, x), P("a", "b"))'
+    assert may_deadlock(parsed(store, source.format('lambda y: lax.psum(y, "a")')))
+    assert not may_deadlock(parsed(store, source.format("jnp.sin")))
+
+
+def test_a_shard_map_is_read_from_hlo_text(store):
+    source = 'fast = mapped(lambda x: (lax.psum(jnp.sin(x), "a"), x + lax.axis_index("b")), P("b", "a"))'
+    from_hlo = parse(load_module(compat.hlo_to_stablehlo(lowered(source).as_text("hlo"))), store)
+    assert [(op.name, placement(op)) for op in placed_ops(from_hlo)] == [
+        (op.name, placement(op)) for op in placed_ops(parsed(store, source))
+    ]
+    assert is_valid(from_hlo)
+
+
+@pytest.mark.parametrize("has_shardy", [True, False])
+def test_hlo_text_keeps_its_shardings(has_shardy, store):
+    text = lowered('fast = lambda x: put(x + 1, "b")').as_text("hlo")
+    if not has_shardy:
+        text = re.sub(r", frontend_attributes=.*", "", text)
+    program = parse(load_module(compat.hlo_to_stablehlo(text)), store)
     assert program.inputs[0].sharding == Sharding((2, 2), ((0,), (1,)))
     assert 'sdy.sharding_constraint %1 <@mesh_2x2, [{"y"}, {}]>' in to_stablehlo(program)
 
@@ -156,6 +176,8 @@ def test_numbered_devices_get_the_mesh_of_fewest_axes():
     assert gspmd.read_all([whole]) == {whole: Sharding((6,), ((), (0,)))}
     assert gspmd.read_all([whole, halves])[halves] == Sharding((3, 2), ((1,), ()))
     assert gspmd.read_all(['"{devices=[4]0,3,1,2}"']) is None
+    with pytest.raises(XlaminError, match="devices"):
+        gspmd.read_all(['"{devices=[1000000000]<=[1000000000]}"'])
 
 
 def test_a_nested_shard_map_is_refused_by_name(store):
@@ -165,3 +187,11 @@ def test_a_nested_shard_map_is_refused_by_name(store):
     """
     with pytest.raises(XlaminError, match="a shard_map within a shard_map"):
         parsed(store, source)
+
+
+def test_a_comparator_loses_its_ops_one_bypass_at_a_time(store):
+    program = parse(load_module((SCRIPTS / "rank_by_digits.mlir").read_text()), store)
+    while moves := [move() for move in combiners.bypass_in_combiners(program, Context(Seeded()))]:
+        program = min(moves, key=size)
+        assert is_valid(program)
+    assert [op.kind for op in program.ops[-1].regions[0].ops] == ["compare"]

@@ -3,6 +3,7 @@
 from xlamin.errors import XlaminError
 
 OPS = 200_000
+DEVICES = 256  # each simulated one is a thread, with its own copy of whatever is replicated
 NESTING = 40
 INPUT_BYTES = 8 << 30
 MODULE_BYTES = 1 << 30

@@ -17,6 +17,7 @@ from xlamin.program.comparison import Comparison
 from xlamin.program.edit import suspect_of
 from xlamin.program.graph import CONTROL_FLOW, variables, walk
 from xlamin.program.parse import count_ops, load_module
+from xlamin.program.sharding.ops import device_count
 from xlamin.program.size import op_count
 from xlamin.program.text import to_stablehlo
 from xlamin.report import dumps
@@ -156,6 +157,7 @@ class Reduction:
             setup=fault.setup.published(self.baseline.apply(history.best.program)),
             original=fault.whole,
             reduced=seen,
+            devices=device_count(suspect),
             is_part=fault.seen != fault.whole,
             is_reduced=len(history.steps) > 1 or fault.seen != fault.whole,
             keeps_hottest_op=bool(self.marks and self.marks.hot_ops),
@@ -180,5 +182,5 @@ class Reduction:
         collected = dumps.collect(self.lab, repro, run_suspect=finishes)
         self.bundle.write_dumps(collected)
         report.environment, report.ops.reduced = collected.environment, count_ops(load_module(collected.mlir))
-        if finishes and self.criterion.runs_program:
+        if finishes and self.criterion.runs_program and report.devices == 1:  # the import is for one device
             report.hlo_reproduces = dumps.hlo_reproduces(self.lab, repro, self.criterion, report.reduced, collected.hlo)

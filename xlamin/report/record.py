@@ -78,6 +78,7 @@ class Report(Struct, Generic[S], omit_defaults=True):
     test: str = ""
     test_is_scrubbed: bool = False  # so it is no longer the command that ran
     environment: Environment | None = None
+    devices: int = 1  # that the repro is sharded over
     hlo_reproduces: bool | None = None
     culprits: list[Culprit] | None = None
     culprit_search: str = ""

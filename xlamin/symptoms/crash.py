@@ -12,6 +12,7 @@ from xlamin import limits
 from xlamin.baselines.base import Baseline
 from xlamin.lift.script import Repro
 from xlamin.measure.lab import Lab, Trial
+from xlamin.program.sharding.replication import may_deadlock
 from xlamin.symptoms import endless
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.examination import Diagnosis, Examination, Sighting
@@ -48,6 +49,10 @@ class Death(Seen, frozen=True, omit_defaults=True):
     def ending(self) -> str:
         """Such as "SIGSEGV while running"."""
         return self.signature.partition(":")[0]
+
+    @property
+    def is_in_compiler(self) -> bool:
+        return self.ending.endswith("compiling")
 
     @property
     def signal_name(self) -> str:
@@ -105,6 +110,10 @@ class Crash(Criterion[Death]):
     needs_results = False
     search_word = "crash"
 
+    @property
+    def extra_moves(self) -> tuple[str, ...]:  # type: ignore[override]
+        return ("any valid text",) if self.original and self.original.is_in_compiler else ()
+
     def keeping(self, original: Death) -> Self:
         return replace(self, original=original)
 
@@ -152,7 +161,14 @@ class Crash(Criterion[Death]):
         failure = examination.failure
         if not failure:
             examination.ruled_out.append("crash: none")
-        elif (seen := death(failure)) and seen.hangs and failure.compiled:
+        elif (
+            (seen := death(failure)) and not (seen.is_in_compiler or seen.raises) and may_deadlock(examination.program)
+        ):
+            examination.missed.append(
+                f"it ends in {seen.ending}, and its devices may take different paths to a collective. "
+                "Make the conditions of the loops and branches around each collective the same on all devices"
+            )
+        elif seen and seen.hangs and failure.compiled:
             yield from _running_on(examination, seen)
         elif seen:
             yield Sighting(_working_baseline(examination, seen) or Baseline(), examination.program, seen)

@@ -17,7 +17,9 @@ from xlamin.measure.floor import least_run_gap
 from xlamin.measure.lab import Lab, Trial
 from xlamin.measure.profile import hottest_op
 from xlamin.program.edit import keep_ops, neighbourhood
-from xlamin.program.graph import Program
+from xlamin.program.graph import SHARD_MAP, Program
+from xlamin.program.sharding.ops import device_count, placed_ops
+from xlamin.program.sharding.unshard import one_share
 from xlamin.symptoms.donation import missing_donation
 from xlamin.symptoms.examination import Diagnosis, Examination, Sighting
 from xlamin.symptoms.gap import Gap, GapCriterion
@@ -135,6 +137,10 @@ class Run(GapCriterion):
     def _attempts(self, examination: Examination) -> Iterator[Callable[[], Sighting | None]]:
         for baseline in examination.candidates(_WHOLE_PROGRAM_BASELINES, examination.kernels):
             yield partial(self._against, examination, baseline)
+        if examination.baseline in (None, Eager()) and any(
+            op.name == SHARD_MAP for op in placed_ops(examination.program)
+        ):
+            yield partial(self._one_share, examination)
         if examination.run_seconds > _SHORTEST_PROFILED and not examination.baseline:
             yield partial(self._slow_spot, examination)
             for baseline in examination.candidates(_HOT_KERNEL_BASELINES, examination.kernels):
@@ -149,6 +155,14 @@ class Run(GapCriterion):
             verdict = examination.check(criterion, baseline)
             return Sighting(baseline, program, verdict.seen) if isinstance(verdict, Holds) else None
         return self._part(examination, criterion, baseline, keep_ops(program, focus, examination.probe.seeded))
+
+    def _one_share(self, examination: Examination) -> Sighting | None:
+        """Without the outer jit, a shard_map still runs whole. One device's share of it can be taken apart."""
+        program = examination.program
+        seconds = examination.run_seconds / device_count(program)
+        share = replace(examination, program=one_share(program), run_seconds=seconds, _verdicts={})
+        sighting = self._against(share, Eager()) or self._slow_spot(share)
+        return sighting and replace(sighting, whole=Gap())
 
     def _slow_spot(self, examination: Examination) -> Sighting | None:
         """Jit may speed a program up overall, and still make one part of it far slower."""

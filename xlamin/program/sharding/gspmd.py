@@ -1,13 +1,12 @@
 """Reads shardings as HLO text spells them. That numbers the devices and has no mesh, so one is found that fits."""
 
-import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from xlamin.program.sharding.mesh import Axes, Mesh, Sharding, position, span
+from xlamin.program.sharding.mesh import Axes, Mesh, Sharding, position, refuse_if_too_large
 
 _TILED = re.compile(
     r'"\{devices=\[([\d,]+)\](?:<=\[([\d,]+)\](?:T\(([\d,]+)\))?|([\d,]+))( last_tile_dim_replicate)?\}"'
@@ -23,6 +22,7 @@ def _tiles(text: str) -> tuple[np.ndarray, int] | None:
     if not (match := _TILED.fullmatch(text)):
         return None
     shape, iota, order, listed, replicated = match.groups()
+    refuse_if_too_large(_integers(iota or shape))
     if listed:
         devices = np.array(_integers(listed))
     else:
@@ -40,13 +40,9 @@ def _factorisations(count: int) -> Iterator[Mesh]:
 
 def _axes_of(indices: list[int], mesh: Mesh) -> Axes | None:
     """Those along which each device has this position."""
-    for length in range(len(mesh) + 1):
-        for axes in itertools.permutations(range(len(mesh)), length):
-            if span(mesh, axes) == max(indices) + 1 and all(
-                position(mesh, axes, d) == k for d, k in enumerate(indices)
-            ):
-                return axes
-    return None
+    steps = {axis: indices[math.prod(mesh[axis + 1 :])] for axis in range(len(mesh))}
+    axes = tuple(sorted(filter(steps.get, steps), key=lambda axis: -steps[axis]))
+    return axes if all(position(mesh, axes, device) == index for device, index in enumerate(indices)) else None
 
 
 def _fitted(devices: np.ndarray, rank: int, mesh: Mesh) -> Sharding | None:

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 from msgspec import Struct
 
+from xlamin import limits
+
 Mesh = tuple[int, ...]  # the size of each axis
 Axes = tuple[int, ...]  # positions in a Mesh, the most significant first
 Dims = tuple[Axes | None, ...]  # the axes that split each dimension of an array; None leaves the choice to XLA
@@ -17,6 +19,10 @@ class Sharding(Struct, frozen=True, array_like=True):
 
     def divides(self, shape: tuple[int, ...]) -> bool:
         return len(shape) == len(self.dims) and all(n % span(self.mesh, axes) == 0 for n, axes in zip(shape, self.dims))
+
+
+def refuse_if_too_large(mesh: Iterable[int]) -> None:
+    limits.refuse_over(math.prod(mesh), limits.DEVICES, "devices", "Lower the function for a smaller mesh.")
 
 
 def axis_name(axis: int) -> str:

@@ -10,23 +10,22 @@ from typing import Any
 from jax.extend.mlir.dialects import sdy, stablehlo
 from msgspec.structs import replace
 
-from xlamin import limits
 from xlamin.compat import ir
 from xlamin.errors import XlaminError
 from xlamin.program.graph import SHARD_MAP, Input, Literal, Op, Program, Stage, Value, Var, next_id, producers, walk
 from xlamin.program.sharding import gspmd
 from xlamin.program.sharding import ops as sharded
-from xlamin.program.sharding.mesh import Axes, Dims, Mesh, Sharding, lanes
+from xlamin.program.sharding.from_hlo import FRONTEND, shardy_attribute, with_shard_maps
+from xlamin.program.sharding.mesh import Axes, Dims, Mesh, Sharding, lanes, refuse_if_too_large
 from xlamin.program.sharding.ops import Placement, copy, placed
 from xlamin.program.sharding.resize import without_unit_axes
 from xlamin.program.spelling import TOKEN
 
-MOST_DEVICES = 256  # each simulated device is a thread, with its own copy of whatever is replicated
 _CONSTRAINTS = (sharded.CONSTRAINT, "sdy.reshard", '"Sharding"', '"xla.sdy.FuncResultSharding"')
 _UNSUPPORTED = re.compile(r'sdy\.|stablehlo\.(collective_|async_|replica_id)|"(xla\.sdy\.|SPMD|ragged_all_to_all)')
 _COMBINERS = ("add", "maximum", "minimum")
 _DIMENSIONS = ("all_gather_dim", "scatter_dimension", "split_dimension", "concat_dimension", "split_count")
-_GSPMD, _SDY = "mhlo.sharding", "sdy.sharding"
+_GSPMD = "mhlo.sharding"
 
 
 def _unsupported(what: str) -> XlaminError:
@@ -35,24 +34,35 @@ def _unsupported(what: str) -> XlaminError:
 
 def read_shardings(program: Program, module: Any) -> Program:
     """The program's last inputs are the arguments of the module's `main`, and it has all its outputs still."""
-    reader = _Reader(program, module)
     with module.context:
-        program = reader.read()
-    limits.refuse_over(sharded.device_count(program), MOST_DEVICES, "devices", "Lower it for a smaller mesh.")
+        try:
+            program = _Reader(program, module).read()
+        except (ir.MLIRError, LookupError, ValueError) as error:  # MLIR has not verified what HLO holds as strings
+            reason = " ".join(str(error).split())[:200]
+            raise XlaminError(f"Its shardings cannot be read ({reason}). Give a module as JAX prints it.") from None
     return without_unit_axes(program) if sharded.meshes(program) else program
 
 
 class _Reader:
     def __init__(self, program: Program, module: Any) -> None:
         self.program, self.ids = program, itertools.count(next_id(program))
-        symbols = {op.attributes["sym_name"].value: op.operation for op in module.body.operations}
+        declaring = (op.operation for op in module.body.operations if "sym_name" in op.attributes)
+        symbols = {op.attributes["sym_name"].value: op for op in declaring}
         self.meshes = {name: op.attributes["mesh"] for name, op in symbols.items() if op.name == "sdy.mesh"}
+        if FRONTEND in module.operation.attributes:
+            declared = shardy_attribute(str(module.operation.attributes[FRONTEND]), "meshes")
+            self.meshes |= {each.name: each.attr for each in ir.DictAttr(ir.Attribute.parse(declared or "{}"))}
         main = symbols["main"]
         signature = main.attributes["function_type"].value
         self.arguments = _attributes(main, "arg_attrs", signature.inputs)
         self.results = _attributes(main, "res_attrs", signature.results)
-        texts = [each.get(_GSPMD, "") for each in self.arguments + self.results]
-        tiled = gspmd.read_all({*texts, *(op.attr(_GSPMD) for op in walk(program.ops) if _is_constraint(op))})
+        described = [
+            *self.arguments,
+            *self.results,
+            *(dict(op.attrs) for op in walk(program.ops) if _is_constraint(op)),
+        ]
+        has_shardy = any(map(_shardy_text, described))  # then XLA's own spelling only repeats it
+        tiled = gspmd.read_all(() if has_shardy else {each.get(_GSPMD, "") for each in described})
         if tiled is None:
             raise _unsupported("shardings that fit no one mesh")
         self.tiled = tiled
@@ -83,8 +93,11 @@ class _Reader:
         return replace(each, sharding=sharding, captured=False)  # JAX would make a constant of it, on every device
 
     def of_value(self, attributes: dict[str, str], value: Value) -> Sharding | None:
-        if _SDY in attributes:
-            return self.sharding(ir.Attribute.parse(attributes[_SDY]))
+        if text := _shardy_text(attributes):
+            attribute = ir.Attribute.parse(text)
+            if sdy.TensorShardingPerValueAttr.isinstance(attribute):
+                (attribute,) = sdy.TensorShardingPerValueAttr(attribute).shardings
+            return self.sharding(attribute)
         if attributes.get(_GSPMD) == '"{replicated}"' and self.tiled:
             return Sharding(next(iter(self.tiled.values())).mesh, ((),) * len(value.type.shape))
         return self.tiled.get(attributes.get(_GSPMD, ""))
@@ -94,7 +107,9 @@ class _Reader:
         mesh = sdy.TensorShardingAttr(attribute).mesh_or_ref
         if isinstance(mesh, ir.FlatSymbolRefAttr):
             mesh = self.meshes[mesh.value]
-        return {axis.name: axis.size for axis in map(sdy.MeshAxisAttr, sdy.MeshAttr(mesh).axes)}
+        sizes = {axis.name: axis.size for axis in map(sdy.MeshAxisAttr, sdy.MeshAttr(mesh).axes)}
+        refuse_if_too_large(sizes.values())
+        return sizes
 
     def sharding(self, attribute: Any) -> Sharding | None:
         sizes, dims = self.axes_by_name(attribute), list[Axes | None]()
@@ -107,7 +122,7 @@ class _Reader:
 
     def ops(self, ops: Sequence[Op], around: "_Manual | None") -> Iterator[Op]:
         made = producers(ops)
-        for op in ops:
+        for op in with_shard_maps(ops):
             if _is_constraint(op):
                 yield self.constraint(op, around)
             elif op.name == SHARD_MAP:
@@ -129,8 +144,7 @@ class _Reader:
 
     def constraint(self, op: Op, around: "_Manual | None") -> Op:
         (operand,), (result,) = op.operands, op.results
-        attributes = {_SDY: op.attr("sharding")} if op.attr("sharding") else {_GSPMD: op.attr(_GSPMD)}
-        sharding = self.of_value(attributes, result)
+        sharding = self.of_value(dict(op.attrs), result)
         if sharding is None or all(axes is None for axes in sharding.dims):  # a scalar's too
             return copy(op, operand, result)
         where = Placement(sharding.mesh, around.axes if around else (), results=(sharding.dims,))
@@ -180,6 +194,12 @@ def _attributes(main: Any, name: str, types: Iterable[Any]) -> list[dict[str, st
     """Of each argument or result that is no token."""
     given = main.attributes[name] if name in main.attributes else itertools.repeat(())  # noqa: SIM401
     return [{each.name: str(each.attr) for each in own} for own, type in zip(given, types) if str(type) != TOKEN]
+
+
+def _shardy_text(attributes: dict[str, str]) -> str:
+    """The sharding of an argument, a result or a constraint."""
+    own = attributes.get("sdy.sharding") or attributes.get("sharding")
+    return own or shardy_attribute(attributes.get(FRONTEND, ""), "sharding")
 
 
 def _is_constraint(op: Op) -> bool:
@@ -241,9 +261,9 @@ def _among(op: Op, around: _Manual) -> Placement:
 
 @cache
 def _fit(groups: tuple[tuple[int, ...], ...], mesh: Mesh, manual: Axes, are_pairs: bool) -> Placement | None:
-    fitting = []
-    for length in range(1, len(manual) + 1):
-        for axes in (itertools.combinations if are_pairs else itertools.permutations)(manual, length):
+    fitting, long_axes = [], [axis for axis in manual if mesh[axis] > 1]
+    for length in range(len(long_axes) + 1):
+        for axes in (itertools.combinations if are_pairs else itertools.permutations)(long_axes, length):
             all_lanes = lanes(mesh, axes)
             if not are_pairs and sorted(map(tuple, all_lanes)) == sorted(groups):
                 return Placement(mesh, axes)

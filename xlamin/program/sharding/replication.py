@@ -15,20 +15,27 @@ from xlamin.program.sharding.ops import placement
 
 def is_well_defined(program: Program) -> bool:
     """False if that cannot be shown."""
-    return all(_Variation().keeps_promises(op) for op in sharded.placed_ops(program) if op.name == SHARD_MAP)
+    return all(each.keeps_promises and not each.devices_part for each in _variations(program))
+
+
+def may_deadlock(program: Program) -> bool:
+    """Whether devices may take different paths to a collective, so that some wait for ever."""
+    return any(each.devices_part for each in _variations(program))
+
+
+def _variations(program: Program) -> list["_Variation"]:
+    return [_Variation(op) for op in sharded.placed_ops(program) if op.name == SHARD_MAP]
 
 
 class _Variation:
-    def __init__(self) -> None:
+    def __init__(self, shard_map: Op) -> None:
         self.axes: dict[Value, set[int]] = defaultdict(set)  # along which each value may differ
-        self.devices_part = False  # they may take different paths to a collective
-
-    def keeps_promises(self, shard_map: Op) -> bool:
+        self.devices_part = False
         (body,), where = shard_map.regions, placement(shard_map)
         self.axes.update(zip(body.params, map(used_axes, where.operands)))
         self.follow(body.ops)
         promised = zip(body.results, map(used_axes, where.results))
-        return not self.devices_part and all(self.axes[value] <= split for value, split in promised)
+        self.keeps_promises = all(self.axes[value] <= split for value, split in promised)
 
     def follow(self, ops: Iterable[Op]) -> None:
         for op in ops:

@@ -72,7 +72,7 @@ STANDARD = Passes(
 # For a criterion to name in its `extra_moves`. With any other they would waste trials, or be unsound.
 EXTRA = {
     "real values": Passes(structural=(cut.cut_at_real_values,)),
-    "any valid text": Passes(structural=(combiners.trivial_combiners,)),
+    "any valid text": Passes(structural=(combiners.trivial_combiners, combiners.bypass_in_combiners)),
     "larger arrays": Passes(pumps=(enlarge.enlarge_arrays,)),
 }
 
