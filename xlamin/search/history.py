@@ -25,7 +25,7 @@ class Step:
 
 @dataclass
 class History:
-    steps: list[Step]  # each smaller than the one before
+    steps: list[Step]  # each with no more ops than the one before
     rejected: set[str] = field(default_factory=set)  # fingerprints
     trials: int = 0
     finals: int = 0  # attempts at confirmation, which share one error rate

@@ -19,6 +19,7 @@ from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Unsure, Verdi
 
 # A phase has stalled when this many trials, and this share of the budget, have not cut the ops by this share.
 _STALL_TRIALS, _STALL_BUDGET_SHARE, _PROGRESS = 20, 1 / 15, 0.1
+_REVIVED, _MOST_VAIN_REVIVALS = 1.1, 3  # a revival must raise the ratio by this factor, or soon none is tried
 _COARSE = 4  # a grain is coarse if it makes no more parts than this
 
 
@@ -83,6 +84,7 @@ class _Search:
     ahead: Foresight | None
     checked: int = 1  # how many steps of the history a fresh process stands behind
     is_wary: bool = False  # a fresh process has disagreed once, so it is asked about each acceptance
+    vain_revivals: int = 0
     mark: tuple[int, int, float] = (0, 0, 0.0)  # ops, trials and seconds at the last progress
 
     @property
@@ -169,8 +171,26 @@ class _Search:
         history.on_change(isinstance(verdict, Holds))
         if not isinstance(verdict, Holds):
             return False
+        if new.ops < old.ops:
+            self._revive()
         has_halved = 2 * new.ops <= history.steps[self.checked - 1].size.ops
         return self._second_opinion() if has_halved or self.is_wary else True
+
+    def _revive(self) -> None:
+        """Where the symptom has faded with the ops, moves that add none may bring it back."""
+        history = self.history
+        for grow in self.passes.revivals:
+            while self.vain_revivals < _MOST_VAIN_REVIVALS and history.best.seen.has_faded(history.steps[0].seen):
+                if not (grown := grow(history.best.program)):
+                    break
+                verdict = self.check(grown, Effort.QUICK)
+                history.trials += 1
+                if not isinstance(verdict, Holds) or verdict.seen.ratio < _REVIVED * (history.best.seen.ratio or 0):
+                    self.vain_revivals += 1
+                    break
+                seconds = history.earlier_seconds + self.budget.spent
+                history.steps.append(Step(grown, verdict.seen, seconds, grow.__name__))
+                history.on_change(True)
 
     def _pumped(self, program: Program, factor: float) -> Program | None:
         """With arrays that are larger by the factor, if it is over 1 and a pump reaches it."""

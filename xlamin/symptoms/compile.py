@@ -1,7 +1,10 @@
 """XLA takes longer to compile the suspect than the baseline. Tracing and lowering are not counted."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Self
 
 import msgspec
 
@@ -17,6 +20,8 @@ from xlamin.worker.client import WorkerFailure
 _BASELINES = ("constants", "barrier", "stages", "split")  # the narrow ones first, since each is its own cure
 _ORDINARY_SECONDS = 0.75
 _PROMISING = 0.9  # of the floor. The suspect was the first thing compiled, so its time errs on the high side
+_WIDE = 2.0  # times the floor
+_OPTION_FLOOR = 4.0  # any program compiles somewhat sooner with less optimisation
 _FEWER_SAMPLES = 1  # than for run times: a sample costs seconds, and compile times vary less
 
 
@@ -24,6 +29,7 @@ _FEWER_SAMPLES = 1  # than for run times: a sample costs seconds, and compile ti
 class Compile(GapCriterion):
     floor: float = 1.5
     least_gap: float = 0.4
+    is_expected: bool = False  # a first pair of compilations has shown a wide gap, so one more pair settles it
 
     name = "compile"
     cures = ("barrier", "option")
@@ -33,24 +39,37 @@ class Compile(GapCriterion):
 
     def plan(self, effort: Effort) -> Plan:
         plan = super().plan(effort)
-        return plan if effort is Effort.FINAL else replace(plan, least=plan.least - _FEWER_SAMPLES, most=plan.least + 1)
+        if effort is Effort.FINAL:
+            return plan
+        return replace(plan, least=1 if self.is_expected else plan.least - _FEWER_SAMPLES, most=plan.least + 1)
+
+    def trial(self, lab: Lab, repro: Repro, effort: Effort = Effort.QUICK) -> AbstractContextManager[Trial]:
+        """On an accelerator, a process keeps what its autotuner has found, so its second compilation looks cured."""
+        return lab.trial(repro, fresh=lab.setup.uses_accelerator or effort is not Effort.QUICK, reuse=False)
 
     def observe(self, lab: Lab, repro: Repro, effort: Effort) -> Gap:
         compared: list[Gap] = []
 
         def sample() -> tuple[float, float]:
-            with lab.trial(repro, fresh=effort is not Effort.QUICK, reuse=False) as trial:
+            fast = self._alone(lab, repro, "fast") if lab.setup.uses_accelerator else None
+            with self.trial(lab, repro, effort) as trial:
                 trial.warm_compiler()
                 slow = trial.first_call("slow")
-                if self.is_searching and slow < self.least_gap / 2:  # no baseline could be quicker by enough
+                if fast is None and self.is_searching and slow < self.least_gap / 2:  # no baseline could win by enough
                     return slow, slow
-                fast = trial.first_call("fast")
+                if fast is None:
+                    fast = trial.first_call("fast")
                 if not compared and slow > fast:
                     compared.append(Gap().with_agreement(trial.agreement(on_other_inputs=True)))
             return slow, fast
 
         seen = self.sampled(sample, effort)
         return msgspec.structs.replace(compared[0], samples=seen.samples, effort=effort) if compared else seen
+
+    def _alone(self, lab: Lab, repro: Repro, side: str) -> float:
+        with self.trial(lab, repro) as trial:
+            trial.warm_compiler()
+            return trial.first_call(side)
 
     def removed(self, trial: Trial, side: str, seen: Gap) -> float | None:
         trial.warm_compiler()
@@ -63,31 +82,35 @@ class Compile(GapCriterion):
             examination.ruled_out.append(f"compile: {seconds:.2f} s is ordinary")
         if seconds < max(_ORDINARY_SECONDS, examination.to_outrank):
             return
-        for baseline in examination.candidates(_BASELINES):
-            if examination.baseline or self._could_win(examination, baseline):
-                verdict = examination.check(self, baseline)
+        attempts: Iterator[tuple[Self, Baseline]] = ((self, baseline) for baseline in examination.candidates(_BASELINES))
+        if examination.lab.setup.target and not examination.baseline:  # where a program cannot be split
+            wide = replace(self, floor=_OPTION_FLOOR)
+            attempts = chain(attempts, ((wide, baseline) for baseline in examination.candidates(["option"])))
+        for criterion, baseline in attempts:
+            if promising := criterion._screened(examination, baseline):
+                verdict = examination.check(promising, baseline)
                 if isinstance(verdict, Holds):
                     yield Sighting(baseline, examination.program, verdict.seen)
                     return
 
-    def _could_win(self, examination: Examination, baseline: Baseline) -> bool:
-        """The suspect's time is known, so the baseline is first compiled alone."""
+    def _screened(self, examination: Examination, baseline: Baseline) -> Self | None:
+        """The suspect's time is known, so the baseline is first compiled alone. None if it cannot win."""
         lab, seconds = examination.lab, examination.compile_seconds
         comparison = baseline.apply(examination.program)
-        if comparison is None or baseline.least_compile_seconds(examination.program) > seconds / self.floor:
-            return False
+        if comparison is None or comparison.way == "elsewhere":
+            return self
+        if baseline.least_compile_seconds(examination.program) > seconds / self.floor and not examination.baseline:
+            return None
         try:
-            with lab.trial(lab.lift(comparison), reuse=False) as trial:
-                trial.warm_compiler()
-                ratio = seconds / max(trial.first_call("fast"), 1e-3)
+            ratio = seconds / max(self._alone(lab, lab.lift(comparison), "fast"), 1e-3)
         except WorkerFailure:
-            return True  # the full check notes what went wrong
+            return self  # the full check notes what went wrong
         if ratio > _PROMISING * self.floor:
-            return True
+            return replace(self, is_expected=ratio > _WIDE * self.floor)
         ratios = examination.ratios.setdefault(self.name, {})
         ratios[baseline.spec] = max(ratio, ratios.get(baseline.spec, 0))
         examination.ruled_out.append(f"{self.name} {baseline.phrase}: {ratio:.2f}x")
-        return False
+        return None
 
     def patience(self, seen: Gap) -> float:
         return min(super().patience(seen), 20 + 3 * seen.slow)

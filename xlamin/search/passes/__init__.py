@@ -67,6 +67,7 @@ STANDARD = Passes(
         plainer.round_constants,
         plainer.plain_ops,
     ),
+    revivals=(chains.more_repeats,),
 )
 
 # For a criterion to name in its `extra_moves`. With any other they would waste trials, or be unsound.

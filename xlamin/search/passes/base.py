@@ -39,6 +39,7 @@ class Context:
 Move = Callable[[], Program | None]
 Pass = Callable[[Program, Context], Iterable[Move]]
 Pump = Callable[[Program], Program | None]  # doubles the arrays of a candidate that has fewer ops but is too small
+Revival = Callable[[Program], Program | None]  # has the same ops, and may have a stronger symptom
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Passes:
     structural: tuple[Pass, ...] = ()  # after each coarse grain, and after the finest
     polish: tuple[Pass, ...] = ()  # once the ops have settled
     pumps: tuple[Pump, ...] = ()
+    revivals: tuple[Revival, ...] = ()
 
     def __add__(self, other: "Passes") -> "Passes":
         return Passes(*(own + more for own, more in zip(vars(self).values(), vars(other).values())))

@@ -3,15 +3,19 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from xlamin.program.chains import count_of, differs_by_repeat, families, in_repeat, unrolled
 from xlamin.program.edit import keep_ops, map_ops, one_stage_a_repeat, swap_op
-from xlamin.program.graph import JOIN, ROW, Op, Program, reads, stage_count
+from xlamin.program.graph import JOIN, ROW, Op, Program, Var, reads, stage_count
 from xlamin.program.prune import prune
 from xlamin.program.rolling import rolled
 from xlamin.program.size import SHORT_CHAIN
 from xlamin.search.passes.base import Context, Move, editable_ops, halves
 from xlamin.search.passes.counts import with_count
 
+_GROWTH_PART = 6
+_MOST_RESULTS = 2
 _MOST_FAMILIES = 3  # a program's other loops are small beside these, and the moves on ops reach them
 
 
@@ -37,6 +41,18 @@ def keep_one_repeat(program: Program, context: Context) -> Iterator[Move]:
     yield one_repeat
 
 
+def roll_with_one_jit_a_repeat(program: Program, context: Context) -> Iterator[Move]:
+    """The baseline then spends less on dispatch, which leaves more of the gap to reduce with."""
+
+    def merged() -> Program | None:
+        whole = rolled(program)
+        if whole is program:
+            return None
+        return map_ops(whole, lambda op: [one_stage_a_repeat(op) if op.stage.is_loop else op])
+
+    yield merged
+
+
 def roll_loops(program: Program, context: Context) -> Iterator[Move]:
     yield partial(rolled, program)
 
@@ -56,11 +72,26 @@ def fewer_repeats(program: Program, context: Context) -> Iterator[Move]:
                 yield partial(with_count, program, family, fewer)
 
 
+def more_repeats(program: Program) -> Program | None:
+    """A thinner body needs more of them. The step is small, because one repeat can multiply the cost."""
+    for family in families(program)[:1]:
+        count = count_of(family[0])
+        return with_count(program, family, count + max(1, count // _GROWTH_PART))
+    return None
+
+
 def keep_chain_alone(program: Program, context: Context) -> Iterator[Move]:
-    """Drops all that comes before and after a family of chains."""
+    """Drops all that comes before and after a family of chains: first with all but one of its results."""
+
+    def returning(kept: set[Op], var: Var) -> Program:
+        alone = keep_ops(program, kept, context.stand_ins(program))
+        return prune(replace(alone, outputs=(var,)))
+
     for family in families(program)[:1]:
         stacks = {var for chain in family for var in chain.results[chain.carries :]}
         kept = {op for op in program.ops if op in family or (op.name in (ROW, JOIN) and stacks.intersection(reads(op)))}
+        for var in family[-1].results[: min(family[-1].carries, _MOST_RESULTS)] if family[-1] in kept else ():
+            yield partial(returning, kept, var)
         if kept:
             yield partial(keep_ops, program, kept, context.stand_ins(program))
 
@@ -75,10 +106,3 @@ def same_in_each_repeat(program: Program, context: Context) -> Iterator[Move]:
     for chain in _chains(program):
         for part in halves([op for op in chain.regions[0].ops if differs_by_repeat(op)])[:3]:
             yield partial(same, chain, part)
-
-
-def merge_body_stages(program: Program, context: Context) -> Iterator[Move]:
-    """With one jit a repeat, the baseline spends less on dispatch, which leaves more of the gap to reduce with."""
-    for chain in _chains(program):
-        if chain.stage.is_loop and stage_count(chain.regions[0].ops) > 1:
-            yield partial(swap_op, program, chain, [one_stage_a_repeat(chain)])
