@@ -28,6 +28,7 @@ class Statement:
     expression: str
     prelude: list[str] = field(default_factory=list)  # the nested functions that it calls
     pattern: str = ""  # how its value unpacks, if not flat
+    scope: str = ""
 
     def mentions(self) -> list[str]:
         return PLACEHOLDER.findall("\n".join([*self.prelude, self.expression]))
@@ -36,6 +37,8 @@ class Statement:
         if not self.targets:
             return [*self.prelude, code.tidy(self.expression)] if self.expression else self.prelude
         pattern = self.pattern or code.packed(map(placeholder, self.targets))
+        if self.scope:  # nobody reads this form, and tidying would take most of the time
+            return [*self.prelude, f'with jax.named_scope("{self.scope}"): {pattern} = {self.expression}']
         return [*self.prelude, f"{code.bare(pattern)} = {code.tidy(self.expression)}"]
 
 
@@ -120,11 +123,10 @@ class Writer:
                 written += reversed(expression)
                 needed.update(name for statement in expression for name in statement.mentions())
                 continue
-            if self.module.scoped:
-                expression = f'jax.named_call(lambda: {expression}, name="{OP_SCOPE}{op.id}")()'
             for result in op.results:
                 self.module.stems[placeholder(result)] = names.stem(op) if self.is_used(result) else "_"
-            written.append(Statement(op.results, expression, self.prelude, self.pattern))
+            scope = f"{OP_SCOPE}{op.id}" if self.module.scoped else ""
+            written.append(Statement(op.results, expression, self.prelude, self.pattern, scope))
             needed.update(written[-1].mentions())
         return written[::-1]
 
@@ -213,7 +215,7 @@ def inlined(statements: Sequence[Statement]) -> list[Statement]:
                 if len(code.tidy(longer)) <= _INLINE_LENGTH or statement.expression == name:
                     statement.expression = longer
                     gone.add(id(pending[name]))
-        simple = len(statement.targets) == 1 and not statement.prelude and not statement.pattern
+        simple = len(statement.targets) == 1 and not (statement.prelude or statement.pattern or statement.scope)
         if simple and uses[placeholder(statement.targets[0])] == 1:
             pending[placeholder(statement.targets[0])] = statement
     return [statement for statement in statements if id(statement) not in gone]

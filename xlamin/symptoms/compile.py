@@ -12,6 +12,7 @@ from xlamin.baselines.base import Baseline
 from xlamin.lift.script import Repro
 from xlamin.measure.lab import Lab, Trial
 from xlamin.measure.statistics import Plan
+from xlamin.program.graph import walk
 from xlamin.symptoms.examination import Examination, Sighting
 from xlamin.symptoms.gap import Gap, GapCriterion
 from xlamin.symptoms.verdict import Effort, Holds
@@ -82,7 +83,9 @@ class Compile(GapCriterion):
             examination.ruled_out.append(f"compile: {seconds:.2f} s is ordinary")
         if seconds < max(_ORDINARY_SECONDS, examination.to_outrank):
             return
-        attempts: Iterator[tuple[Self, Baseline]] = ((self, baseline) for baseline in examination.candidates(_BASELINES))
+        attempts: Iterator[tuple[Self, Baseline]] = (
+            (self, baseline) for baseline in examination.candidates(_BASELINES)
+        )
         if examination.lab.setup.target and not examination.baseline:  # where a program cannot be split
             wide = replace(self, floor=_OPTION_FLOOR)
             attempts = chain(attempts, ((wide, baseline) for baseline in examination.candidates(["option"])))
@@ -90,7 +93,8 @@ class Compile(GapCriterion):
             if promising := criterion._screened(examination, baseline):
                 verdict = examination.check(promising, baseline)
                 if isinstance(verdict, Holds):
-                    yield Sighting(baseline, examination.program, verdict.seen)
+                    lines = (op.source for op in walk(examination.program.ops) if op.id in baseline.at)
+                    yield Sighting(baseline, examination.program, verdict.seen, source=next(lines, None))
                     return
 
     def _screened(self, examination: Examination, baseline: Baseline) -> Self | None:

@@ -22,15 +22,15 @@ from xlamin.search.passes.base import Passes
 
 STANDARD = Passes(
     opening=(
-        inputs.seed_all,
         devices.one_device,
         devices.drop_constraints,
         chains.keep_one_repeat,
+        chains.roll_with_one_jit_a_repeat,
         chains.roll_loops,
-        hot_slice.slice_hot_kernels,
+        inputs.seed_all,
         chains.keep_chain_alone,
+        hot_slice.slice_hot_kernels,
         chains.same_in_each_repeat,
-        chains.merge_body_stages,
         outputs.peel_twins,
         inputs.release_all,
     ),

@@ -6,8 +6,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from xlamin.program.chains import count_of, differs_by_repeat, families, in_repeat, unrolled
-from xlamin.program.edit import keep_ops, map_ops, one_stage_a_repeat, swap_op
-from xlamin.program.graph import JOIN, ROW, Op, Program, Var, reads, stage_count
+from xlamin.program.edit import keep_ops, map_ops, one_stage_a_repeat
+from xlamin.program.graph import JOIN, ROW, Op, Program, Var, reads
 from xlamin.program.prune import prune
 from xlamin.program.rolling import rolled
 from xlamin.program.size import SHORT_CHAIN
