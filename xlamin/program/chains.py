@@ -34,7 +34,7 @@ from xlamin.program.graph import (
     next_id,
     walk,
 )
-from xlamin.program.prune import fold
+from xlamin.program.prune import fold, prune
 from xlamin.program.size import written_weight
 
 
@@ -74,6 +74,16 @@ def families(program: Program) -> list[list[Op]]:
         kin = [family for family in found if any(read.intersection(each.results) for each in family)]
         found = [family for family in found if family not in kin] + [[*itertools.chain(*kin), chain]]
     return sorted(found, key=lambda family: -sum(count_of(op) * written_weight(op.regions[0].ops) for op in family))
+
+
+def with_first_repeats(program: Program, most: int) -> Program:
+    """Written out, with no chain longer than this but those whose rows are joined, and so set a shape."""
+    joined = {op.operands[0] for op in walk(program.ops, CONTROL_FLOW) if op.name == JOIN}
+
+    def cut(op: Op) -> list[Op]:
+        return [op.with_attrs(length=min(most, count_of(op))) if op.is_chain and joined.isdisjoint(op.results) else op]
+
+    return prune(unrolled(map_ops(program, cut)))
 
 
 def as_compiled(program: Program) -> Program:
@@ -135,7 +145,7 @@ class _Unroller:
         if op.name not in (ROW, JOIN) or differs_by_repeat(op) or not (of_any_array or op.operands[0] in self.rows):
             return [op]
         stack, (result,) = op.operands[0], op.results
-        count, *shape = stack.type.shape
+        count = len(self.rows[stack]) if stack in self.rows else stack.type.shape[0]
         wanted = range(count) if op.name == JOIN else [max(-count, min(count - 1, op.integer("start"))) % count]
         ops: list[Op] = []
         rows = [self.rows[stack][k] if stack in self.rows else self.sliced(op, k, ops) for k in wanted]

@@ -183,6 +183,7 @@ def _as_ramp(nth: Op) -> Op | None:
     if not math.isfinite(rise) or (nth.type.kind == "uint" and rise < 0):
         return None
     step = Literal.of(float(f"{rise:.6g}") if nth.type.kind == "float" else rise, dtype)
+    step = replace(step, private=first.private)
     fits = all(ramp_value(first, step, i).text == value.text for i, value in enumerate(literals))
     step = replace(step, private=any(each.private for each in literals) and not is_plain(step.number))
     return replace(nth, name=RAMP, operands=(first, step)) if fits else None

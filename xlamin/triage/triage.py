@@ -19,6 +19,7 @@ from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.endless import endless_loop
 from xlamin.symptoms.examination import Diagnosis, Examination, Sighting
 from xlamin.triage.findings import Fault, Finding, Row, Triage
+from xlamin.triage.large import look_at_few_repeats
 from xlamin.triage.recompiles import recompile_finding
 from xlamin.triage.tracing import tracing_note
 from xlamin.worker.client import WorkerFailure
@@ -129,6 +130,10 @@ def _examine(
         if not has_returned and (endless := endless_loop(examination)):
             result.findings.append(_users_finding(endless, function, variant))
             return
+        for sighting, criterion, part in look_at_few_repeats(examination, criteria):
+            result.findings.append(_xlas_finding(sighting, criterion, part, function, variant))
+            if question.only_worst:
+                return
         examination.run_suspect(with_passes=not question.only_worst)
     for criterion in criteria:
         found = result.findings[first:]
