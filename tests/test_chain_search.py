@@ -53,7 +53,8 @@ class Costed:
 
     def __call__(self, program, effort, best=None, error_share=1.0):
         self.trials += 1
-        return Holds(doubling(program)) if self.holds(program) else Rejected("scripted")
+        seen = doubling(program)
+        return Holds(seen, has_room=seen.ratio > 2**14) if self.holds(program) else Rejected("scripted")
 
 
 def reduced(program, check):

@@ -14,7 +14,7 @@ from xlamin.baselines.base import Clues
 from xlamin.program.chains import count_of, families
 from xlamin.program.comparison import Comparison
 from xlamin.program.edit import anonymized
-from xlamin.program.graph import NTH, RAMP, ROW, stage_count, walk
+from xlamin.program.graph import NTH, ROW, stage_count, walk
 from xlamin.program.rolling import rolled
 from xlamin.program.size import op_count, size
 from xlamin.program.text import to_stablehlo
@@ -136,7 +136,14 @@ def test_another_count_gives_the_values_of_a_loop_that_long(chain_of, function, 
 
 def test_constants_become_a_formula_or_else_a_list(store, chain_of):
     assert "np.float32(2 * i + 3)" in load(store, Comparison(chain_of(recurrence), "none"))["source"]
-    assert [op.name for op in walk(chain_of(moving_slice).ops) if op.is_python] == [RAMP, NTH]
+    assert [op.name for op in walk(chain_of(moving_slice).ops) if op.is_python] == [NTH, ROW]
+
+
+def test_an_input_that_is_read_row_by_row_grows_with_the_count(chain_of):
+    program = chain_of(moving_slice)
+    program = replace(program, inputs=tuple(replace(each, key=None) for each in program.inputs))
+    longer = with_count(program, families(program)[0], 14)
+    assert {each.name: each.var.type.shape for each in longer.inputs} == {"x": (17, 5), "y": (12, 5)}
 
 
 def test_a_gradients_loop_reads_the_forward_loops_rows_backwards(chain_of):
@@ -163,7 +170,7 @@ def test_a_split_within_a_chain_compiles_each_repeat_on_its_own(store, chain_of)
     assert script["step"]._cache_size() == 9
 
 
-@pytest.mark.parametrize("function", [recurrence, nested, gradient, layers])
+@pytest.mark.parametrize("function", [recurrence, moving_slice, gradient])
 def test_every_edit_of_a_chain_is_valid_and_lifts(store, chain_of, function):
     program = chain_of(function)
     program = replace(program, inputs=tuple(replace(each, key=None) for each in program.inputs))

@@ -50,7 +50,11 @@ def test_every_candidate_is_valid_and_no_larger(store, recipe, grain):
 def corpus(store):
     x, y = arguments()
     twins = (program_of(store, lambda x, f=f: jnp.sin(f(x)), x) for f in (lambda x: x * 2, lambda x: x + x))
-    loop = program_of(store, lambda x: functools.reduce(lambda x, k: jnp.sin(x) + k, range(1, 9), jnp.cos(x)), x)
+    loop = program_of(
+        store,
+        lambda x: functools.reduce(lambda x, k: jnp.sin(x) + jnp.cos(jnp.sin(k * 1.0)), range(1, 9), jnp.cos(x)),
+        x,
+    )
     return (
         build(store, EVERYTHING),
         build(store, [(1, 0, 0)] * 6),

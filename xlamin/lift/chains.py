@@ -24,6 +24,8 @@ def name_counts(module: Module, program: Program) -> None:
 
 def _sets_shapes(family: list[Op], program: Program) -> bool:
     stacks = {var for chain in family for var in chain.results[chain.carries :]}
+    if any(op.name == ROW and op.operands[0] not in stacks for chain in family for op in chain.regions[0].ops):
+        return True
     arrays = stacks | {op.results[0] for op in walk(program.ops) if op.name == JOIN and op.operands[0] in stacks}
     return any(arrays.intersection(op.operands) for op in walk(program.ops) if op.name not in (ROW, JOIN))
 
@@ -45,7 +47,10 @@ def loop(chain: Op, w: Writer, write_body: Callable[[Block], list[Statement]]) -
             appends_after.append(Statement((), f"{placeholder(rows)}.append({w.ref(updates[value])})"))
         else:
             statements.append(Statement((), f"{placeholder(rows)}.append({w.ref(value)})"))
-    if carried:
+    last = statements[-1] if statements else None
+    if last and not last.pattern and len(last.targets) == n > 1 and set(last.targets) == updates.keys():
+        last.targets = tuple(updates[var] for var in last.targets)
+    elif carried:
         statements.append(Statement(carried, code.packed(w.refs(body.results[:n]))))
     lines = [line for statement in (*inlined(statements), *appends_after) for line in statement.lines()]
     header = (
@@ -93,7 +98,7 @@ def _nth(op: Op, w: Writer) -> str:
 
 
 def _rows(op: Op, w: Writer) -> str:
-    """A list as it is, or the array that an edit has put in its place."""
+    """A list stays one."""
     return placeholder(reads(op)[0])
 
 

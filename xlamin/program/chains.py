@@ -5,7 +5,7 @@ its stacks stands for a Python list. XLA never sees it rolled. Four ops go with 
 
     ramp(start, step)   the constant `start + step * i`
     nth(a, b, ...)      operand `i`, starting again after the last
-    row(stack)          row `start + step * i`, counted from the end if that is negative
+    row(array)          row `start + step * i`, counted from the end if that is negative
     join(stack)         all the rows, stacked or concatenated along `dimension`
 
 Those that depend on `i` stand at the start of the body.
@@ -102,7 +102,8 @@ def unrolled(program: Program, only: Sequence[Op] | None = None) -> Program:
     program = map_ops(
         program, lambda op: unroller.repeats(op) if op.is_chain and (chosen is None or op.id in chosen) else [op]
     )
-    return map_ops(program, lambda op: unroller.reader(op, of_any_array=only is None))
+    lists = {var for op in walk(program.ops, CONTROL_FLOW) if op.is_chain for var in op.results[op.carries :]}
+    return map_ops(program, lambda op: unroller.reader(op) if lists.isdisjoint(op.operands) else [op])
 
 
 class _Unroller:
@@ -140,9 +141,9 @@ class _Unroller:
             ops.append(replace(renamed(in_repeat(op, i) if differs_by_repeat(op) else op, names), stage=stage))
         return Block((), tuple(ops), tuple(names.get(value, value) for value in body.results))
 
-    def reader(self, op: Op, of_any_array: bool) -> list[Op]:
-        """Of a stack. An edit may have put a plain array in the stack's place."""
-        if op.name not in (ROW, JOIN) or differs_by_repeat(op) or not (of_any_array or op.operands[0] in self.rows):
+    def reader(self, op: Op) -> list[Op]:
+        """A row or a join, of a stack or of a plain array."""
+        if op.name not in (ROW, JOIN) or differs_by_repeat(op):
             return [op]
         stack, (result,) = op.operands[0], op.results
         count = len(self.rows[stack]) if stack in self.rows else stack.type.shape[0]

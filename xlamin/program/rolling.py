@@ -106,7 +106,7 @@ class _Loop:
         self.carries: dict[_Carry, Var] = {}
         self.differing: dict[tuple[Value, ...], Op] = {}
         merged = [self._merged(self.ops[k :: self.period]) for k in range(self.period)]
-        self.body = (*self.differing.values(), *merged)
+        self.body = self._with_rows([*self.differing.values(), *merged])
 
     @property
     def is_worth_rolling(self) -> bool:
@@ -134,6 +134,27 @@ class _Loop:
         indices = [self._argument(tuple(Literal(str(k), _INDEX) for k in axis), op) for axis in starts]
         moving = replace(op, name="stablehlo.dynamic_slice", operands=(*op.operands, *indices), attrs=())
         return moving.with_attrs(slice_sizes=op.type.shape)
+
+    def _with_rows(self, ops: Sequence[Op]) -> tuple[Op, ...]:
+        """With `x[i]` as one op, which stands with the others that differ by repeat."""
+        made, own = producers(ops), {*self.carries.values(), *(var for op in ops for var in op.results)}
+
+        def as_row(op: Op) -> Op:
+            taken = made.get(op.operands[0]) if op.kind == "reshape" else None
+            if not taken or taken.kind != "dynamic_slice" or len(taken.operands) < 2:
+                return op
+            array, ramp = taken.operands[0], made.get(taken.operands[1])
+            is_row = op.type.shape == array.type.shape[1:] and taken.type.shape == (1, *op.type.shape)
+            if not is_row or array in own or not ramp or ramp.name != RAMP:
+                return op
+            start, step = (int(value.text) for value in ramp.operands if isinstance(value, Literal))
+            rows = range(array.type.shape[0])
+            if start not in rows or start + step * (self.count - 1) not in rows:
+                return op
+            start = start if step > 0 else start - len(rows)
+            return replace(op, name=ROW, operands=(array,)).with_attrs(start=start, step=step)
+
+        return tuple(sorted(map(as_row, ops), key=lambda op: not op.is_python))
 
     def _argument(self, values: tuple[Value, ...], reader: Op) -> Value:
         """What stands in the body for one value of each repeat."""

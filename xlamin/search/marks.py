@@ -8,6 +8,7 @@ from xlamin.measure.lab import Lab
 from xlamin.measure.profile import Kernel, hottest_op
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import CONTROL_FLOW, walk
+from xlamin.program.size import SHORT_CHAIN
 from xlamin.search.check import Marks
 from xlamin.symptoms.cures import HELPS, Cure, Cures
 from xlamin.triage.findings import Fault
@@ -27,6 +28,8 @@ def find_marks(lab: Lab, fault: Fault, kernels: Sequence[Kernel]) -> Marks:
         if cure is None or share * (fault.seen.ratio or 0) > 1:
             ops = walk(fault.start.ops, CONTROL_FLOW)
             hot_ops = tuple(op.id for op in ops if (op.kind, str(op.source)) == (hot.kind, str(hot.source)))
+        if cure and len(set(hot_ops).intersection(kernels[0].ops)) > SHORT_CHAIN:
+            hot_ops = ()  # the kernel spans the repeats of a loop, and no one op of them is at fault
     return Marks(cure.baseline.choice, round(min(1.0, cure.share), 3), hot_ops) if cure else Marks(hot_ops=hot_ops)
 
 

@@ -19,7 +19,7 @@ from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Unsure, Verdi
 
 # A phase has stalled when this many trials, and this share of the budget, have not cut the ops by this share.
 _STALL_TRIALS, _STALL_BUDGET_SHARE, _PROGRESS = 20, 1 / 15, 0.1
-_REVIVED, _MOST_VAIN_REVIVALS = 1.1, 3  # a revival must raise the ratio by this factor, or soon none is tried
+_REVIVED, _MOST_VAIN_REVIVALS = 1.05, 3  # a revival must raise the ratio by this factor, or soon none is tried
 _COARSE = 4  # a grain is coarse if it makes no more parts than this
 
 
@@ -171,7 +171,7 @@ class _Search:
         history.on_change(isinstance(verdict, Holds))
         if not isinstance(verdict, Holds):
             return False
-        if new.ops < old.ops:
+        if new.ops < old.ops and not verdict.has_room:
             self._revive()
         has_halved = 2 * new.ops <= history.steps[self.checked - 1].size.ops
         return self._second_opinion() if has_halved or self.is_wary else True
@@ -180,9 +180,7 @@ class _Search:
         """Where the symptom has faded with the ops, moves that add none may bring it back."""
         history = self.history
         for grow in self.passes.revivals:
-            while self.vain_revivals < _MOST_VAIN_REVIVALS and history.best.seen.has_faded(history.steps[0].seen):
-                if not (grown := grow(history.best.program)):
-                    break
+            while self.vain_revivals < _MOST_VAIN_REVIVALS and (grown := grow(history.best.program)):
                 verdict = self.check(grown, Effort.QUICK)
                 history.trials += 1
                 if not isinstance(verdict, Holds) or verdict.seen.ratio < _REVIVED * (history.best.seen.ratio or 0):
@@ -191,6 +189,8 @@ class _Search:
                 seconds = history.earlier_seconds + self.budget.spent
                 history.steps.append(Step(grown, verdict.seen, seconds, grow.__name__))
                 history.on_change(True)
+                if verdict.has_room:
+                    return
 
     def _pumped(self, program: Program, factor: float) -> Program | None:
         """With arrays that are larger by the factor, if it is over 1 and a pump reaches it."""

@@ -20,7 +20,7 @@ _KEPT_EXCESS, _LOWEST_FLOOR, _HIGHEST_FLOOR = 0.4, 1.5, 15.0
 _SECOND_OPINION_POWER = 0.8  # of the floor: the search picks lucky samples, so a second look reads lower
 _KEPT_GAP_SHARE = 0.015  # below which a fixed overhead could pass for the fault
 _KEPT_OF_BEST = 0.9
-_FADED_RATIO, _FADED_GAP = 0.75, 0.2  # of the original's
+_ROOMY_RATIO, _ROOMY_GAP = 1.25, 2.0  # times the least that is asked
 _MORE_DEGENERATE = 0.02  # NaNs and subnormals have timings of their own
 _QUOTED_ERROR = 0.025  # on each side
 
@@ -57,10 +57,6 @@ class Gap(Seen, frozen=True, omit_defaults=True):
     @property
     def gap(self) -> float:
         return self.slow - self.fast
-
-    def has_faded(self, original: Self) -> bool:
-        has_lost_ratio = (self.ratio or 0) < _FADED_RATIO * (original.ratio or 0)
-        return self.gap < original.gap * (1 if has_lost_ratio else _FADED_GAP)
 
     def within(self, whole: Self) -> Self:
         slow = max(whole.slow, self.slow) if whole.samples else self.slow
@@ -132,7 +128,7 @@ class GapCriterion(Criterion[Gap]):
             return Rejected(f"{ratio:.2f}x, but the gap is too small to matter", seen)
         if best and ratio < min(_HIGHEST_FLOOR, _KEPT_OF_BEST * (best.ratio or 0.0)):
             return Rejected(f"{ratio:.2f}x, which is weaker than before", seen)
-        return Holds(seen)
+        return Holds(seen, ratio > _ROOMY_RATIO * self.floor and seen.gap > _ROOMY_GAP * self.least_gap)
 
     def describe(self, seen: Gap, baseline: Baseline) -> str:
         return f"{self.headline(seen, baseline)} ({self.amount(seen.slow)} against {self.amount(seen.fast)})"

@@ -21,10 +21,6 @@ class Seen(Struct, frozen=True, omit_defaults=True):
         """The suspect's cost over the baseline's, for a symptom that has a size."""
         return None
 
-    def has_faded(self, original: Self) -> bool:
-        """Whether so little of the original's symptom is left that further moves would fail for that alone."""
-        return False
-
     def within(self, whole: Self) -> Self:
         """What the whole function would show, if the fault of this part of it were its only one."""
         return self
@@ -36,6 +32,7 @@ S = TypeVar("S", bound=Seen)
 @dataclass(frozen=True)
 class Holds(Generic[S]):
     seen: S
+    has_room: bool = True  # False so near the threshold that further moves would fail for that alone
 
 
 @dataclass(frozen=True)

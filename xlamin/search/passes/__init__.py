@@ -22,15 +22,17 @@ from xlamin.search.passes.base import Passes
 
 STANDARD = Passes(
     opening=(
+        inputs.seed_all,
         devices.one_device,
         devices.drop_constraints,
         chains.keep_one_repeat,
-        chains.roll_with_one_jit_a_repeat,
+        chains.roll_shorter,
         chains.roll_loops,
-        inputs.seed_all,
+        inputs.seed_all,  # again, as a chain may leave more room for it
         chains.keep_chain_alone,
         hot_slice.slice_hot_kernels,
         chains.same_in_each_repeat,
+        chains.feed_from_inputs,
         outputs.peel_twins,
         inputs.release_all,
     ),

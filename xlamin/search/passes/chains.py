@@ -1,21 +1,23 @@
 """Moves on unrolled Python loops. Once one is rolled into a chain, each edit of its body is an edit of every repeat."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
 from xlamin.program.chains import count_of, differs_by_repeat, families, in_repeat, unrolled
-from xlamin.program.edit import keep_ops, map_ops, one_stage_a_repeat
-from xlamin.program.graph import JOIN, ROW, Op, Program, Var, reads
+from xlamin.program.edit import keep_ops, map_ops, one_stage_a_repeat, swap_op
+from xlamin.program.graph import JOIN, ROW, Op, Program, Value, Var, next_id, reads
 from xlamin.program.prune import prune
 from xlamin.program.rolling import rolled
 from xlamin.program.size import SHORT_CHAIN
 from xlamin.search.passes.base import Context, Move, editable_ops, halves
 from xlamin.search.passes.counts import with_count
 
-_GROWTH_PART = 6
-_MOST_RESULTS = 2
+_VIEWS = ("slice", "reshape", "broadcast_in_dim")
+_GROWTH_PART = 6  # a chain is lengthened by this part of its count
+_MOST_RESULTS = 2  # that are tried alone, each at the cost of a trial
 _MOST_FAMILIES = 3  # a program's other loops are small beside these, and the moves on ops reach them
 
 
@@ -41,16 +43,20 @@ def keep_one_repeat(program: Program, context: Context) -> Iterator[Move]:
     yield one_repeat
 
 
-def roll_with_one_jit_a_repeat(program: Program, context: Context) -> Iterator[Move]:
-    """The baseline then spends less on dispatch, which leaves more of the gap to reduce with."""
+def roll_shorter(program: Program, context: Context) -> Iterator[Move]:
+    """Fewer repeats make each later trial cheaper. One jit a repeat leaves the baseline little to dispatch."""
 
-    def merged() -> Program | None:
+    def shorter(share: float) -> Program | None:
         whole = rolled(program)
         if whole is program:
             return None
-        return map_ops(whole, lambda op: [one_stage_a_repeat(op) if op.stage.is_loop else op])
+        whole = map_ops(whole, lambda op: [one_stage_a_repeat(op) if op.stage.is_loop else op])
+        for family in families(whole)[:1]:
+            count = round(share * count_of(family[0]))
+            return with_count(whole, family, count) if count > SHORT_CHAIN else None
+        return None
 
-    yield merged
+    return (partial(shorter, share) for share in (0.5, 0.75, 1.0))
 
 
 def roll_loops(program: Program, context: Context) -> Iterator[Move]:
@@ -106,3 +112,36 @@ def same_in_each_repeat(program: Program, context: Context) -> Iterator[Move]:
     for chain in _chains(program):
         for part in halves([op for op in chain.regions[0].ops if differs_by_repeat(op)])[:3]:
             yield partial(same, chain, part)
+
+
+def feed_from_inputs(program: Program, context: Context) -> Iterator[Move]:
+    """What differs by repeat, but not through what is carried, becomes a row of an input."""
+
+    def fed(chain: Op) -> Program | None:
+        (body,), ids = chain.regions, itertools.count(next_id(program))
+        carried, differing = set[Value](body.params), dict[Value, Op]()
+        for op in body.ops:
+            if carried.intersection(reads(op)):
+                carried.update(op.results)
+            elif differs_by_repeat(op) or differing.keys() & reads(op):
+                differing |= dict.fromkeys(op.results, op)
+        wanted = (var for op in body.ops if op.results[0] in carried for var in reads(op) if var in differing)
+        cut = dict.fromkeys(_before_views(var, differing) for var in wanted)
+        inputs, rows = [], {}
+        for each in context.values.seeded([(var, differing[var]) for var in cut if not differing[var].is_python]):
+            array = Var(next(ids), each.var.type.shaped((count_of(chain), *each.var.type.shape)))
+            inputs.append(replace(each, var=array))
+            rows[each.var] = Op(ROW, (array,), (each.var,), differing[each.var].stage).with_attrs(start=0, step=1)
+        if not rows or any(len(differing[var].results) > 1 for var in rows):
+            return None
+        ops = (*rows.values(), *(op for op in body.ops if op.results[0] not in rows))
+        return swap_op(program, chain, [replace(chain, regions=(replace(body, ops=ops),))], inputs=inputs)
+
+    return (partial(fed, chain) for chain in _chains(program))
+
+
+def _before_views(var: Var, made: Mapping[Value, Op]) -> Var:
+    """So that the slices of one array do not each become an input."""
+    while made[var].kind in _VIEWS and isinstance(source := made[var].operands[0], Var) and source in made:
+        var = source
+    return var

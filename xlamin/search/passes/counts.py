@@ -7,7 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from xlamin.program.chains import count_of
+from xlamin.program.chains import count_of, differs_by_repeat
 from xlamin.program.edit import map_ops
 from xlamin.program.graph import JOIN, NTH, ROW, Op, Program, Var, variables, walk
 from xlamin.program.prune import prune
@@ -18,10 +18,21 @@ from xlamin.search.passes.ties import Axis, size_of, tied_axes
 
 def with_count(program: Program, family: Sequence[Op], count: int) -> Program | None:
     """`count` is for the family's first chain. The others change by as much."""
-    change, ids = count - count_of(family[0]), {chain.id for chain in family}
+    change = count - count_of(family[0])
     if min(map(count_of, family)) + change < 1:
         return None
-    spans = _spans(program, family)
+    collected = _collected(program, family)
+    rows = (op for chain in family for op in chain.regions[0].ops if op.name == ROW and differs_by_repeat(op))
+    read: dict[Axis, int] = {(op.operands[0], 0): abs(op.integer("step")) for op in rows}
+    changed = _changed(program, family, change, read | collected)
+    if changed is None and read.keys() - collected.keys():  # an array that it reads may also stay as it is
+        return _changed(program, family, change, collected)
+    return changed
+
+
+def _changed(program: Program, family: Sequence[Op], change: int, spans: dict[Axis, int]) -> Program | None:
+    """`spans` are the axes that follow the count, each with what one repeat adds."""
+    ids = {chain.id for chain in family}
     tied = [axes for axes in tied_axes(program) if not axes.isdisjoint(spans)] if spans else []
     stored = {each.var for each in program.inputs if each.key}
     if change > 0 and any(value in stored for axes in tied for value, _ in axes):
@@ -40,6 +51,8 @@ def with_count(program: Program, family: Sequence[Op], count: int) -> Program | 
 
     changed = map_ops(program, counted)
     for growth, axes in growing.items():
+        if min(map(size_of, axes)) + growth < 1:
+            return None
         now = {var.id: var for var in variables(changed)}
         current: set[Axis] = {(now[var.id], k) for var, k in axes if isinstance(var, Var) and var.id in now}
         changed = with_axes_resized(changed, current, partial(operator.add, growth))
@@ -47,8 +60,7 @@ def with_count(program: Program, family: Sequence[Op], count: int) -> Program | 
     return changed if _rows_exist(changed) and (not growing or is_valid(changed)) else None
 
 
-def _spans(program: Program, family: Sequence[Op]) -> dict[Axis, int]:
-    """The axes that are as long as they are because of the count, each with what one repeat adds."""
+def _collected(program: Program, family: Sequence[Op]) -> dict[Axis, int]:
     counts = {var: count_of(chain) for chain in family for var in chain.results[chain.carries :]}
     spans: dict[Axis, int] = {(stack, 0): 1 for stack in counts}
     for op in walk(program.ops):

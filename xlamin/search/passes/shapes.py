@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from xlamin.program.edit import map_ops, map_values
-from xlamin.program.graph import SCAN, Input, Op, Program, Value, Var, walk
+from xlamin.program.graph import ROW, SCAN, Input, Op, Program, Value, Var, walk
 from xlamin.program.text import is_valid
 from xlamin.search.passes.base import Context, Move
 from xlamin.search.passes.spans import ATTRIBUTES
@@ -23,7 +23,8 @@ def shrink_dimensions(program: Program, context: Context) -> Iterator[Move]:
 
 def free_axes(program: Program) -> list[set[Axis]]:
     """Those that do not count the repeats of a chain."""
-    counts = {(var, 0) for op in walk(program.ops) if op.is_chain for var in op.results[op.carries :]}
+    counts: set[Axis] = {(var, 0) for op in walk(program.ops) if op.is_chain for var in op.results[op.carries :]}
+    counts |= {(op.operands[0], 0) for op in walk(program.ops) if op.name == ROW}
     return [axes for axes in tied_axes(program) if counts.isdisjoint(axes)]
 
 

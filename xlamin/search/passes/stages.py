@@ -13,7 +13,7 @@ _FEW_STAGES = 6  # these read better as plain jnp calls than as jitted helpers
 
 def merge_stages(program: Program, context: Context) -> Iterator[Move]:
     def merge(part: Sequence[tuple[Op, ...]]) -> Program:
-        ids, stage = {run[0].stage.id for run in part}, replace(part[0][0].stage, name="part")
+        ids, stage = {run[0].stage.id for run in part}, replace(part[0][0].stage, name="part", is_loop=False)
         return replace(program, ops=tuple(replace(op, stage=stage) if op.stage.id in ids else op for op in program.ops))
 
     runs = stages(program.ops)
