@@ -51,6 +51,7 @@ robustness: $(BIN)/uv
 	$(call install,bench)
 	$(BIN)/python benchmarks/robustness.py
 	$(BIN)/python benchmarks/eager_fidelity.py
+	$(BIN)/python benchmarks/large_programs.py
 
 # Exit status 3 is "nothing to report", which is a good answer.
 CUDA ?= cuda12

@@ -22,13 +22,22 @@ class Case:
         return SCRIPTS / f"{self.script}.py"
 
 
+def chain(script, most_lines, most_inputs, *rest, **more):
+    """A loop's repro is judged by its lines, and may have any number of ops."""
+    bounds = "--max-lines", str(most_lines), "--max-inputs", str(most_inputs)
+    return Case(script, 100_000, *rest, judged_with=bounds, **more)
+
+
 CASES = {
     "gas_dynamics": Case("gas_dynamics", 40, with_peers=True, jax=("0.10", "0.12")),
     "carrier_demodulation": Case("carrier_demodulation", 8, 2, with_peers=True),
     "topk_sampling": Case("topk_sampling", 4, 5, with_peers=True),
     "image_augment": Case("image_augment", 25, 3, judged_with=("--keeps", "gather"), jax=("0.12",)),
     "conv_in_loop": Case("conv_in_loop", 15, 3),
-    "legendre_table": Case("legendre_table", 250, 1.4),
+    "heat_steps": chain("heat_steps", 8, 3, 5, jax=("0.12",)),
+    "legendre_table": chain("legendre_table", 12, 4, 1.5, jax=("0.10", "0.12")),
+    "snake_arm": chain("snake_arm", 20, 4, 2, options=("--symptom", "run")),
+    "snake_arm_compile": chain("snake_arm", 20, 4, 1.5, "compile", ("--symptom", "compile"), jax=("0.12",)),
     "volume_smoothness": Case("volume_smoothness", 30),
     "deep_decoder": Case("deep_decoder", 6, 5),
     "deep_decoder_40": Case("deep_decoder", 6, 5, options=("--", "--layers", "40")),
@@ -38,7 +47,7 @@ CASES = {
         "order_queue_scan", 60, 10, options=("--function", "replay", "--against", "replay_prefetched")
     ),
     "captured_jacobian": Case("captured_jacobian", 8, 3, "compile"),
-    "automaton_gather_compile": Case("automaton_gather_compile", 99, 1.5, "compile", ("--symptom", "compile")),
+    "automaton_gather_compile": chain("automaton_gather_compile", 10, 4, 1.5, "compile", ("--symptom", "compile")),
     "wrong_bond_lengths": Case("wrong_bond_lengths", 12, symptom="mismatch"),
     "crash_high_rank_reduce": Case("crash_high_rank_reduce", 15, symptom="crash"),
     "pmap_training": Case("sharded/pmap_training", 15, 3, jax=("0.10", "0.12")),

@@ -54,7 +54,7 @@ class Costed:
     def __call__(self, program, effort, best=None, error_share=1.0):
         self.trials += 1
         seen = doubling(program)
-        return Holds(seen, has_room=seen.ratio > 2**14) if self.holds(program) else Rejected("scripted")
+        return Holds(seen, has_room=seen.ratio > 2**19.5) if self.holds(program) else Rejected("scripted")
 
 
 def reduced(program, check):
@@ -67,7 +67,7 @@ def test_a_fault_that_grows_with_a_loop_ends_as_one_op_and_a_count(store):
     check = Costed(lambda program: doubling(program).slow >= 2**10 * 1e-6)
     history = reduced(program_of(store, walker, X), check)
     (chain,) = history.best.program.ops
-    assert [op.kind for op in chain.regions[0].ops] == ["sine"] and count_of(chain) == 10
+    assert [op.kind for op in chain.regions[0].ops] == ["sine"] and count_of(chain) == 20
     assert "more_repeats" in [step.move for step in history.steps]
     assert check.trials < 60
 

@@ -13,6 +13,7 @@ from xlamin.measure.lab import Lab
 from xlamin.measure.probe import Probe
 from xlamin.pipeline.explain import EXPLAIN_SECONDS, find_causes
 from xlamin.pipeline.request import Progress
+from xlamin.program.chains import as_compiled
 from xlamin.program.comparison import Comparison
 from xlamin.program.edit import suspect_of
 from xlamin.program.graph import CONTROL_FLOW, variables, walk
@@ -143,7 +144,8 @@ class Reduction:
 
     def _report(self, seen: Seen) -> Report[Any]:
         fault, history, suspect = self.fault, self.history, suspect_of(self.history.best.program)
-        kinds = dict.fromkeys(op.kind for op in walk(suspect.ops, CONTROL_FLOW) if op.kind.isidentifier())
+        ops = walk(as_compiled(suspect).ops, CONTROL_FLOW)
+        kinds = dict.fromkeys(op.kind for op in ops if op.kind.isidentifier())
         return Report(
             symptom=fault.symptom,
             baseline=fault.baseline,

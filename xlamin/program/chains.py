@@ -71,7 +71,7 @@ def families(program: Program) -> list[list[Op]]:
     found: list[list[Op]] = []
     for chain in (op for op in walk(program.ops, CONTROL_FLOW) if op.is_chain):
         read = {op.operands[0] for op in chain.regions[0].ops if op.name == ROW and differs_by_repeat(op)}
-        kin = [family for family in found if any(read.intersection(each.results) for each in family)]
+        kin = [family for family in found if any(read.intersection(each.results[each.carries :]) for each in family)]
         found = [family for family in found if family not in kin] + [[*itertools.chain(*kin), chain]]
     return sorted(found, key=lambda family: -sum(count_of(op) * written_weight(op.regions[0].ops) for op in family))
 

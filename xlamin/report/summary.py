@@ -42,7 +42,7 @@ def of_bundle(report: Report, folder: Path, invocation: Invocation | None = None
     yield from filter(None, [words.upgrade(report)])
     effort = f"in {report.trials} trials and {report.seconds:.0f} s"
     if report.is_reduced:
-        yield f"Reduced {report.function} from {report.ops.original:,} ops to {report.ops.reduced}, {effort}:"
+        yield f"Reduced {report.function} from {report.ops.original:,} ops to {words.reduced_size(report)}, {effort}:"
     else:
         yield f"Could not reduce the {report.ops.original:,} ops of {report.function}, {effort}:"
     yield f"  It {report.criterion.describe(report.reduced, report.other_way)}."

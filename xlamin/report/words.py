@@ -19,9 +19,18 @@ def ratio(seen: Seen) -> str:
     return f"{seen.ratio:.2f}x" if seen.ratio else "not measured"
 
 
+def reduced_size(report: Report) -> str:
+    """Follows "from so many ops to"."""
+    if not report.scaling:
+        return str(report.ops.reduced)
+    return f"a loop of {report.scaling[-1].n} repeats ({report.ops.reduced:,} ops when unrolled)"
+
+
 def title(report: Report) -> str:
     """Holds only our words and the names of ops."""
     subject = " + ".join(report.kinds) or "A small program"
+    if report.scaling:
+        subject += " in an unrolled loop"
     if report.setup.first_bad:
         subject = f"Regression in jax {report.setup.first_bad}: {subject}"
     return (

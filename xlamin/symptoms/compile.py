@@ -46,6 +46,9 @@ class Compile(GapCriterion):
 
     def trial(self, lab: Lab, repro: Repro, effort: Effort = Effort.QUICK) -> AbstractContextManager[Trial]:
         """On an accelerator, a process keeps what its autotuner has found, so its second compilation looks cured."""
+        return lab.trial(repro, fresh=lab.setup.uses_accelerator or effort is not Effort.QUICK)
+
+    def _uncompiled(self, lab: Lab, repro: Repro, effort: Effort = Effort.QUICK) -> AbstractContextManager[Trial]:
         return lab.trial(repro, fresh=lab.setup.uses_accelerator or effort is not Effort.QUICK, reuse=False)
 
     def observe(self, lab: Lab, repro: Repro, effort: Effort) -> Gap:
@@ -53,7 +56,7 @@ class Compile(GapCriterion):
 
         def sample() -> tuple[float, float]:
             fast = self._alone(lab, repro, "fast") if lab.setup.uses_accelerator else None
-            with self.trial(lab, repro, effort) as trial:
+            with self._uncompiled(lab, repro, effort) as trial:
                 trial.warm_compiler()
                 slow = trial.first_call("slow")
                 if fast is None and self.is_searching and slow < self.least_gap / 2:  # no baseline could win by enough
@@ -68,7 +71,7 @@ class Compile(GapCriterion):
         return msgspec.structs.replace(compared[0], samples=seen.samples, effort=effort) if compared else seen
 
     def _alone(self, lab: Lab, repro: Repro, side: str) -> float:
-        with self.trial(lab, repro) as trial:
+        with self._uncompiled(lab, repro) as trial:
             trial.warm_compiler()
             return trial.first_call(side)
 

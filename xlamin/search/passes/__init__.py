@@ -35,6 +35,7 @@ STANDARD = Passes(
         chains.feed_from_inputs,
         outputs.peel_twins,
         inputs.release_all,
+        chains.fewer_repeats,
     ),
     grained=(outputs.drop_outputs, outputs.drop_tail, outputs.return_intermediate, bypass.bypass_runs, cut.cut_runs),
     structural=(
