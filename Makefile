@@ -9,7 +9,7 @@ BIN = $(VENV)/bin
 UV = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 WANTED = $(if $(JAX),jax==$(JAX))
 
-.PHONY: demo test lint bench scoreboard robustness gpu-check
+.PHONY: demo test lint bench scoreboard robustness target-check gpu-check
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
@@ -52,6 +52,14 @@ robustness: $(BIN)/uv
 	$(BIN)/python benchmarks/robustness.py
 	$(BIN)/python benchmarks/eager_fidelity.py
 	$(BIN)/python benchmarks/large_programs.py
+
+# XLA's GPU compiler, with no GPU.
+target-check: $(BIN)/uv
+	$(call install,test$(comma)gpu-compiler)
+	$(BIN)/python -m pytest -q tests/test_targets.py
+	rm -rf build/target-check
+	$(BIN)/xlamin reduce samples/scripts/gpu/phase_locking.py --target h100 --symptom memory --no-explain -o build/target-check
+	$(BIN)/python benchmarks/check_bundle.py build/target-check --symptom memory --max-ops 30 --min-ratio 5
 
 # Exit status 3 is "nothing to report", which is a good answer.
 CUDA ?= cuda12

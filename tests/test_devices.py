@@ -10,13 +10,13 @@ from support import DATA, is_running
 
 import xlamin
 from xlamin.cli import main
-from xlamin.measure.lab import Lab
+from xlamin.measure.lab import Lab, Trial
 from xlamin.program.callbacks import cut_callbacks
 from xlamin.program.comparison import Setup
 from xlamin.program.parse import load_module, parse
 from xlamin.report import draft, upstream
 from xlamin.report.bundle import Bundle
-from xlamin.symptoms import Run
+from xlamin.symptoms import Compile, Run
 from xlamin.symptoms.gap import Gap
 from xlamin.symptoms.verdict import Effort, Holds, Rejected
 from xlamin.worker.client import WorkerFailure
@@ -42,6 +42,14 @@ def test_a_fresh_process_has_the_accelerator_to_itself(as_accelerator):
     warm = lab.worker().pid
     with lab.trial(repro_of(lab, ""), fresh=True):
         assert not is_running(warm)
+
+
+def test_on_an_accelerator_no_timed_compilation_follows_another_in_its_process(as_accelerator, monkeypatch):
+    lab, processes = as_accelerator, []
+    monkeypatch.setattr(Trial, "warm_compiler", lambda _: None)
+    monkeypatch.setattr(Trial, "first_call", lambda trial, side: processes.append(trial.own.pid) or 1.0)
+    Compile().observe(lab, repro_of(lab, ""), Effort.QUICK)
+    assert len(set(processes)) == len(processes) >= 2
 
 
 @pytest.mark.parametrize(("launch", "verdict"), [(2e-5, Holds), (2e-4, Rejected)])

@@ -9,7 +9,11 @@ import pytest
 from support import is_running, program_of
 
 from xlamin.baselines import Eager, Option
+from xlamin.capture.target import Target
 from xlamin.errors import XlaminError
+from xlamin.fix.instructions import Instructions
+from xlamin.fix.rehearsal import Calls, Rehearsal, Stage
+from xlamin.fix.target_stage import TargetStage
 from xlamin.measure.budget import Budget
 from xlamin.measure.lab import Lab
 from xlamin.pipeline import cards, platforms
@@ -135,6 +139,18 @@ def test_a_sharded_program_is_compiled_for_as_many_gpus(h100):
         assert "all-to-all" in trial.ask("compiler.optimized")
         assert trial.ask("device.environment")["device"] == "NVIDIA H100 80GB HBM3"
         assert trial.agreement().is_same
+
+
+@needs_compiler
+def test_a_patch_is_judged_by_the_targets_compiler(h100, monkeypatch, tmp_path):
+    on_cpu = lambda *_: Rehearsal({"f-1": Calls("f", compile_seconds=1e3, bytes=1, compared=1)})  # noqa: E731
+    monkeypatch.setattr(Stage, "run", on_cpu)
+    programs_of = lambda script: [] if script.substitutes else [program_of(h100.store, jnp.sin, X)]  # noqa: E731
+    stage = TargetStage(tmp_path, "cpu", h100.budget, lab=h100, programs_of=programs_of)
+    instructions = Instructions(Target("script", "a.py"), "f", 20)
+    (calls,) = stage.run(instructions).calls.values()
+    assert (calls.bytes, calls.compared) == (2 * X.nbytes, 1) and calls.compile_seconds != 1e3
+    assert stage.run(instructions, {tmp_path / "a.py": b""}).failure
 
 
 def planted(lab, compiling):

@@ -7,6 +7,7 @@ from typing import Any
 from xlamin.baselines.base import Baseline
 from xlamin.capture.recording import CaptureFolder, Function, Recording, Variant
 from xlamin.fix.goals import GOALS
+from xlamin.measure import floor
 from xlamin.measure.profile import Kernel
 from xlamin.program.graph import Program
 from xlamin.symptoms import Run
@@ -63,7 +64,7 @@ def _of_fault(fault: Fault[Any], recording: Recording, folder: CaptureFolder) ->
 
 
 def _of_run_time(row: Row, finding: Finding | None, recording: Recording, folder: CaptureFolder) -> Iterator[Case]:
-    if not row.run_seconds or row.run_seconds < Run.least_gap:
+    if not row.run_seconds or row.run_seconds < floor.CPU_SECONDS:
         return
     function, variant = _variants(recording, row.function)[0]
     known, least_gain, fast = None, _UNASKED_GAIN, 0.0

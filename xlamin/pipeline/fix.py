@@ -11,6 +11,7 @@ from xlamin.baselines.base import Clues
 from xlamin.capture.recording import CaptureFolder
 from xlamin.capture.target import Target
 from xlamin.errors import XlaminError
+from xlamin.fix import target_stage
 from xlamin.fix.cases import Case, cases
 from xlamin.fix.choose import Chooser, described
 from xlamin.fix.document import Sources
@@ -24,6 +25,7 @@ from xlamin.measure.budget import Budget
 from xlamin.measure.lab import Lab
 from xlamin.pipeline.request import Progress, Request, checked_question, record
 from xlamin.program.comparison import Comparison, Setup
+from xlamin.program.graph import Program
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.cures import Cures
 from xlamin.symptoms.gap import Gap
@@ -49,8 +51,6 @@ class Outcome:
 def fix(target: Target, request: Request, progress: Progress) -> Outcome:
     if target.kind in ("ir", "log"):
         raise XlaminError(f"{target.name} is no Python, so there is nothing to patch. Give the script that made it.")
-    if request.target:
-        raise XlaminError("A patch is verified by running it, which --target cannot. Use --backend gpu on a GPU.")
     budget = Budget(request.budget)
     request = replace(request, question=replace(checked_question(request.question), only_worst=True))
     with tempfile.TemporaryDirectory(prefix="xlamin-") as work:
@@ -115,11 +115,22 @@ class _Fixer:
         self.outcome.missed.append(f"Time ran out before all edits of {case.function.name} were tried. Raise --budget.")
         return chooser
 
+    def _stage(self, work: Path, name: str) -> Stage:
+        if not self.request.target:
+            return Stage(work, self.request.backend, self.lab.budget)
+
+        def programs_of(script: Target) -> list[Program]:
+            recording = record(script, self.folder, self.request, self.lab.budget, Progress())
+            variants = [variant for each in recording.functions if each.name == name for variant in each.variants]
+            return [] if any(each.problem for each in variants) else list(map(self.folder.program, variants))
+
+        return target_stage.TargetStage(work, "cpu", self.lab.budget, lab=self.lab, programs_of=programs_of)
+
     def _verified(self, case: Case, chooser: Chooser, verdicts: dict[str, str]) -> bool:
         goal, name = GOALS[type(case.criterion)], case.function.name
         self.lab.close_workers()  # they hold memory that the script may need
         with tempfile.TemporaryDirectory(dir=self.folder.path) as work:
-            stage = Stage(Path(work), self.request.backend, self.lab.budget)
+            stage = self._stage(Path(work), name)
             verifier = Verifier(stage, goal, Instructions(self.target, name, self.request.capture_seconds))
             try:
                 for candidate in chooser.best_first(1 / case.least_gain):
@@ -138,6 +149,8 @@ class _Fixer:
                         self.outcome.patch = patch
                         self.outcome.gain = f"{name} {_gain(goal.gain, case.criterion, verdict.seen)}"
                         self.outcome.notes += verifier.caveats()
+                        if self.request.target:
+                            self.outcome.notes.append(target_stage.CAVEAT)
                         return True
                     verdicts[how] = verdict.why
                     if isinstance(verdict, Unsure):

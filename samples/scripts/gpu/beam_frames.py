@@ -9,7 +9,7 @@ BEAMS, PARTICLES, DT = 1, 100, 0.01
 def frames(velocity, field):
     forward = velocity / jnp.sqrt(jnp.sum(velocity * velocity, axis=-1, keepdims=True))
     side = jnp.cross(forward, field)
-    return jnp.stack([side, forward, jnp.cross(side, forward)], axis=-1)
+    return jnp.stack([side, forward, field], axis=-1)
 
 
 @jax.jit
@@ -20,8 +20,8 @@ def advance(position, velocity, field):
 
 @jax.jit
 def log_rows(position, velocity, field):
-    energy = 0.5 * jnp.sum(velocity * velocity, axis=-1)
-    rows = jnp.concatenate([frames(velocity, field)[..., 0, :], energy[..., None]], axis=-1)
+    along = jnp.sum(velocity * field, axis=-1)
+    rows = jnp.concatenate([frames(velocity, field)[..., 0, :], along[..., None]], axis=-1)
     return rows, jnp.sqrt(jnp.mean(jnp.square(position - position.mean(axis=1, keepdims=True))))
 
 
