@@ -206,4 +206,5 @@ class Trial:
             with tempfile.TemporaryDirectory() as folder:
                 self.ask("compare.save", other, path=f"{folder}/outputs.npz")
                 self.lab.call(self.worker_of(side), "compare.adopt", side=other, path=f"{folder}/outputs.npz")
+        on_other_inputs &= not self.lab.setup.target  # its inputs are seeded, and so not the user's already
         return Agreement(*self.ask("compare.agreement", side, other=other, on_other_inputs=on_other_inputs))

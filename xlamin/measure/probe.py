@@ -20,7 +20,7 @@ class Probe:
 
     def __init__(self, lab: Lab, program: Program) -> None:
         self._lab, self._program = lab, program
-        self._ranges: dict[int, Range] | None = None
+        self._ranges: dict[int, Range] | None = {} if lab.setup.target else None  # a compiler sees no values
         self._real: dict[Var, Input] = {}
         self._real_in: Program | None = None
 
@@ -40,7 +40,8 @@ class Probe:
         """With the values that they have in `program`, where it runs."""
         if program is not self._real_in:  # so that no answer depends on which moves were built before
             self._real, self._real_in = {}, program
-        if missing := [(var, stand_in_name(op)) for var, op in wanted if var not in self._real]:
+        missing = [(var, stand_in_name(op)) for var, op in wanted if var not in self._real]
+        if missing and not self._lab.setup.target:
             with tempfile.TemporaryDirectory(dir=self._lab.store.folder) as folder, suppress(WorkerFailure):
                 steps, ids = self._lab.steps(program, enter_regions=True), [var.id for var, _ in missing]
                 self._lab.call(

@@ -45,11 +45,10 @@ class Compile(GapCriterion):
         return replace(plan, least=1 if self.is_expected else plan.least - _FEWER_SAMPLES, most=plan.least + 1)
 
     def trial(self, lab: Lab, repro: Repro, effort: Effort = Effort.QUICK) -> AbstractContextManager[Trial]:
-        """On an accelerator, a process keeps what its autotuner has found, so its second compilation looks cured."""
-        return lab.trial(repro, fresh=lab.setup.uses_accelerator or effort is not Effort.QUICK)
+        return lab.trial(repro, fresh=_needs_new_process(lab, effort))
 
     def _uncompiled(self, lab: Lab, repro: Repro, effort: Effort = Effort.QUICK) -> AbstractContextManager[Trial]:
-        return lab.trial(repro, fresh=lab.setup.uses_accelerator or effort is not Effort.QUICK, reuse=False)
+        return lab.trial(repro, fresh=_needs_new_process(lab, effort), reuse=False)
 
     def observe(self, lab: Lab, repro: Repro, effort: Effort) -> Gap:
         compared: list[Gap] = []
@@ -130,3 +129,8 @@ class Compile(GapCriterion):
 
     def headline(self, seen: Gap, baseline: Baseline) -> str:
         return f"compiles {seen.ratio:.1f}x slower under jit than {baseline.phrase}"
+
+
+def _needs_new_process(lab: Lab, effort: Effort) -> bool:
+    """A GPU's autotuner keeps its results for the life of a process, where a second compilation looks cured."""
+    return effort is not Effort.QUICK or lab.setup.uses_accelerator

@@ -69,6 +69,8 @@ class Memory(GapCriterion):
             seen = Footprints(((slow.total, footprint(trial, "fast").total),), effort)
             if not (self.exceeds(seen) and slow.fits):
                 return seen
+            if lab.setup.target and self.is_searching and effort is Effort.QUICK and not _has_twins(repro):
+                return seen  # running both sides on the CPU would take most of the search; later checks do it
             return msgspec.structs.replace(self.compared(trial, seen), is_compared=True)
 
     def removed(self, trial: Trial, side: str, seen: Gap) -> float | None:
@@ -114,3 +116,8 @@ class Memory(GapCriterion):
 
     def headline(self, seen: Gap, baseline: Baseline) -> str:
         return f"needs {seen.ratio:.1f}x as much memory under jit as {baseline.phrase}"
+
+
+def _has_twins(repro: Repro) -> bool:
+    """The user's two spellings, which an edit may well make differ."""
+    return bool(repro.comparison and repro.comparison.program.twins)
