@@ -20,7 +20,7 @@ from xlamin.capture.recording import Function, Replaced
 from xlamin.errors import XlaminError
 from xlamin.fix import places
 from xlamin.fix.document import NoEdit, Sources
-from xlamin.fix.edits import EDITS, barrier
+from xlamin.fix.edits import EDITS, barrier, hoisting
 from xlamin.fix.edits.base import Suspect
 from xlamin.fix.patch import Patch
 from xlamin.program.graph import Frame, Program, Source
@@ -171,6 +171,50 @@ def test_only_what_is_never_read_again_is_donated(tmp_path, body, is_read):
             patch_of(Donated(at=(7,)), suspect)
     else:
         assert added(patch_of(Donated(at=(7,)), suspect))[-1] == "f = jax.jit(g, donate_argnums=(2, 0))"
+
+
+COMMENT = "# Without making the jit once, it is slow."
+
+
+@pytest.mark.parametrize(
+    ("before", "code", "after"),
+    [
+        (
+            "for i in R:\n  for j in R:\n    f = jit(lambda x: x * K)\n    y = f(j)",
+            "jit(lambda x: x * K)",
+            f"{COMMENT}\nf = jit(lambda x: x * K)\nfor i in R:\n  for j in R:\n    y = f(j)",
+        ),
+        (
+            "for i in R:\n  for j in R:\n    y = jit(lambda x: x * i)(j)",
+            "jit(lambda x: x * i)",
+            f"for i in R:\n  {COMMENT}\n  jitted = jit(lambda x: x * i)\n  for j in R:\n    y = jitted(j)",
+        ),
+        (
+            "class A:\n  def run(self, x):\n    @jit\n    def f(x):\n      return x * K\n    return f(x)",
+            "jit",
+            f"{COMMENT}\n@jit\ndef f(x):\n  return x * K\nclass A:\n  def run(self, x):\n    return f(x)",
+        ),
+        (
+            "def run(w):\n  while w:\n    def g(x): return w\n    f = jit(g)\n    f(1)",
+            "jit(g)",
+            f"def run(w):\n  {COMMENT}\n  def g(x): return w\n  f = jit(g)\n  while w:\n    f(1)",
+        ),
+        ("for i in R:\n  f = jit(lambda x: x * i)", "jit(lambda x: x * i)", None),
+        ("for i in R:\n  f = jit(lambda x: x * K)\n  K = 3", "jit(lambda x: x * K)", None),
+        ("for i in R:\n  f = jit(lambda x: x * K)\n  K[0] = 3", "jit(lambda x: x * K)", None),
+        ("def run():\n  return jit(lambda x: x * K)(1)\nfor K in R:\n  run()", "jit(lambda x: x * K)", None),
+        ("f = 1\ndef run():\n  f = jit(lambda x: x)\n  f(1)", "jit(lambda x: x)", None),
+    ],
+)
+def test_a_jit_is_hoisted_only_past_what_cannot_change_it(tmp_path, before, code, after):
+    header = "from jax import jit\nK = [2]\n"
+    suspect = jitted_at(saved(tmp_path, f"{header}{before}\n"), code)
+    if after is None:
+        with pytest.raises(NoEdit, match="may change|another use"):
+            hoisting.edits(suspect.function, suspect.sources)
+    else:
+        (change,) = Patch.of(hoisting.edits(suspect.function, suspect.sources), tmp_path, "it is slow").changes
+        assert change.after.decode() == f"{header}{after}\n"
 
 
 MODEL = """

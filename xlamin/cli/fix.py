@@ -43,9 +43,11 @@ def fix(words: tuple[str, ...], module: str | None, function: str | None, write:
 
 def _patched(outcome: "Outcome", is_written: bool) -> Iterator[str]:
     assert outcome.patch
-    yield f"With this patch, {outcome.gain}."
+    yield f"With this patch, {outcome.function} {outcome.gain}."
     yield f"Verified in fresh processes, results included. The script ran {outcome.runs} times."
     yield from outcome.notes
+    if others := dict.fromkeys(each.function for each in outcome.findings if each.function != outcome.function):
+        yield f"There are findings in {', '.join(others)} too. Run fix again once this is applied, or give --function."
     if is_written:
         yield f"Written to {', '.join(str(change.path) for change in outcome.patch.changes)}."
     else:
@@ -57,7 +59,7 @@ def _unpatched(outcome: "Outcome", invocation: "Invocation") -> Iterator[str]:
     yield f"{'Could not tell whether an edit helps' if outcome.missed else 'No edit helps'}. The script ran {times}."
     if outcome.tried:
         yield "Tried:"
-        yield from (f"  {line}" for line in outcome.tried)
+        yield from (f"  {name} {how}: {result}" for (name, how), result in outcome.tried.items())
     if outcome.missed:
         yield "Missed:"
         yield from (f"  {line}" for line in outcome.missed)

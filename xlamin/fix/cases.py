@@ -7,15 +7,16 @@ from typing import Any
 from xlamin.baselines.base import Baseline
 from xlamin.capture.recording import CaptureFolder, Function, Recording, Variant
 from xlamin.fix.goals import GOALS
-from xlamin.measure import floor
 from xlamin.measure.profile import Kernel
+from xlamin.program.comparison import Comparison
 from xlamin.program.graph import Program
 from xlamin.symptoms import Run
 from xlamin.symptoms.base import Criterion
-from xlamin.symptoms.gap import WORTH_REPORTING, Gap
+from xlamin.symptoms.gap import WORTH_REPORTING, Gap, GapCriterion
 from xlamin.symptoms.verdict import Seen
 from xlamin.triage.findings import Fault, Finding, Row, Triage
 
+_SHORTEST_SECONDS = 1e-3  # below which dispatch hides a gain, as a rehearsal goes through Python
 _UNASKED_GAIN = 2.0  # where triage found nothing: among many edits, one gains a little in most programs
 
 
@@ -32,14 +33,34 @@ class Case:
     known: Baseline | None  # that the symptom was found against
     least_gain: float = WORTH_REPORTING
 
+    @property
+    def comparison(self) -> Comparison:
+        """A cost is compared with the suspect's own, and a grave fault needs the baseline's values."""
+        with_baseline = self.known.apply(self.program) if self.known and self.criterion.is_grave else None
+        return with_baseline or Comparison(self.program, "none")
 
-def cases(found: Triage, recording: Recording, folder: CaptureFolder) -> Iterator[Case]:
+
+@dataclass(frozen=True)
+class Recompiling:
+    """A function whose jit is made again and again. No Program shows that."""
+
+    function: Function
+
+
+def cases(found: Triage, recording: Recording, folder: CaptureFolder) -> Iterator[Case | Recompiling]:
     """The worst first. With no finding, the function that runs longest: an edit may gain where no baseline did."""
     for finding in found.findings:
         if finding.fault and type(finding.fault.criterion) in GOALS:
             yield _of_fault(finding.fault, recording, folder)
         elif finding.baseline and finding.ratio:
             yield from _of_run_time(_longest(found, finding.function), finding, recording, folder)
+        elif finding.count:
+            same = (
+                each for each in recording.functions if (each.name, each.source) == (finding.function, finding.source)
+            )
+            function = max(same, key=lambda each: each.compilations)
+            if any(signature.new_function for signature in function.signatures):
+                yield Recompiling(function)
     if not found.findings and found.rows:
         yield from _of_run_time(_longest(found, None), None, recording, folder)
 
@@ -59,12 +80,13 @@ def _longest(found: Triage, name: str | None) -> Row:
 def _of_fault(fault: Fault[Any], recording: Recording, folder: CaptureFolder) -> Case:
     pairs = _variants(recording, fault.function)
     function, variant = next((pair for pair in pairs if folder.program(pair[1]) == fault.original), pairs[0])
-    seen = fault.seen.within(fault.whole)
-    return Case(function, variant, fault.original, fault.criterion, seen, fault.kernels, fault.other_way)
+    seen, unkept = fault.seen.within(fault.whole), type(fault.criterion)()
+    least_gain = unkept.floor if isinstance(unkept, GapCriterion) else WORTH_REPORTING
+    return Case(function, variant, fault.original, fault.criterion, seen, fault.kernels, fault.other_way, least_gain)
 
 
 def _of_run_time(row: Row, finding: Finding | None, recording: Recording, folder: CaptureFolder) -> Iterator[Case]:
-    if not row.run_seconds or row.run_seconds < floor.CPU_SECONDS:
+    if not row.run_seconds or row.run_seconds < _SHORTEST_SECONDS:
         return
     function, variant = _variants(recording, row.function)[0]
     known, least_gain, fast = None, _UNASKED_GAIN, 0.0

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
+from xlamin.baselines import Barrier
 from xlamin.baselines.base import Baseline, Clues
 from xlamin.fix import places
 from xlamin.fix.document import NoEdit
 from xlamin.fix.edits import EDITS
 from xlamin.fix.edits.base import Suspect
-from xlamin.fix.patch import Edit, Patch
+from xlamin.fix.patch import Edit, Offer, Patch
 from xlamin.measure import heap
 from xlamin.measure.buffers import footprint
 from xlamin.symptoms.cures import CURES, Cures
@@ -19,7 +20,7 @@ from xlamin.symptoms.gap import Gap
 from xlamin.worker.client import WorkerFailure
 
 _MOST_OF_A_KIND = 4
-_MOST_PLACES, _MOST_SCREENED_PLACES = 12, 24  # screening takes only a compilation
+_MOST_PLACES, _MOST_SCREENED = 12, 28  # screening takes only a compilation
 _MOST_PARTS = 5
 _WORTH_A_PART = 0.9  # of the cost, what a further part may leave
 _NOTHING_LEFT = 0.03  # of the cost: a further try would take longer than it could save
@@ -43,7 +44,7 @@ class Chooser:
     suspect: Suspect
     complaint: str
     measured: list[Measured] = field(default_factory=list)
-    refused: dict[str, str] = field(default_factory=dict)  # why not, by description
+    results: dict[str, str] = field(default_factory=dict)  # in words, by description
     _tried: set[Baseline] = field(default_factory=set)
 
     def candidate(self, baseline: Baseline) -> Candidate | None:
@@ -52,7 +53,7 @@ class Chooser:
                 return None
             return self._checked(Candidate(baseline, tuple(EDITS[type(baseline)](baseline, self.suspect))))
         except NoEdit as why:
-            self.refused[baseline.phrase] = f"no edit: {why}"
+            self.results[baseline.phrase] = f"no edit: {why}"
             return None
 
     def patch(self, candidate: Candidate) -> Patch:
@@ -62,41 +63,47 @@ class Chooser:
         self.patch(candidate)
         return candidate
 
-    def try_the_table(self, cures: Cures, known: Baseline | None, clues: Clues) -> None:
-        """`known` is the baseline that triage found the symptom against."""
-        kinds = [kind() for kind in EDITS if kind.name in cures.criterion.cures]
-        offered = (filter(None, map(self.candidate, kind.candidates(self.suspect.program, clues))) for kind in kinds)
-        turns = chain.from_iterable(zip_longest(*(islice(each, _MOST_OF_A_KIND) for each in offered)))
-        first = self.candidate(known) if known else None
-        self._measure(cures, filter(None, chain([first], turns)))
-
-    def try_further(self, cures: Cures, clues: Clues) -> None:
-        """Barriers at each statement, and several edits together."""
-        barriers = (Candidate(baseline, (edit,)) for baseline, edit in places.barriers(self.suspect, clues.kernels))
-        distinct = self._distinct(barriers)
+    def search(self, cures: Cures, known: Baseline | None, clues: Clues) -> None:
+        """Ever wider, until some edit removes most of the gap. `known` is the baseline that triage found it against."""
+        if known and (first := self.candidate(known)) and self._left(cures, first) <= _NOTHING_LEFT:
+            return
         if clues.kernels and (scratch := _scratch_share(cures)):
-            known = [each.candidate for each in self.measured if each.candidate.baseline.at]
-            screened = [Measured(each, scratch(each)) for each in [*known, *islice(distinct, _MOST_SCREENED_PLACES)]]
-            self._measure(cures, (each.candidate for each in self._together(screened, scratch)))
-        if not self.is_cured(cures):
-            self._measure(cures, islice(distinct, _MOST_PLACES))
-        if not self.is_cured(cures):
-            for kind in EDITS:
+            table = islice(self._of_kind(Barrier(), clues), _MOST_OF_A_KIND)
+            barriers = islice(self._untried(chain(table, self._at_each_place(clues))), _MOST_SCREENED)
+            steps = list(self._together([Measured(each, scratch(each)) for each in barriers], scratch))
+            self._measure(cures, (each.candidate for each in steps))
+            if steps and self._is_cured(cures):
+                return
+        kinds = (self._of_kind(kind(), clues) for kind in EDITS if kind.name in cures.criterion.cures)
+        turns = zip_longest(*(islice(each, _MOST_OF_A_KIND) for each in kinds))
+        self._measure(cures, filter(None, chain.from_iterable(turns)))
+        if not self._is_cured(cures):
+            self._measure(cures, islice(self._untried(self._at_each_place(clues)), _MOST_PLACES))
+        for kind in EDITS:
+            if not self._is_cured(cures):
                 own = [each for each in self.measured if type(each.candidate.baseline) is kind]
-                for _ in self._together(own, lambda candidate: self._left(cures, candidate)):
-                    pass
+                list(self._together(own, lambda candidate: self._left(cures, candidate)))
 
-    def is_cured(self, cures: Cures) -> bool:
+    def _of_kind(self, kind: Baseline, clues: Clues) -> Iterator[Candidate]:
+        return filter(None, map(self.candidate, kind.candidates(self.suspect.program, clues)))
+
+    def _at_each_place(self, clues: Clues) -> Iterator[Candidate]:
+        for baseline, edit in places.barriers(self.suspect, clues.kernels):
+            with suppress(NoEdit):
+                yield self._checked(Candidate(baseline, (edit,)))
+
+    def _is_cured(self, cures: Cures) -> bool:
         """Whether some edit removes most of the gap that was seen."""
         return any(each.left <= 1 - CURES * _gap_share(cures) for each in self.measured)
 
-    def best_first(self, most_left: float) -> list[Candidate]:
+    def best_first(self, most_left: float) -> list[Offer]:
         """First the smallest of those that are about as good as the best, and then the same of the rest."""
         rest, chosen = [each for each in self.measured if each.left <= most_left], []
         while rest:
             bar = _AS_GOOD * min(each.left for each in rest)
             best = min((each for each in rest if each.left <= bar), key=self._size)
-            chosen.append(best.candidate)
+            deletes = any(edit.deletes_arguments for edit in best.candidate.edits)
+            chosen.append(Offer(described(best.candidate), self.patch(best.candidate), deletes))
             rest.remove(best)
         return chosen
 
@@ -104,13 +111,12 @@ class Chooser:
         candidate = measured.candidate
         return self.patch(candidate).added_lines, list(EDITS).index(type(candidate.baseline)), measured.left
 
-    def _distinct(self, candidates: Iterable[Candidate]) -> Iterator[Candidate]:
+    def _untried(self, candidates: Iterable[Candidate]) -> Iterator[Candidate]:
         seen = set(self._tried)
         for candidate in candidates:
             if candidate.baseline not in seen:
                 seen.add(candidate.baseline)
-                with suppress(NoEdit):
-                    yield self._checked(candidate)
+                yield candidate
 
     def _measure(self, cures: Cures, candidates: Iterable[Candidate]) -> None:
         for candidate in candidates:
@@ -120,10 +126,15 @@ class Chooser:
     def _left(self, cures: Cures, candidate: Candidate) -> float:
         self._tried.add(candidate.baseline)
         if (share := cures.once(candidate.baseline)) is None:
-            self.refused[described(candidate)] = "it does not apply, fails, or gives other values"
+            self.results[described(candidate)] = "it does not apply, fails, or gives other values"
             return 1.0
-        self.measured.append(Measured(candidate, max(0.0, 1 - share * _gap_share(cures))))
-        return self.measured[-1].left
+        left = max(0.0, 1 - share * _gap_share(cures))
+        self.measured.append(Measured(candidate, left))
+        if isinstance(cures.seen, Gap):
+            self.results[described(candidate)] = f"{1 / max(left, 1e-3):.2f}x"
+        else:
+            self.results[described(candidate)] = "the fault stays" if left else "the fault goes"
+        return left
 
     def _together(self, singles: Sequence[Measured], left: Callable[[Candidate], float]) -> Iterator[Measured]:
         """The best one, and then that with each further part that helps."""

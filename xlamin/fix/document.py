@@ -103,7 +103,7 @@ class Document:
                 raise NoEdit(f"{self.path.name} has whitespace that an edit would not keep")
             return module.bytes
         if (content := self.cells.content_of(module.code)) is None:
-            raise NoEdit("the place is within a line magic")
+            raise NoEdit("the place is in a magic, or in a cell that is indented as a whole")
         return content
 
 

@@ -8,7 +8,8 @@ from xlamin import symptoms
 from xlamin.fix.rehearsal import Calls, Rehearsal
 from xlamin.measure.lab import DIFFERING_BY_ROUNDING
 from xlamin.symptoms.base import Criterion
-from xlamin.symptoms.gap import WORTH_REPORTING
+from xlamin.symptoms.gap import WORTH_REPORTING, Gap
+from xlamin.symptoms.verdict import Seen
 
 # From a run without the patch, one with it, and the function's name: its cost in each.
 Costs = Callable[[Rehearsal, Rehearsal, str], tuple[float, float]]
@@ -19,7 +20,14 @@ class Goal:
     complaint: str  # ends the comment "Without the barrier, ..."
     gain: str  # follows the function's name; it may hold {before}, {after} and {ratio}
     costs: Costs | None = None  # None where the function must give what it gives without jit
+    amount: Callable[[float], str] = symptoms.Run().amount
     most_differing: float = DIFFERING_BY_ROUNDING
+
+    def words(self, seen: Seen) -> str:
+        if not isinstance(seen, Gap):
+            return self.gain
+        before, after = self.amount(seen.slow), self.amount(seen.fast)
+        return self.gain.format(before=before, after=after, ratio=f"{seen.slow / seen.fast:.1f}x")
 
 
 def _pairs(before: Rehearsal, after: Rehearsal) -> list[tuple[Calls, Calls]]:
@@ -50,12 +58,20 @@ def held_bytes(before: Rehearsal, after: Rehearsal, function: str) -> tuple[floa
     return large, small
 
 
+COMPILES_ONCE = Goal(
+    "this compiles again and again", "compiles for {after} in all where it took {before}", compile_seconds
+)
 GOALS: dict[type[Criterion[Any]], Goal] = {
     symptoms.Run: Goal("this runs slower", "runs in {after} where it took {before}: {ratio} faster", run_seconds),
     symptoms.Compile: Goal(
         "this compiles slower", "compiles in {after} where it took {before}: {ratio} faster", compile_seconds
     ),
-    symptoms.Memory: Goal("this takes more memory", "needs {after} where it took {before}: {ratio} less", held_bytes),
+    symptoms.Memory: Goal(
+        "this takes more memory",
+        "needs {after} where it took {before}: {ratio} less",
+        held_bytes,
+        symptoms.Memory().amount,
+    ),
     symptoms.Crash: Goal("this crashes", "no longer crashes"),
     # A wrong result may be wrong in a few elements only.
     symptoms.Mismatch: Goal("this gives wrong results", "now gives what it gives without jit", most_differing=0.0),

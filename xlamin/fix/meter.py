@@ -9,7 +9,7 @@ import weakref
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -31,6 +31,13 @@ _MOST_SIGNATURES = 2 * limits.PROGRAMS_PER_FUNCTION  # a gradient has two
 Execute = Callable[[Sequence[Any]], Sequence[Any]]
 
 
+class _Sample(NamedTuple):
+    """The files of one call of the reference."""
+
+    inputs: Path
+    outputs: Path
+
+
 class Meter:
     """It sees the calls that a capture sees."""
 
@@ -38,9 +45,9 @@ class Meter:
         self.instructions, self.rehearsal, self.clock = instructions, Rehearsal(), Clock(instructions.capture_seconds)
         self._index, self._process = index, os.getpid()
         self._lock, self._thread = threading.RLock(), threading.local()
-        self._keys: weakref.WeakKeyDictionary[Any, str | None] = weakref.WeakKeyDictionary()
-        self._signatures = Counter[str]()
-        self._own_times: dict[str, list[float]] = defaultdict(list)
+        self._known: weakref.WeakKeyDictionary[Any, Calls | None] = weakref.WeakKeyDictionary()
+        self._signatures, self._numbers = Counter[str](), Counter[str]()  # by function
+        self._own_times: dict[int, list[float]] = defaultdict(list)
 
     def install(self) -> None:
         Hooks(self).install()
@@ -64,45 +71,58 @@ class Meter:
 
     def _measured(self, call: Call) -> Sequence[Any]:
         lowering = call.lower(None)
-        key, name = self._key(call, lowering)
-        calls = self.rehearsal.calls[key] if key else Calls(name, count=_COMPARED_CALLS)
-        is_unjitted = self.instructions.without_jit and name == self.instructions.function
+        if (calls := self._calls_like(call, lowering)) is None:
+            with self.clock.running(call.name):
+                outputs = call.execute(call.arrays or ()) if call.execute else ()
+            self.clock.saw_again(0.0)
+            return outputs
+        is_unjitted = self.instructions.without_jit and calls.function == self.instructions.function
         if call.compile and not is_unjitted:
             self._compile(call, lowering, calls)
         if call.execute is None:
             return ()
         execute: Execute = (lambda _: _without_jit(call)) if is_unjitted else call.execute
         arrays, is_early = jax.block_until_ready(call.arrays or ()), calls.count < _COMPARED_CALLS
+        sample = self._sample(calls, is_early)
+        if sample and self.instructions.is_reference:
+            results.save(sample.inputs, arrays)
         # A call with effects, such as a callback that writes a file, is made only as often as the script makes it.
         is_repeated = not call.jaxpr.effects and not is_unjitted
-        if key and is_early:
-            self._before_the_scripts_call(key, execute if is_repeated else None, arrays)
+        if is_repeated and (sample or not calls.count):
+            self._repeat(calls, sample, execute, arrays)
         start = time.perf_counter()
-        with self.clock.running(name):
+        with self.clock.running(calls.function):
             outputs = jax.block_until_ready(execute(arrays))
         seconds = time.perf_counter() - start
-        if key and not is_repeated:
-            self._take_the_scripts_call(key, outputs, seconds)
+        if not is_repeated:
+            self._take(calls, sample, outputs, seconds)
         calls.count += 1
-        if is_early:
+        if is_early or sample:
             self.clock.saw_new()
             self.save()
         else:
             self.clock.saw_again(seconds)
         return outputs
 
-    def _key(self, call: Call, lowering: Any) -> tuple[str | None, str]:
-        """By name and order of appearance, as a patch moves lines; None past the limits. Then the name."""
+    def _calls_like(self, call: Call, lowering: Any) -> Calls | None:
+        """Their key is of name and order of appearance, as a patch moves lines. None past the limits."""
         with self._lock:
-            if key := self._keys.get(lowering):
-                return key, self.rehearsal.calls[key].function
-            name = identify(call)[0].name
-            self._signatures[name] += lowering not in self._keys
-            if self._signatures[name] <= _MOST_SIGNATURES and len(self._signatures) <= limits.FUNCTIONS:
-                key = f"{hashlib.sha256(name.encode()).hexdigest()[:16]}-{self._signatures[name]}"
-                self.rehearsal.calls[key] = Calls(name, bool(call.route))
-            self._keys[lowering] = key
-            return key, name
+            if lowering not in self._known:
+                name, self._known[lowering] = identify(call)[0].name, None
+                self._signatures[name] += 1
+                if self._signatures[name] <= _MOST_SIGNATURES and len(self._signatures) <= limits.FUNCTIONS:
+                    calls = self._known[lowering] = Calls(name, bool(call.route))
+                    self.rehearsal.calls[f"{name} {self._signatures[name]}"] = calls
+            return self._known[lowering]
+
+    def _sample(self, calls: Calls, is_early: bool) -> _Sample | None:
+        """The reference keeps the first calls of each signature. The others find them by their number in the script."""
+        with self._lock:
+            self._numbers[calls.function] += 1
+            stem = f"{hashlib.sha256(calls.function.encode()).hexdigest()[:16]}-{self._numbers[calls.function]}"
+        sample = _Sample(self._index.with_name(f"{stem}-in.npz"), self._index.with_name(f"{stem}-out.npz"))
+        is_kept = is_early if self.instructions.is_reference else sample.outputs.exists()
+        return sample if is_kept else None
 
     def _compile(self, call: Call, lowering: Any, calls: Calls) -> None:
         assert call.compile
@@ -112,42 +132,34 @@ class Meter:
         if not calls.compile_seconds:
             calls.compile_seconds, calls.bytes = time.perf_counter() - start, _held_bytes(lowering)
 
-    def _before_the_scripts_call(self, key: str, execute: Execute | None, arrays: Sequence[Any]) -> None:
+    def _repeat(self, calls: Calls, sample: _Sample | None, execute: Execute, arrays: Sequence[Any]) -> None:
         """Each run gets the reference's inputs, whatever was left unseeded and however rounding has grown."""
-        calls, path = self.rehearsal.calls[key], self._path(key, "inputs")
-        if self.instructions.is_reference:
-            results.save(path, arrays)
-        if execute is None:
-            return
-        given = _copied(results.restored(path, arrays) if path.exists() else arrays)
+        is_reference = self.instructions.is_reference
+        given = _copied(results.restored(sample.inputs, arrays) if sample and not is_reference else arrays)
         with self.clock.running(calls.function):
-            self._compare(key, jax.block_until_ready(execute(given)))
+            self._compare(calls, sample, jax.block_until_ready(execute(given)))
         donates = any(each.is_deleted() for each in given if isinstance(each, jax.Array))
         del given
         if not calls.count:
             calls.seconds = _median_seconds(execute, arrays, donates)
 
-    def _take_the_scripts_call(self, key: str, outputs: Sequence[Any], seconds: float) -> None:
-        calls, times = self.rehearsal.calls[key], self._own_times[key]
-        if len(times) < _TIMED_CALLS:
+    def _take(self, calls: Calls, sample: _Sample | None, outputs: Sequence[Any], seconds: float) -> None:
+        """The script's own call, where there is no other."""
+        if len(times := self._own_times[id(calls)]) < _TIMED_CALLS:
             times.append(seconds)
             calls.seconds = statistics.median(times)
-        if calls.count < _COMPARED_CALLS:
-            self._compare(key, outputs)
+        self._compare(calls, sample, outputs)
 
-    def _compare(self, key: str, outputs: Sequence[Any]) -> None:
-        calls, path = self.rehearsal.calls[key], self._path(key, "outputs")
+    def _compare(self, calls: Calls, sample: _Sample | None, outputs: Sequence[Any]) -> None:
+        if sample is None:
+            return
         if self.instructions.is_reference:
-            results.save(path, outputs)
+            results.save(sample.outputs, outputs)
             calls.compared += 1
-        elif path.exists():
-            if (share := results.differing(path, outputs)) is not None:
-                calls.differing, calls.compared = max(calls.differing, share), calls.compared + 1
-            elif not calls.is_transformed:  # an edit may rightly change what a forward pass keeps for the backward
-                calls.differing = 1.0
-
-    def _path(self, key: str, what: str) -> Path:
-        return self._index.with_name(f"{key}-{self.rehearsal.calls[key].count}-{what}.npz")
+        elif (share := results.differing(sample.outputs, outputs)) is not None:
+            calls.differing, calls.compared = max(calls.differing, share), calls.compared + 1
+        elif not calls.is_transformed:  # an edit may rightly change what a forward pass keeps for the backward
+            calls.differing = 1.0
 
 
 def _without_jit(call: Call) -> Sequence[Any]:

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import libcst as cst
 
@@ -22,10 +22,11 @@ from xlamin.fix.document import Document, NoEdit
 class Edit:
     document: Document
     node: cst.CSTNode
-    rewrite: Callable[[Any], cst.CSTNode]  # takes the node, with any edits within it already made
-    what: str  # such as "the barrier", for the comment
+    rewrite: Callable[[Any], Any]  # takes the node, with any edits within it already made
+    what: str = ""  # such as "the barrier", for the comment; empty for a part of another edit
     imports: Sequence[str] = ()
     helper: cst.FunctionDef | None = None
+    preceding: Sequence[cst.BaseStatement] = ()  # to stand between the comment and the node, which is a statement
     deletes_arguments: bool = False  # so any later line of the script may fail
 
 
@@ -84,6 +85,14 @@ class Patch:
                 shutil.copymode(change.path, file.name)
 
 
+class Offer(NamedTuple):
+    """A patch that is yet to be verified."""
+
+    how: str  # follows the function's name
+    patch: Patch
+    deletes_arguments: bool = False
+
+
 def _header(side: bytes, name: bytes) -> bytes:
     """A path as git writes it."""
     escaped = re.sub(rb'[\x00-\x1f"\\]', lambda found: b"\\%03o" % found[0][0], name)
@@ -97,7 +106,10 @@ class _Editor(cst.CSTTransformer):
         self._document = document
         self._edits = edits
         self._rewrites = {edit.node: edit.rewrite for edit in edits}
-        self._comments = {self._line_of(edit.node): f"# Without {edit.what}, {complaint}." for edit in edits}
+        self._comments = {
+            self._line_of(edit.node): f"# Without {edit.what}, {complaint}." for edit in edits if edit.what
+        }
+        self._preceding = {edit.node: edit.preceding for edit in edits if edit.preceding}
 
     def _line_of(self, node: cst.CSTNode) -> cst.CSTNode:
         """The statement or decorator above which a comment can stand."""
@@ -107,8 +119,15 @@ class _Editor(cst.CSTTransformer):
         if original_node in self._rewrites:
             updated_node = self._rewrites[original_node](updated_node)
         if original_node in self._comments:
+            first, *rest = *self._preceding.get(original_node, ()), updated_node
             comment = cst.EmptyLine(comment=cst.Comment(self._comments[original_node]))
-            updated_node = updated_node.with_changes(leading_lines=[*updated_node.leading_lines, comment])
+            above = (
+                [*first.leading_lines, comment]
+                if not rest
+                else [*_blank_lines(updated_node), *_comments(first), comment]
+            )
+            first = first.with_changes(leading_lines=above)
+            return cst.FlattenSentinel([first, *rest]) if rest else first
         if isinstance(original_node, cst.Module):
             return updated_node.with_changes(body=self._with_additions(original_node.body, updated_node.body))
         return updated_node
@@ -127,9 +146,16 @@ class _Editor(cst.CSTTransformer):
         for text, k in imports.items():
             added[k].append(cst.parse_statement(text))
         for k, helper in helpers.values():
-            blank_lines = [line for line in before[k].leading_lines if not line.comment]
-            added[k].append(helper.with_changes(leading_lines=blank_lines))
+            added[k].append(helper.with_changes(leading_lines=_blank_lines(before[k])))
         return [each for k, statement in enumerate(after) for each in (*added[k], statement)]
+
+
+def _blank_lines(statement: Any) -> list[cst.EmptyLine]:
+    return [line for line in statement.leading_lines if not line.comment]
+
+
+def _comments(statement: Any) -> list[cst.EmptyLine]:
+    return [line for line in statement.leading_lines if line.comment]
 
 
 def _is_import(statement: cst.CSTNode) -> bool:

@@ -19,7 +19,7 @@ CAVEAT = "Compiling and memory were measured on the target's compiler. Results a
 @dataclass(kw_only=True)
 class TargetStage(Stage):
     lab: Lab
-    programs_of: Callable[[Target], list[Program]]  # runs a script, and gives the function as the target gets it
+    programs_of: Callable[[Target, str], list[Program]]  # runs a script, and gives the function as the target gets it
     _programs: dict[tuple[tuple[Path, bytes], ...], list[Program]] = field(default_factory=dict)
 
     def run(self, instructions: Instructions, contents: Mapping[Path, bytes] | None = None) -> Rehearsal:
@@ -29,7 +29,7 @@ class TargetStage(Stage):
             return rehearsal
         if (key := tuple(contents.items())) not in self._programs:
             self.runs += 1
-            self._programs[key] = self.programs_of(self.patched(instructions.target, contents))
+            self._programs[key] = self.programs_of(self.patched(instructions.target, contents), instructions.function)
         try:
             costs = [self._costs(program) for program in self._programs[key]]
         except WorkerFailure as failure:

@@ -3,33 +3,32 @@
 import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import jax
 
 from xlamin.baselines.base import Clues
-from xlamin.capture.recording import CaptureFolder
+from xlamin.capture.recording import CaptureFolder, Function
 from xlamin.capture.target import Target
 from xlamin.errors import XlaminError
 from xlamin.fix import target_stage
-from xlamin.fix.cases import Case, cases
-from xlamin.fix.choose import Chooser, described
-from xlamin.fix.document import Sources
+from xlamin.fix.cases import Case, Recompiling, cases
+from xlamin.fix.choose import Chooser
+from xlamin.fix.document import NoEdit, Sources
+from xlamin.fix.edits import hoisting
 from xlamin.fix.edits.base import Suspect
-from xlamin.fix.goals import GOALS
+from xlamin.fix.goals import COMPILES_ONCE, GOALS, Goal
 from xlamin.fix.instructions import Instructions
-from xlamin.fix.patch import Patch
+from xlamin.fix.patch import Offer, Patch
 from xlamin.fix.rehearsal import Stage
 from xlamin.fix.verify import PAIRS, Verifier
-from xlamin.measure.budget import Budget
+from xlamin.measure.budget import Budget, OutOfTime
 from xlamin.measure.lab import Lab
 from xlamin.pipeline.request import Progress, Request, checked_question, record
-from xlamin.program.comparison import Comparison, Setup
+from xlamin.program.comparison import Setup
 from xlamin.program.graph import Program
-from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.cures import Cures
-from xlamin.symptoms.gap import Gap
-from xlamin.symptoms.verdict import Holds, Seen, Unsure
+from xlamin.symptoms.gap import WORTH_REPORTING
+from xlamin.symptoms.verdict import Holds, Unsure
 from xlamin.triage.findings import Finding, Triage
 from xlamin.triage.triage import triage
 
@@ -40,8 +39,9 @@ _MOST_PATCHES = 3  # that are tried on the script, as each takes a few runs of i
 @dataclass
 class Outcome:
     patch: Patch | None = None
+    function: str = ""  # that it is for
     gain: str = ""
-    tried: list[str] = field(default_factory=list)
+    tried: dict[tuple[str, str], str] = field(default_factory=dict)  # what came of each function's edits
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     missed: list[str] = field(default_factory=list)  # why "there is no edit" cannot be said
@@ -63,12 +63,11 @@ def fix(target: Target, request: Request, progress: Progress) -> Outcome:
                 found = triage(lab, folder, recording, request.question, progress.say)
             outcome = Outcome(findings=found.findings, missed=found.missed)
             fixer = _Fixer(target, request, progress, lab, folder, outcome)
-            with budget.at_most(budget.left):
-                for case in cases(found, recording, folder):
-                    if fixer.fix(case):
-                        break
-                return outcome
-            outcome.missed.append("Time ran out before a patch was verified. Raise --budget.")
+            try:
+                any(map(fixer.fix, cases(found, recording, folder)))
+            except OutOfTime:
+                outcome.missed.append("Time ran out before a patch was verified. Raise --budget.")
+            outcome.runs += fixer.stage.runs
             return outcome
 
 
@@ -86,88 +85,75 @@ class _Fixer:
         path = Path(self.target.name)
         folder = Path.cwd() if self.target.kind == "module" else path.resolve().parent
         self.sources = Sources(folder, path if self.target.kind == "notebook" else None)
-
-    def fix(self, case: Case) -> bool:
-        chooser, name = self._chosen(case), case.function.name
-        verdicts: dict[str, str] = {}
-        try:
-            return self._verified(case, chooser, verdicts)
-        finally:
-            estimates = {described(each.candidate): _estimate(case, each.left) for each in chooser.measured}
-            self.outcome.tried += (
-                f"{name} {how}: {why}" for how, why in (estimates | chooser.refused | verdicts).items()
+        if self.request.target:
+            self.stage: Stage = target_stage.TargetStage(
+                self.folder.path, "cpu", self.lab.budget, lab=self.lab, programs_of=self._programs_of
             )
+        else:
+            self.stage = Stage(self.folder.path, self.request.backend, self.lab.budget)
 
-    def _chosen(self, case: Case) -> Chooser:
-        lab, goal = self.lab, GOALS[type(case.criterion)]
-        self.progress.say(f"Trying edits of {case.function.name}")
-        lab.use(case.variant.setup)
-        complaint = f"{goal.complaint} on jax {jax.__version__} ({case.variant.setup.backend})"
+    def _programs_of(self, script: Target, name: str) -> list[Program]:
+        recording = record(script, self.folder, self.request, self.lab.budget, Progress())
+        variants = [variant for each in recording.functions if each.name == name for variant in each.variants]
+        return [] if any(each.problem for each in variants) else list(map(self.folder.program, variants))
+
+    def fix(self, case: Case | Recompiling) -> bool:
+        if isinstance(case, Recompiling):
+            return self._verified(case.function.name, COMPILES_ONCE, self._hoisted(case.function), WORTH_REPORTING)
+        goal = GOALS[type(case.criterion)]
+        return self._verified(case.function.name, goal, self._chosen(case, goal), case.least_gain)
+
+    def _hoisted(self, function: Function) -> list[Offer]:
+        how = "with its jit made once"
+        try:
+            edits = hoisting.edits(function, self.sources)
+            return [Offer(how, Patch.of(edits, self.sources.folder, COMPILES_ONCE.complaint))]
+        except NoEdit as why:
+            self.outcome.tried[function.name, how] = f"no edit: {why}"
+            return []
+
+    def _chosen(self, case: Case, goal: Goal) -> list[Offer]:
+        lab, name, setup = self.lab, case.function.name, case.variant.setup
+        self.progress.say(f"Trying edits of {name}")
+        lab.use(setup)
+        complaint = f"{goal.complaint} on jax {jax.__version__} ({setup.backend})"
         chooser = Chooser(Suspect(case.function, case.program, self.sources, case.variant.replaced), complaint)
-        compared = None if isinstance(case.seen, Gap) or not case.known else case.known.apply(case.program)
-        cures = Cures(lab, case.criterion, lab.lift(compared or Comparison(case.program, "none")), case.seen)
-        clues = Clues(case.kernels, case.variant.setup.backend)
+        cures, clues = (
+            Cures(lab, case.criterion, lab.lift(case.comparison), case.seen),
+            Clues(case.kernels, setup.backend),
+        )
+        is_complete = False
         with lab.budget.at_most(_CHOOSING_SHARE * lab.budget.left):
-            chooser.try_the_table(cures, case.known, clues)
-            if not chooser.is_cured(cures):
-                chooser.try_further(cures, clues)
-            return chooser
-        self.outcome.missed.append(f"Time ran out before all edits of {case.function.name} were tried. Raise --budget.")
-        return chooser
+            chooser.search(cures, case.known, clues)
+            is_complete = True
+        if not is_complete:
+            self.outcome.missed.append(f"Time ran out before all edits of {name} were tried. Raise --budget.")
+        self.outcome.tried |= {(name, how): result for how, result in chooser.results.items()}
+        return chooser.best_first(1 / case.least_gain)
 
-    def _stage(self, work: Path, name: str) -> Stage:
-        if not self.request.target:
-            return Stage(work, self.request.backend, self.lab.budget)
-
-        def programs_of(script: Target) -> list[Program]:
-            recording = record(script, self.folder, self.request, self.lab.budget, Progress())
-            variants = [variant for each in recording.functions if each.name == name for variant in each.variants]
-            return [] if any(each.problem for each in variants) else list(map(self.folder.program, variants))
-
-        return target_stage.TargetStage(work, "cpu", self.lab.budget, lab=self.lab, programs_of=programs_of)
-
-    def _verified(self, case: Case, chooser: Chooser, verdicts: dict[str, str]) -> bool:
-        goal, name = GOALS[type(case.criterion)], case.function.name
+    def _verified(self, name: str, goal: Goal, offers: list[Offer], least_gain: float) -> bool:
+        outcome = self.outcome
         self.lab.close_workers()  # they hold memory that the script may need
         with tempfile.TemporaryDirectory(dir=self.folder.path) as work:
-            stage = self._stage(Path(work), name)
-            verifier = Verifier(stage, goal, Instructions(self.target, name, self.request.capture_seconds))
-            try:
-                for candidate in chooser.best_first(1 / case.least_gain):
-                    if self.patches == _MOST_PATCHES:
-                        self.outcome.missed.append("Further edits gain too, but each takes more runs of the script.")
-                        break
-                    self.patches += 1
-                    how, patch = described(candidate), chooser.patch(candidate)
-                    self.progress.say(
-                        f"Verifying {name} {how}. This runs {self.target.name} again, side effects and all, "
-                        f"{2 * PAIRS.least} to {2 * PAIRS.most} times"
-                    )
-                    to_the_end = any(edit.deletes_arguments for edit in candidate.edits)
-                    verdict = verifier.verify(patch, case.least_gain, to_the_end=to_the_end)
-                    if isinstance(verdict, Holds):
-                        self.outcome.patch = patch
-                        self.outcome.gain = f"{name} {_gain(goal.gain, case.criterion, verdict.seen)}"
-                        self.outcome.notes += verifier.caveats()
-                        if self.request.target:
-                            self.outcome.notes.append(target_stage.CAVEAT)
-                        return True
-                    verdicts[how] = verdict.why
-                    if isinstance(verdict, Unsure):
-                        self.outcome.missed.append(f"{name} {how} could not be verified: {verdict.why}.")
-            finally:
-                self.outcome.runs += stage.runs
+            self.stage.folder = Path(work)
+            verifier = Verifier(self.stage, goal, Instructions(self.target, name, self.request.capture_seconds))
+            for offer in offers:
+                if self.patches == _MOST_PATCHES:
+                    outcome.missed.append(f"Further edits of {name} may help, but each takes more runs of the script.")
+                    break
+                self.patches += 1
+                self.progress.say(
+                    f"Verifying {name} {offer.how}. This runs {self.target.name} again, side effects and all, "
+                    f"{2 * PAIRS.least} to {2 * PAIRS.most} times"
+                )
+                verdict = verifier.verify(offer.patch, least_gain, to_the_end=offer.deletes_arguments)
+                if isinstance(verdict, Holds):
+                    outcome.patch, outcome.function, outcome.gain = offer.patch, name, goal.words(verdict.seen)
+                    outcome.notes += verifier.caveats()
+                    if self.request.target:
+                        outcome.notes.append(target_stage.CAVEAT)
+                    return True
+                outcome.tried[name, offer.how] = verdict.why
+                if isinstance(verdict, Unsure):
+                    outcome.missed.append(f"{name} {offer.how} could not be verified: {verdict.why}.")
         return False
-
-
-def _estimate(case: Case, left: float) -> str:
-    if isinstance(case.seen, Gap):
-        return f"{1 / max(left, 1e-3):.2f}x"
-    return "the fault stays" if left else "the fault goes"
-
-
-def _gain(words: str, criterion: Criterion[Any], seen: Seen) -> str:
-    if not isinstance(seen, Gap):
-        return words
-    before, after = criterion.amount(seen.slow), criterion.amount(seen.fast)
-    return words.format(before=before, after=after, ratio=f"{seen.slow / seen.fast:.1f}x")

@@ -17,7 +17,10 @@ from xlamin.fix.reads import later_read
 
 
 def edits(baseline: Donated, suspect: Suspect) -> list[Edit]:
-    jit, replaced = Jit.of(suspect), [each for each in suspect.replaced if each.input in baseline.at]
+    jit, replaced = (
+        Jit.of(suspect.function, suspect.sources),
+        [each for each in suspect.replaced if each.input in baseline.at],
+    )
     require(replaced, "no argument is replaced by a result")
     _refuse_later_reads(jit, replaced, suspect)
     if jit.keyword("donate_argnames") or any(each.position is None for each in replaced):

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import libcst as cst
 
-from xlamin.fix.document import Document, NoEdit
-from xlamin.fix.edits.base import Suspect, keyword_of, with_keyword
+from xlamin.capture.recording import Function
+from xlamin.fix.document import Document, NoEdit, Sources
+from xlamin.fix.edits.base import keyword_of, with_keyword
 from xlamin.fix.names import Names
 from xlamin.fix.patch import Edit
 
@@ -16,19 +18,20 @@ class Jit:
     """`@jit`, `@jit(...)`, `@partial(jit, ...)` or `jit(f, ...)`. A library's jit may pass keywords on."""
 
     document: Document
-    node: cst.CSTNode
+    node: cst.CSTNode  # that takes jit's keywords
+    whole: Any  # the expression whose value is the jitted function, or the decorator's
 
     @classmethod
-    def of(cls, suspect: Suspect) -> "Jit":
-        source = suspect.function.source
-        for document, node in suspect.sources.within(source.stack[:1] if source else ()):
+    def of(cls, function: Function, sources: Sources) -> "Jit":
+        for document, whole in sources.within(function.source.stack[:1] if function.source else ()):
+            node = whole
             while isinstance(node, cst.Call) and isinstance(node.func, cst.Call):  # partial(jit, ...)(f)
                 node = node.func
             callee = node.func if isinstance(node, cst.Call) else node
             if isinstance(node, cst.Call) and node.args and document.meaning(callee) == "functools.partial":
                 callee = node.args[0].value
             if document.meaning(callee).endswith("jit"):
-                return cls(document, node)
+                return cls(document, node, whole)
         raise NoEdit("its jit is not written in your files")
 
     @property

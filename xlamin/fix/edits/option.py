@@ -10,7 +10,7 @@ from xlamin.fix.patch import Edit
 
 
 def edits(baseline: Option, suspect: Suspect) -> list[Edit]:
-    jit, options = Jit.of(suspect), cst.ensure_type(literal(baseline.options), cst.Dict)
+    jit, options = Jit.of(suspect.function, suspect.sources), cst.ensure_type(literal(baseline.options), cst.Dict)
     match jit.keyword("compiler_options"):
         case None | cst.Name("None"):
             pass
