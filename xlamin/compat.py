@@ -69,6 +69,12 @@ def is_tracing() -> bool:
     return not core.trace_state_clean()
 
 
+def jaxpr_function(jaxpr: Any) -> Callable[..., Any]:
+    from jax.extend.core import jaxpr_as_fun
+
+    return jaxpr_as_fun(jaxpr)
+
+
 def hlo_to_stablehlo(text: str) -> bytes:
     from jax.extend.mlir import hlo_to_stablehlo as convert
 

@@ -119,7 +119,8 @@ class _Editor(cst.CSTTransformer):
         if original_node in self._rewrites:
             updated_node = self._rewrites[original_node](updated_node)
         if original_node in self._comments:
-            first, *rest = *self._preceding.get(original_node, ()), updated_node
+            statements: list[Any] = [*self._preceding.get(original_node, ()), updated_node]
+            first, *rest = statements
             comment = cst.EmptyLine(comment=cst.Comment(self._comments[original_node]))
             above = (
                 [*first.leading_lines, comment]

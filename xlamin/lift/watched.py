@@ -9,7 +9,7 @@ from xlamin.lift.functions import define_function
 from xlamin.lift.names import PLACEHOLDER, placeholder
 from xlamin.lift.rules import new_module
 from xlamin.lift.script import preamble
-from xlamin.lift.writer import Rule, Writer
+from xlamin.lift.writer import Rule, Writer, Written
 from xlamin.program.comparison import Setup
 from xlamin.program.graph import CONTROL_FLOW, WHILE, Op, Program, needs_x64, walk
 from xlamin.program.values import ValueStore
@@ -22,9 +22,9 @@ def lift_watched(program: Program, setup: Setup, store: ValueStore, notes: Mappi
     """
     positions = {id: position for position, id in enumerate(notes)}
 
-    def watching(rule: Rule, op: Op, writer: Writer) -> str | None:
+    def watching(rule: Rule, op: Op, writer: Writer) -> Written:
         expression = rule(op, writer)
-        if expression is None or op.id not in positions:
+        if not isinstance(expression, str) or op.id not in positions:
             return expression
         if op.name == WHILE:
             return f"drive({positions[op.id]}, {expression.partition('(')[2]}"

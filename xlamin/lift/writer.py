@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from xlamin.program.graph import BROADCAST, Block, Literal, Op, Value, Var, free
 
 # A rule gives the expression for an op, or None where its Python spelling would compute something else.
 # Only a chain takes whole statements.
-Rule = Callable[[Op, "Writer"], "str | list[Statement] | None"]
+Written: TypeAlias = "str | list[Statement] | None"  # an expression, or statements. None if the rule does not apply
+Rule = Callable[[Op, "Writer"], Written]
 
 OP_SCOPE = "op"
 _INLINE_LENGTH = 72
@@ -111,7 +113,7 @@ class Writer:
 
     def statements(self) -> list[Statement]:
         needed = {placeholder(value) for value in self.results if isinstance(value, Var)}
-        written = []
+        written: list[Statement] = []
         for op in reversed(self.ops):
             if needed.isdisjoint(map(placeholder, op.results)):
                 continue

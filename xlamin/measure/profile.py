@@ -40,14 +40,13 @@ def profile(lab: Lab, program: Program) -> list[Kernel]:
 
 def profile_in(trial: Trial, module: Optimized) -> list[Kernel]:
     """The trial is of a scoped lift, and the module is its suspect."""
-    events = trial.ask("compiler.profile", calls=_CALLS)
+    events: dict[str, tuple[float, float]] = trial.ask("compiler.profile", calls=_CALLS)
     timed = [module.instructions[name] for name in events if name in module.instructions]
     # A loop's event spans those of its body, where they have their own.
     leaves = [each for each in timed if not any(inner.name in events for inner in _within(module, each))]
     total = sum(events[each.name][0] for each in leaves) or 1.0
-    return [
-        _kernel(module, each, *events[each.name], total) for each in sorted(leaves, key=lambda e: -events[e.name][0])
-    ]
+    leaves.sort(key=lambda each: -events[each.name][0])
+    return [_kernel(module, each, *events[each.name], total=total) for each in leaves]
 
 
 def hottest_op(found: Sequence[Kernel], program: Program) -> tuple[Op, float] | None:

@@ -161,7 +161,7 @@ class _Search:
         new, old = size(candidate), history.best.size
         verdict = self.check(candidate, Effort.QUICK, asked.best)
         history.trials += 1
-        if anchor and new.trips < old.trips and isinstance(verdict, Holds) and not verdict.has_room:
+        if asked.best and new.trips < old.trips and isinstance(verdict, Holds) and not verdict.has_room:
             verdict = Rejected("fewer trips would leave no room for other moves", verdict.seen)
         grown = self._pumped(candidate, verdict.shortfall) if isinstance(verdict, Rejected) else None
         if grown and new.ops < old.ops:

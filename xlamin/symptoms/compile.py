@@ -85,7 +85,7 @@ class Compile(GapCriterion):
             examination.ruled_out.append(f"compile: {seconds:.2f} s is ordinary")
         if seconds < max(_ORDINARY_SECONDS, examination.to_outrank):
             return
-        attempts: Iterator[tuple[Self, Baseline]] = (
+        attempts: Iterator[tuple[Compile, Baseline]] = (
             (self, baseline) for baseline in examination.candidates(_BASELINES)
         )
         if examination.lab.setup.target and not examination.baseline:  # where a program cannot be split

@@ -35,9 +35,10 @@ def edits(function: Function, sources: Sources) -> list[Edit]:
     removals = [Edit(document, each, lambda _: cst.RemoveFromParent()) for each in moved if each is not jit.whole]
     statements = [each for each in moved if isinstance(each, cst.BaseStatement)]
     if own is jit.whole:
-        name = cst.Name(Names(document, own).unused("jitted"))
-        statements.append(cst.SimpleStatementLine([cst.Assign([cst.AssignTarget(name)], jit.whole)]))
-        removals.append(Edit(document, own, lambda _: name))
+        variable = cst.Name(Names(document, own).unused("jitted"))
+        assignment = cst.Assign([cst.AssignTarget(variable)], cst.ensure_type(own, cst.BaseExpression))
+        statements.append(cst.SimpleStatementLine([assignment]))
+        removals.append(Edit(document, own, lambda _: variable))
     return [Edit(document, place, lambda node: node, _WHAT, preceding=statements), *removals]
 
 
@@ -51,7 +52,11 @@ def _assignment(jit: Jit) -> cst.CSTNode | None:
 def _bound_by(statement: Any) -> list[str]:
     if isinstance(statement, cst.FunctionDef):
         return [statement.name.value]
-    return [statement.body[0].targets[0].target.value] if isinstance(statement, cst.BaseStatement) else []
+    return (
+        [statement.body[0].targets[0].target.value]
+        if matchers.matches(statement, matchers.SimpleStatementLine())
+        else []
+    )
 
 
 def _outermost_place(document: Document, own: cst.CSTNode) -> tuple[cst.CSTNode, Sequence[cst.CSTNode]]:

@@ -4,16 +4,16 @@ from functools import partial
 
 from xlamin.lift.rules import control, elementwise, helpers, indexing, linear, movement, reductions, sharding
 from xlamin.lift.rules.embed import VERBATIM, embed
-from xlamin.lift.writer import Module, Rule, Writer
+from xlamin.lift.writer import Module, Rule, Writer, Written
 from xlamin.program.graph import Op
 from xlamin.program.parse import CONSTANT
 
 
-def _unless_verbatim(rule: Rule, op: Op, w: Writer) -> str | None:
+def _unless_verbatim(rule: Rule, op: Op, w: Writer) -> Written:
     return None if op.flag(VERBATIM) else rule(op, w)
 
 
-def _if_understood(rule: Rule, understood: list[str], op: Op, w: Writer) -> str | None:
+def _if_understood(rule: Rule, understood: list[str], op: Op, w: Writer) -> Written:
     """An attribute that the rule does not read could change the meaning. One with a dialect's prefix cannot."""
     if any(name not in understood and "." not in name for name, _ in op.attrs):
         return None

@@ -51,7 +51,7 @@ def _plain_forms(each: Input) -> Iterator[Callable[[Input], Input]]:
         if type.kind != "bool" or number < 2:
             yield partial(replace, key=None, low=number, high=number)
     if type.kind == "float":
-        cycles = [(special,) for special in _SPECIAL_FLOATS]
+        cycles: list[tuple[str, ...]] = [(special,) for special in _SPECIAL_FLOATS]
         if type.shape:
             cycles += [(special, "1.0") for special in (*_SPECIAL_FLOATS, "0.0")]
         for cycle in cycles:

@@ -43,7 +43,8 @@ def hide_constants(program: Program, context: Context) -> Iterator[Move]:
 def round_constants(program: Program, context: Context) -> Iterator[Move]:
     def rounded(value: Value) -> Value:
         if isinstance(value, Literal) and value.type.kind == "float" and not value.private:
-            return Literal.of(float(f"{value.number:.2g}"), value.type.dtype) if math.isfinite(value.number) else value
+            number = float(value.text)
+            return Literal.of(float(f"{number:.2g}"), value.type.dtype) if math.isfinite(number) else value
         return value
 
     if not program.twins:

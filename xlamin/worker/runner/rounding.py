@@ -11,7 +11,7 @@ from jax import lax
 from xlamin.worker.runner.compare import is_inexact
 from xlamin.worker.runner.watched import kernel
 
-_ODD = np.uint32([0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35])  # for a multiplicative hash
+_ODD = np.array([0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35], np.uint32)  # for a multiplicative hash
 
 
 @kernel
