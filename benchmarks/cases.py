@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SCRIPTS = Path(__file__).parents[1] / "samples" / "scripts"
+BOTH = ("0.10", "0.12")
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Case:
 
     @property
     def path(self) -> Path:
-        return SCRIPTS / f"{self.script}.py"
+        return SCRIPTS / (self.script if "." in self.script else f"{self.script}.py")
 
 
 def chain(script, most_lines, most_inputs, *rest, **more):
@@ -29,13 +30,13 @@ def chain(script, most_lines, most_inputs, *rest, **more):
 
 
 CASES = {
-    "gas_dynamics": Case("gas_dynamics", 40, with_peers=True, jax=("0.10", "0.12")),
+    "gas_dynamics": Case("gas_dynamics", 40, with_peers=True, jax=BOTH),
     "carrier_demodulation": Case("carrier_demodulation", 8, 2, with_peers=True),
     "topk_sampling": Case("topk_sampling", 4, 5, with_peers=True),
     "image_augment": Case("image_augment", 25, 3, judged_with=("--keeps", "gather"), jax=("0.12",)),
     "conv_in_loop": Case("conv_in_loop", 15, 3),
     "heat_steps": chain("heat_steps", 8, 3, 5, jax=("0.12",)),
-    "legendre_table": chain("legendre_table", 12, 4, 1.5, jax=("0.10", "0.12")),
+    "legendre_table": chain("legendre_table", 12, 4, 1.5, jax=BOTH),
     "snake_arm": chain("snake_arm", 20, 4, 2, options=("--symptom", "run")),
     "snake_arm_compile": chain("snake_arm", 20, 4, 1.5, "compile", ("--symptom", "compile"), jax=("0.12",)),
     "volume_smoothness": Case("volume_smoothness", 30),
@@ -50,7 +51,15 @@ CASES = {
     "automaton_gather_compile": chain("automaton_gather_compile", 10, 4, 1.5, "compile", ("--symptom", "compile")),
     "wrong_bond_lengths": Case("wrong_bond_lengths", 12, symptom="mismatch"),
     "crash_high_rank_reduce": Case("crash_high_rank_reduce", 15, symptom="crash"),
-    "pmap_training": Case("sharded/pmap_training", 15, 3, jax=("0.10", "0.12")),
+    "expert_router": Case("expert_router", 15, symptom="mismatch", jax=BOTH),
+    "rank_metrics": Case("rank_metrics", 20, 1.5),
+    "mobile_block": Case("mobile_block", 4, 3, jax=BOTH),
+    "volume_upsample": Case("volume_upsample.hlo", 4, 10, jax=BOTH),
+    "survey_crosstabs": Case("survey_crosstabs", 12, 5, "memory", ("--symptom", "memory"), jax=BOTH),
+    "replay_buffer": Case("replay_buffer", 15, 10, judged_with=("--donates",), jax=("0.12",)),
+    "sampler_top_level": Case("sampler_top_level", 15, 3, jax=BOTH),
+    "rank_by_digits": Case("rank_by_digits.mlir", 15, symptom="crash"),
+    "pmap_training": Case("sharded/pmap_training", 15, 3, jax=BOTH),
     "sharded_forecast": Case("sharded/sharded_forecast", 10, symptom="mismatch"),
-    "ring_adjoint": Case("sharded/ring_adjoint", 20, symptom="crash", jax=("0.10", "0.12")),
+    "ring_adjoint": Case("sharded/ring_adjoint", 20, symptom="crash", jax=BOTH),
 }

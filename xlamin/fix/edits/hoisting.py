@@ -35,8 +35,9 @@ def edits(function: Function, sources: Sources) -> list[Edit]:
     removals = [Edit(document, each, lambda _: cst.RemoveFromParent()) for each in moved if each is not jit.whole]
     statements = [each for each in moved if isinstance(each, cst.BaseStatement)]
     if own is jit.whole:
+        whole: Any = own
         variable = cst.Name(Names(document, own).unused("jitted"))
-        assignment = cst.Assign([cst.AssignTarget(variable)], cst.ensure_type(own, cst.BaseExpression))
+        assignment = cst.Assign([cst.AssignTarget(variable)], whole)
         statements.append(cst.SimpleStatementLine([assignment]))
         removals.append(Edit(document, own, lambda _: variable))
     return [Edit(document, place, lambda node: node, _WHAT, preceding=statements), *removals]
@@ -52,11 +53,9 @@ def _assignment(jit: Jit) -> cst.CSTNode | None:
 def _bound_by(statement: Any) -> list[str]:
     if isinstance(statement, cst.FunctionDef):
         return [statement.name.value]
-    return (
-        [statement.body[0].targets[0].target.value]
-        if matchers.matches(statement, matchers.SimpleStatementLine())
-        else []
-    )
+    if matchers.matches(statement, matchers.SimpleStatementLine()):
+        return [statement.body[0].targets[0].target.value]
+    return []
 
 
 def _outermost_place(document: Document, own: cst.CSTNode) -> tuple[cst.CSTNode, Sequence[cst.CSTNode]]:

@@ -48,8 +48,10 @@ def return_intermediate(program: Program, context: Context) -> Iterator[Move]:
     for last in lasts if context.grain <= 4 or len(lasts) == 1 else ():
         others = [value for value in program.outputs if value not in last.results]
         feeding = [var for var in dict.fromkeys(reads(last)) if var in made]
-        for values in [[var] for var in feeding] + [feeding] * (len(feeding) > 1):
-            yield partial(_returning, program, [*others, *values])
+        for var in feeding:
+            yield partial(_returning, program, [*others, var])
+        if len(feeding) > 1:
+            yield partial(_returning, program, [*others, *feeding])
 
 
 def peel_twins(program: Program, context: Context) -> Iterator[Move]:
