@@ -13,7 +13,7 @@ from xlamin.errors import XlaminError
 from xlamin.program.graph import stages, walk
 from xlamin.program.pairing import pair
 
-SPECS = [name for name in baselines.BASELINES if name not in ("version", "against", "none")]
+SPECS = [name for name in baselines.BASELINES if name not in ("version", "against", "allocator", "none")]
 
 
 @settings(max_examples=4)

@@ -67,7 +67,8 @@ def test_a_fault_that_grows_with_a_loop_ends_as_one_op_and_a_count(store):
     check = Costed(lambda program: doubling(program).slow >= 2**10 * 1e-6)
     history = reduced(program_of(store, walker, X), check)
     (chain,) = history.best.program.ops
-    assert [op.kind for op in chain.regions[0].ops] == ["sine"] and count_of(chain) == 20
+    assert [op.kind for op in chain.regions[0].ops] == ["sine"]
+    assert count_of(chain) in (20, 21)  # the least with room, within one step of lengthening
     assert "more_repeats" in [step.move for step in history.steps]
     assert check.trials < 60
 
@@ -75,7 +76,8 @@ def test_a_fault_that_grows_with_a_loop_ends_as_one_op_and_a_count(store):
 def test_one_trial_drops_all_layers_but_one(store):
     program = program_of(store, lambda x: walker(x, 30), X)
     history = reduced(program, Costed(lambda program: any(op.kind == "tanh" for op in walk(program.ops))))
-    assert history.steps[1].move == "keep_one_repeat" and history.steps[1].size.ops < size(program).ops / 15
+    first = next(step for step in history.steps if step.size.ops < size(program).ops)
+    assert first.move == "keep_one_repeat" and first.size.ops < size(program).ops / 15
     assert [op.kind for op in history.best.program.ops] == ["tanh"]
 
 

@@ -20,6 +20,7 @@ from xlamin.program.text import to_stablehlo
 from xlamin.search import passes
 from xlamin.search.passes.base import Context
 
+CAPTURED = 73519.25
 EVERY = passes.with_extra(passes.EXTRA)
 ALL = tuple(dict.fromkeys(EVERY.opening + EVERY.grained + EVERY.structural + EVERY.polish))
 
@@ -61,11 +62,15 @@ def corpus(store):
         pair(*twins),
         loop,
         rolled(loop),
+        program_of(store, lambda x: x * CAPTURED, x),
         seeded(program_of(store, lambda x, y: (x * y).sum(1), x[:1], y[:1])),
     )
 
 
-@pytest.mark.parametrize("each", ALL, ids=lambda each: each.__name__)
+ON_ONE_DEVICE = [each for each in ALL if each.__module__ != passes.devices.__name__]  # see test_sharding.py
+
+
+@pytest.mark.parametrize("each", ON_ONE_DEVICE, ids=lambda each: each.__name__)
 def test_every_pass_makes_some_program_strictly_smaller(corpus, each):
     programs = (*corpus, *map(seeded, corpus))
     assert any(

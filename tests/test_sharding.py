@@ -23,7 +23,7 @@ from xlamin.program.size import size
 from xlamin.program.text import is_valid, to_stablehlo
 from xlamin.program.values import default_range
 from xlamin.search import passes
-from xlamin.search.passes import combiners, cut
+from xlamin.search.passes import combiners, cut, devices
 from xlamin.search.passes.base import Context
 
 HEADER = """
@@ -110,6 +110,13 @@ def test_every_move_on_a_sharded_program_is_valid(name, store):
     smaller = [(move, new) for move, new in moves if new and new.outputs and size(new) < size(program)]
     assert {"one_device", "replicate_values"} <= {move for move, _ in smaller}
     assert [move for move, new in smaller if not is_valid(new)] == []
+
+
+@pytest.mark.parametrize("each", [devices.drop_constraints, devices.shorten_shard_maps, devices.fewer_devices])
+def test_a_move_on_devices_makes_some_program_smaller(each, store):
+    programs = [parsed(store, source) for source in PROGRAMS.values()]
+    built = ((program, move()) for program in programs for move in each(program, Context(Seeded())))
+    assert any(new and size(new) < size(program) for program, new in built)
 
 
 def test_fewer_devices_keep_their_blocks_and_their_ring(lab, store):

@@ -45,6 +45,7 @@ def test_a_stored_bundle_and_its_checkpoint_open_whole(bundle):
     new, old = (json.loads((folder / "report.json").read_text()) for folder in (bundle, STORED / "bundle"))
     assert {key for key in old if new.get(key) != old[key]} <= {
         "format",
+        "setup",
         "original",
         "reduced",
         "kernels",
@@ -53,6 +54,7 @@ def test_a_stored_bundle_and_its_checkpoint_open_whole(bundle):
     assert [new[key]["samples"] for key in ("original", "reduced")] == [
         old[key]["samples"] for key in ("original", "reduced")
     ]
+    assert old["setup"].items() <= new["setup"].items()
     assert report.reduced.estimate == pytest.approx([old["reduced"][key] for key in ("ratio", "low", "high")])
     assert report.kernels[0].hlo == old["kernels"][0]["hlo"]
 

@@ -10,7 +10,7 @@ _FENCE = re.compile(r"^[ \t>]*(?:```|~~~).*$", re.MULTILINE)
 _START = re.compile(
     r"""
     \bHloModule\ [\w.-]+(?:,\ \w+=|[ \t]*$)
-    | \bmodule\ (?:@\S+\ |@".*"\ )?(?:attributes\ )?\{
+    | \bmodule\ (?:@\S+\ |@".*"\ )?(?:attributes\ \{|\{(?=\s*(?:$|"?func\.|sdy\.)))
     | "builtin\.module"\( | \bfunc\.func\ (?:\w+\ )?@ | \#loc\d*\ =\ loc
     """,
     re.VERBOSE | re.MULTILINE,
