@@ -52,9 +52,8 @@ class _Reader:
         if FRONTEND in module.operation.attributes:
             declared = shardy_attribute(str(module.operation.attributes[FRONTEND]), "meshes")
             self.meshes |= {each.name: each.attr for each in ir.DictAttr(ir.Attribute.parse(declared or "{}"))}
-        main = symbols.get("main") or next(
-            op for op in symbols.values() if op.name == "func.func" and op.regions[0].blocks
-        )
+        defined = (op for op in symbols.values() if op.name == "func.func" and len(op.regions[0].blocks))
+        main = symbols["main"] if "main" in symbols else next(defined)
         signature = main.attributes["function_type"].value
         self.arguments = _attributes(main, "arg_attrs", signature.inputs)
         self.results = _attributes(main, "res_attrs", signature.results)
