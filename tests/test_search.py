@@ -160,3 +160,14 @@ def test_several_jobs_take_the_steps_of_one(store):
     jobs.close()
     assert [step.program for step in history.steps] == [step.program for step in alone.steps]
     assert history.trials == alone.trials and all(effort is Effort.FRESH for effort, _ in own.asked)
+
+
+def test_a_diffuse_fault_settles_for_less_only_until_it_is_small_enough_to_read(store):
+    def with_ops(least):
+        return Planted(lambda program: op_count(program) >= least)
+
+    strict, laxer, laxest = with_ops(40), with_ops(20), with_ops(5)
+    history = History([Step(layered(store, 7), Seen())])
+    table = passes.Passes(grained=passes.STANDARD.grained)
+    search(history, table, Context(DefaultValues()), strict, Budget(6000, lambda: 0), laxer=[laxer, laxest])
+    assert history.best.size.ops == 20 and not laxest.asked

@@ -32,6 +32,7 @@ from xlamin.search.jobs import Jobs, default_jobs
 from xlamin.search.marks import find_marks
 from xlamin.search.passes.base import Context
 from xlamin.search.search import choose, search
+from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.verdict import Holds, Seen
 
 # Shares of the whole budget that the search leaves for what follows it.
@@ -114,11 +115,19 @@ class Reduction:
         ):
             moves = passes.with_extra(criterion.extra_moves)
             if (count := self._job_count(jobs)) == 1:
-                search(self.history, moves, context, check, budget)
+                first, *laxer = (replace(check, criterion=each) for each in self._criteria_left())
+                search(self.history, moves, context, first, budget, laxer=laxer)
                 return
             side_by_side = Jobs(check, [replace(check, lab=stack.enter_context(lab.another())) for _ in range(count)])
             search(self.history, moves, context, side_by_side, budget, side_by_side)
             side_by_side.close()
+
+    def _criteria_left(self) -> list[Criterion[Any]]:
+        """The strictest first. A resumed search may have settled for less already."""
+        every, best = [self.criterion, *self.criterion.laxer()], self.history.best
+        while len(every) > 1 and len(self.history.steps) > 1 and not isinstance(every[0].judge(best.seen, None), Holds):
+            del every[0]
+        return every
 
     def _job_count(self, asked: int | None) -> int:
         criterion, fault = self.criterion, self.fault

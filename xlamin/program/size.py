@@ -65,6 +65,11 @@ def op_count(program: Program) -> int:
     return _weight(program.ops, math.inf) + sum(each.captured for each in program.inputs)
 
 
+def ops_to_read(program: Program) -> int:
+    """A chain's body counts once."""
+    return _weight(program.ops, 1)
+
+
 def written_weight(ops: Iterable[Op]) -> int:
     return _weight(ops, SHORT_CHAIN)
 

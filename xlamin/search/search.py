@@ -12,7 +12,7 @@ from xlamin.measure.budget import Budget
 from xlamin.measure.statistics import share_of_attempt
 from xlamin.program.graph import Program
 from xlamin.program.promises import with_true_promises
-from xlamin.program.size import fingerprint, size
+from xlamin.program.size import fingerprint, ops_to_read, size
 from xlamin.search.history import History, Step
 from xlamin.search.passes.base import Context, Move, Pass, Passes
 from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Unsure, Verdict
@@ -20,6 +20,7 @@ from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Unsure, Verdi
 # A phase has stalled when this many trials, and this share of the budget, have not cut the ops by this share.
 _STALL_TRIALS, _STALL_BUDGET_SHARE, _PROGRESS = 20, 1 / 15, 0.1
 _REVIVED, _MOST_VAIN_REVIVALS = 1.05, 3  # a revival must raise the ratio by this factor, or soon none is tried
+_READABLE_OPS = 25  # about ten lines
 _COARSE = 4  # a grain is coarse if it makes no more parts than this
 
 
@@ -47,11 +48,20 @@ class Foresight(Protocol):
 
 
 def search(
-    history: History, passes: Passes, context: Context, check: Check, budget: Budget, ahead: Foresight | None = None
+    history: History,
+    passes: Passes,
+    context: Context,
+    check: Check,
+    budget: Budget,
+    ahead: Foresight | None = None,
+    laxer: Sequence[Check] = (),
 ) -> None:
-    """Extends the history to a fixpoint of the passes, until it stalls, or for as long as the budget lasts."""
+    """Extends the history to a fixpoint of the passes, until it stalls, or for as long as the budget lasts.
+
+    While the result is too large to read, or holds the user's data, the next of `laxer` takes the place of `check`.
+    """
     with budget.at_most(budget.left):
-        _Search(history, passes, context, check, budget, ahead).run()
+        _Search(history, passes, context, check, budget, ahead, list(laxer)).run()
 
 
 def choose(history: History, check: Check, budget: Budget) -> Verdict[Any]:
@@ -82,6 +92,7 @@ class _Search:
     check: Check
     budget: Budget
     ahead: Foresight | None
+    laxer: list[Check]
     checked: int = 1  # how many steps of the history a fresh process stands behind
     is_wary: bool = False  # a fresh process has disagreed once, so it is asked about each acceptance
     vain_revivals: int = 0
@@ -95,13 +106,31 @@ class _Search:
         self._sweep_all(self.passes.opening)
         while True:
             self._descend()
-            with self._until_stalled():
-                ops = self.ops
-                self._sweep_all(self.passes.polish)
-                if self.ops < ops:  # a dropped axis can leave ops that do nothing
-                    self._sweep_all(self.passes.grained)
+            while self._is_too_large and self._relaxed():
+                self._descend()
+            self._polish()
+            if self.history.best.size.real_inputs and self._relaxed():
+                self._polish()
             if self._second_opinion():
                 return
+
+    @property
+    def _is_too_large(self) -> bool:
+        return ops_to_read(self.history.best.program) > _READABLE_OPS
+
+    def _relaxed(self) -> bool:
+        if not self.laxer:
+            return False
+        self.check = self.laxer.pop(0)
+        self.history.rejected.clear()
+        return True
+
+    def _polish(self) -> None:
+        with self._until_stalled():
+            ops = self.ops
+            self._sweep_all(self.passes.polish)
+            if self.ops < ops:  # a dropped axis can leave ops that do nothing
+                self._sweep_all(self.passes.grained)
 
     def _descend(self) -> None:
         with self._until_stalled():
@@ -232,10 +261,9 @@ class _Search:
         ops, trials, seconds = self.mark
         if not ops:
             return
+        phases = 1 + len(self.laxer) if self._is_too_large else 1  # those still to come share the patience
+        patience = _STALL_BUDGET_SHARE * self.budget.total / phases
         if not (1 - _PROGRESS) * ops < self.ops <= ops:
             self.mark = self.ops, self.history.trials, self.budget.spent
-        elif (
-            self.history.trials - trials >= _STALL_TRIALS
-            and self.budget.spent - seconds >= _STALL_BUDGET_SHARE * self.budget.total
-        ):
+        elif self.history.trials - trials >= _STALL_TRIALS and self.budget.spent - seconds >= patience:
             raise _Stalled

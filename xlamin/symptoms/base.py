@@ -1,7 +1,7 @@
 """What a symptom is: a criterion, with its observation, its place in triage, and its words."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Generic, Self
@@ -57,6 +57,10 @@ class Criterion(ABC, Generic[S]):
     def keeping(self, original: S) -> Self:
         """What smaller programs must show."""
         return self
+
+    def laxer(self) -> Sequence[Self]:
+        """What to settle for, in turn, where the search ends on a program that is too large to read."""
+        return ()
 
     def trial(self, lab: Lab, repro: Repro, effort: Effort = Effort.QUICK) -> AbstractContextManager[Trial]:
         return lab.trial(repro, fresh=effort is not Effort.QUICK)

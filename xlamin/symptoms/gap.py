@@ -1,7 +1,7 @@
 """What the symptoms that compare two costs share."""
 
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -17,6 +17,7 @@ WORTH_REPORTING = 1.3
 # A smaller program keeps this share of the original's ratio above 1, within these bounds. The lower leaves room for
 # noise above WORTH_REPORTING, and beyond the higher a larger ratio convinces nobody more.
 _KEPT_EXCESS, _LOWEST_FLOOR, _HIGHEST_FLOOR = 0.4, 1.5, 15.0
+_LAXER_SHARES = 0.5, 0.25  # of the floor's excess over 1
 _SECOND_OPINION_POWER = 0.8  # of the floor: the search picks lucky samples, so a second look reads lower
 _KEPT_GAP_SHARE = 0.015  # below which a fixed overhead could pass for the fault
 _KEPT_OF_BEST = 0.9
@@ -88,6 +89,11 @@ class GapCriterion(Criterion[Gap]):
             most_degenerate=original.degenerate + _MORE_DEGENERATE,
             is_searching=True,
         )
+
+    def laxer(self) -> Sequence[Self]:
+        """A diffuse slowdown gains a little from each op, so it has a small form only at a lower ratio."""
+        floors = (max(_LOWEST_FLOOR, 1 + share * (self.floor - 1)) for share in _LAXER_SHARES if self.needs_clock)
+        return [replace(self, floor=floor) for floor in dict.fromkeys(floors) if floor < self.floor]
 
     def plan(self, effort: Effort) -> Plan:
         plan = CONFIRMATION if effort is Effort.FINAL else SEARCH if self.is_searching else TRIAGE

@@ -65,7 +65,7 @@ def roll_loops(program: Program, context: Context) -> Iterator[Move]:
 
 def write_out_few_repeats(program: Program, context: Context) -> Iterator[Move]:
     for family in families(program)[:_MOST_FAMILIES]:
-        for count in (SHORT_CHAIN, 1):
+        for count in (count_of(family[0]), SHORT_CHAIN, 1):  # at its own count, only the repeats that are read stay
             yield partial(_written_out, program, family, count)
 
 
