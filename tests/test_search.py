@@ -3,6 +3,7 @@ from dataclasses import dataclass
 import jax.numpy as jnp
 import pytest
 from jax import lax
+from msgspec.structs import replace
 from programs import DefaultValues, arguments
 from support import program_of
 
@@ -167,7 +168,8 @@ def test_a_diffuse_fault_settles_for_less_only_until_it_is_small_enough_to_read(
         return Planted(lambda program: op_count(program) >= least)
 
     strict, laxer, laxest = with_ops(40), with_ops(20), with_ops(5)
-    history = History([Step(layered(store, 7), Seen())])
+    program = layered(store, 7)
+    history = History([Step(replace(program, inputs=tuple(replace(x, key=None) for x in program.inputs)), Seen())])
     table = passes.Passes(grained=passes.STANDARD.grained)
     search(history, table, Context(DefaultValues()), strict, Budget(6000, lambda: 0), laxer=[laxer, laxest])
     assert history.best.size.ops == 20 and not laxest.asked

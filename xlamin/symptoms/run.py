@@ -20,6 +20,7 @@ from xlamin.program.edit import keep_ops, neighbourhood
 from xlamin.program.graph import SHARD_MAP, Program
 from xlamin.program.sharding.ops import device_count, placed_ops
 from xlamin.program.sharding.unshard import one_share
+from xlamin.symptoms.cures import CURES, HELPS
 from xlamin.symptoms.donation import missing_donation
 from xlamin.symptoms.examination import Diagnosis, Examination, Sighting
 from xlamin.symptoms.gap import Gap, GapCriterion
@@ -28,9 +29,9 @@ from xlamin.worker.client import WorkerFailure
 
 _WHOLE_PROGRAM_BASELINES = ("eager", "op-by-op", "select", "constants")  # the most familiar first
 _HOT_KERNEL_BASELINES = ("respelled", "unrolled", "barrier", "numpy")
-_BLOCK, _MAINTAINERS_BLOCK = {"seconds": 0.02, "least": 2}, {"seconds": 0.1, "least": 3}
+_BLOCK, _MAINTAINERS_BLOCK = {"seconds": 0.02, "least": 1}, {"seconds": 0.1, "least": 3}
 _ROUNDS = 3
-_HOPELESS_SHARE = 0.05  # of the gap: noise seldom makes a cure's first round remove so little
+_NOISE = 0.15  # of a time: one round is seldom off by more
 _HEAP_SHARE = 0.6  # of the gap, for page faults to count as the fault and not as a part of it
 _CLEAR_RATIO = 3.0  # a familiar baseline that shows this much needs no other
 _HOT_SHARE = 0.2  # of the time, for a kernel to be tried on its own and for its gap to count
@@ -109,11 +110,14 @@ class Run(GapCriterion):
     def removed(self, trial: Trial, side: str, seen: Gap) -> float | None:
         _compile_both(trial, side)
         shares: list[float] = []
-        while len(shares) < _ROUNDS and max(shares, default=1.0) > _HOPELESS_SHARE:
+        for _ in range(_ROUNDS):
             slow, other = _round(trial, _BLOCK, side)[0]
             shares.append((1 - other / slow) * seen.slow / seen.gap)
+            doubt = _NOISE * other / slow * seen.slow / seen.gap
+            if max(shares) + doubt < HELPS or min(shares) - doubt > CURES:
+                break
         share = statistics.median(shares)
-        return share if share <= _HOPELESS_SHARE or trial.agreement(side, "slow").is_same else None
+        return share if share <= 0 or trial.agreement(side, "slow").is_same else None
 
     def look(self, examination: Examination) -> Iterator[Sighting | Diagnosis]:
         if examination.run_seconds <= least_run_gap(examination.lab):
