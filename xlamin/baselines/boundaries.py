@@ -22,16 +22,17 @@ def promising_sites(program: Program, kernels: Sequence[Kernel]) -> Iterator[Sit
     """The best first. Without kernels, the whole program counts as one fusion."""
     ops = [op for op in walk(program.ops, CONTROL_FLOW) if op.name not in CONTROL_FLOW]
     made, sites = producers(ops), Sites(program)
-    scores: dict[Site, float] = defaultdict(float)
-    for var, waste in _waste(ops, kernels).most_common(_MOST_VALUES):
-        scores[sites.giving(made[var], var)] += waste
-    ranked = sorted(scores, key=lambda site: -scores[site])
+    # Within one fusion, the work behind an expression's evaluations overlaps, so only the costliest counts.
+    wasted: dict[Site, dict[int, float]] = defaultdict(dict)
+    for (fusion, var), waste in _waste(ops, kernels).most_common(_MOST_VALUES):
+        wasted[sites.giving(made[var], var)].setdefault(fusion, waste)
+    ranked = sorted(wasted, key=lambda site: -sum(wasted[site].values()))
     # A costly op may also be rewritten together with its neighbours, or be copied for their sake.
     hottest = hottest_op(kernels, program)
     near = (*hottest[0].results, *hottest[0].operands) if hottest else ()
     beside = [sites.giving(made[var], var) for var in near if isinstance(var, Var) and _is_computed(made.get(var))]
     carried = [sites.giving(made[var], var) for var in _carried(program, kernels) if var in made]
-    ordered = dict.fromkeys([*carried, *ranked[:2], *beside[:1], *ranked[2:], *beside[1:]])
+    ordered = dict.fromkeys([*carried[:1], *ranked[:2], *carried[1:], *beside[:1], *ranked[2:], *beside[1:]])
     return (
         site for site in ordered if not {var.id for var in program.outputs if isinstance(var, Var)} >= {*site.values}
     )
@@ -57,14 +58,14 @@ def _elements(value: Value) -> int:
     return max(1, math.prod(value.type.shape))
 
 
-def _waste(ops: Sequence[Op], kernels: Sequence[Kernel]) -> Counter[Var]:
-    """For each value, about the share of the time that goes on computing it again."""
+def _waste(ops: Sequence[Op], kernels: Sequence[Kernel]) -> Counter[tuple[int, Var]]:
+    """For each fusion and value, about the share of the time that goes on computing it again."""
     by_id, position = {op.id: op for op in ops}, {op.id: k for k, op in enumerate(ops)}
     fusions = [(sorted(by_id.keys() & kernel.ops, key=position.__getitem__), kernel.share) for kernel in kernels]
     fusions = fusions or [(list(by_id), 1.0)]
     homes = Counter(id for ids, _ in fusions for id in ids)
-    waste = Counter[Var]()
-    for ids, share in fusions:
+    waste = Counter[tuple[int, Var]]()
+    for fusion, (ids, share) in enumerate(fusions):
         fused = [by_id[id] for id in ids]
         work, times = _work_behind(fused), _times_read(fused)
         whole = max(work.values(), default=0) or 1.0
@@ -72,7 +73,7 @@ def _waste(ops: Sequence[Op], kernels: Sequence[Kernel]) -> Counter[Var]:
             for var in op.results:
                 repeats = max(1.0, times[var]) * homes[op.id]
                 behind = min(1.0, repeats * work[var] / whole)
-                waste[var] += share * behind * (1 - 1 / repeats)  # type: ignore[assignment]
+                waste[fusion, var] = share * behind * (1 - 1 / repeats)  # type: ignore[assignment]
     return +waste
 
 

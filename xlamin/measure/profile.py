@@ -12,7 +12,7 @@ from xlamin.program.graph import CONTROL_FLOW, Op, Program, Source, walk
 from xlamin.program.locations import is_users_file
 from xlamin.worker.client import WorkerFailure
 
-_CALLS = 2
+_CALLS = 3
 _TOUCH_A_PART = ("gather", "scatter", "slice", "dynamic-slice", "dynamic-update-slice")
 
 

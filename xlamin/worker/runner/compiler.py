@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import numpy as np
 
 from xlamin import compat
 from xlamin.worker.runner import script
@@ -114,10 +115,18 @@ def profile(calls: int) -> dict[str, tuple[float, float]]:
     planes = _traced(run)
     planes = [plane for plane in planes if plane.name.startswith("/device:")] or planes
     durations: dict[str, list[float]] = defaultdict(list)
-    for event in (event for plane in planes for line in plane.lines for event in line.events):
+    events = (event for plane in planes for line in plane.lines for event in line.events)
+    for event in sorted(events, key=lambda event: event.start_ns):
         if name := dict(event.stats).get("hlo_op"):
             durations[name].append(event.duration_ns / 1e9)
-    return {name: (sum(each) / calls, len(each) / calls) for name, each in durations.items()}
+    return {name: (_least_of_a_call(each, calls), len(each) / calls) for name, each in durations.items()}
+
+
+def _least_of_a_call(durations: list[float], calls: int) -> float:
+    """A burst of load in one call would otherwise make a cold kernel look hot."""
+    if len(durations) % calls:
+        return sum(durations) / calls
+    return min(map(sum, np.reshape(durations, (calls, -1)).tolist()))
 
 
 def _traced(action: Callable[[], object]) -> list[Any]:
