@@ -107,6 +107,8 @@ class _Search:
         while True:
             self._descend()
             while self._is_too_large and self._relaxed():
+                with self._until_stalled():
+                    self._sweep_all(self.passes.sharpening)
                 self._descend()
             self._polish()
             if self.history.best.size.real_inputs and self._relaxed():

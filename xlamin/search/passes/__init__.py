@@ -53,6 +53,7 @@ STANDARD = Passes(
         devices.drop_constraints,
         devices.shorten_shard_maps,
     ),
+    sharpening=(stages.merge_stages, inputs.merge_inputs),
     polish=(
         inputs.seed_all,
         plainer.hide_constants,

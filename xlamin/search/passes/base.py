@@ -47,6 +47,7 @@ class Passes:
     opening: tuple[Pass, ...] = ()  # once, at the start: each either settles much at a stroke or costs a trial or two
     grained: tuple[Pass, ...] = ()  # delta debugging: at each grain, from half the program down to one op
     structural: tuple[Pass, ...] = ()  # after each coarse grain, and after the finest
+    sharpening: tuple[Pass, ...] = ()  # where the ops have settled too high: these cut what both sides pay for
     polish: tuple[Pass, ...] = ()  # once the ops have settled
     pumps: tuple[Pump, ...] = ()
     revivals: tuple[Revival, ...] = ()
