@@ -27,7 +27,7 @@ ALL = tuple(dict.fromkeys(EVERY.opening + EVERY.grained + EVERY.structural + EVE
 
 def candidates(each, program, grain=1, most=12):
     hot = Kernel("hot", 1.0, 1.0, (program.ops[len(program.ops) // 2].results[0].id,), (), "")
-    context = Context(DefaultValues(), [hot], grain)
+    context = Context(DefaultValues(), [hot], grain, cure_at=hot.ops)
     moves = list(each(program, context))
     built = (move() for move in moves[:: 1 + len(moves) // most])
     return [candidate for candidate in built if candidate and candidate.outputs]

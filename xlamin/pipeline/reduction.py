@@ -106,7 +106,8 @@ class Reduction:
 
     def _search(self, check: SameFaultCheck, jobs: int | None) -> None:
         lab, budget, criterion = self.lab, self.lab.budget, self.criterion
-        context = Context(Probe(lab, self.history.best.program), self.fault.kernels)
+        cure_at = check.cure.at if check.cure else ()
+        context = Context(Probe(lab, self.history.best.program), self.fault.kernels, cure_at=cure_at)
         for_confirming = max(_CONFIRMATION_SHARE * budget.total, _LEAST_CONFIRMATION_SECONDS)
         with (
             budget.at_most(budget.left - min(for_confirming, budget.left / 2) - criterion.least_final_seconds()),

@@ -28,6 +28,7 @@ class Context:
     values: Values
     kernels: Sequence[Kernel] = ()  # of the first Program, hottest first
     grain: int = 1  # about how many ops a move should remove
+    cure_at: Sequence[int] = ()  # the ids of the values on which the cure acts
 
     def stand_ins(self, program: Program) -> StandIns:
         """Seeded values, unless the program has shown that it needs real ones."""
