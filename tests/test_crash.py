@@ -11,6 +11,7 @@ from xlamin.program.comparison import Setup
 from xlamin.symptoms import Crash, Mismatch, endless
 from xlamin.symptoms.crash import Death, death
 from xlamin.symptoms.examination import Examination
+from xlamin.symptoms.examination import Examination
 from xlamin.symptoms.verdict import Effort, Holds, Rejected, Unsure
 from xlamin.worker.client import Ending, WorkerFailure, last_words
 
@@ -22,6 +23,14 @@ def test_a_crash_is_confirmed_keeps_its_signature_and_leaves_no_core(lab, tmp_pa
     assert isinstance(first, Holds) and (first.seen.signature, first.seen.processes) == ("SIGSEGV while compiling", 4)
     assert isinstance(check(lab, Crash().keeping(first.seen), "slow = lambda x: os.abort()"), Rejected)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_triage_knows_that_a_suspect_which_compiled_died_while_running(lab, monkeypatch):
+    lab.planted = "slow = jax.jit(lambda x: jax.debug.callback(lambda: os.kill(os.getpid(), 11)) or x)"
+    monkeypatch.setattr(lab, "lift_scoped", lambda program: lab.lift(Eager().apply(program)))
+    examination = Examination(lab, program_of(lab.store, lambda x: jnp.sin(x) * 2, np.float32(1)))
+    examination.run_suspect()
+    assert death(examination.failure).signature == "SIGSEGV while running"
 
 
 def test_a_crash_is_not_confirmed_against_a_baseline_that_crashes_too(lab):

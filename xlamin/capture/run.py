@@ -40,7 +40,7 @@ def capture(
     elif status is None:
         recording.missed.append(f"{target.name} was stopped after {most_seconds:.0f} s, {unseen}. Raise --budget.")
     elif status:
-        recording.missed.append(f"{target.name} {ending}, {unseen}. Fix that first.")
+        recording.missed.append(f"{target.name} {ending}, {unseen}. Run xlamin again once it gets past that.")
     elif recording.stopped and not recording.missed:
         recording.notes.append(f"Stopped {target.name}, as {recording.stopped}; see --capture-seconds.")
     return recording

@@ -104,6 +104,7 @@ class Examination:
                     self.run_seconds = trial.ask("script.block", "slow", seconds=0.02, least=2)[0]
                     self.kernels = profile_in(trial, module)
         except WorkerFailure as failure:
+            failure.compiled |= self.footprint is not None  # a failure knows only of its own request
             self.failure = None if self.run_seconds else failure
 
     def candidates(
