@@ -11,7 +11,6 @@ from xlamin.program.comparison import Setup
 from xlamin.symptoms import Crash, Mismatch, endless
 from xlamin.symptoms.crash import Death, death
 from xlamin.symptoms.examination import Examination
-from xlamin.symptoms.examination import Examination
 from xlamin.symptoms.verdict import Effort, Holds, Rejected, Unsure
 from xlamin.worker.client import Ending, WorkerFailure, last_words
 
