@@ -145,7 +145,7 @@ def test_a_sharded_program_is_compiled_for_as_many_gpus(h100):
 def test_a_patch_is_judged_by_the_targets_compiler(h100, monkeypatch, tmp_path):
     on_cpu = lambda *_: Rehearsal({"f-1": Calls("f", compile_seconds=1e3, bytes=1, compared=1)})  # noqa: E731
     monkeypatch.setattr(Stage, "run", on_cpu)
-    programs_of = lambda script: [] if script.substitutes else [program_of(h100.store, jnp.sin, X)]  # noqa: E731
+    programs_of = lambda script, name: [] if script.substitutes else [program_of(h100.store, jnp.sin, X)]  # noqa: E731
     stage = TargetStage(tmp_path, "cpu", h100.budget, lab=h100, programs_of=programs_of)
     instructions = Instructions(Target("script", "a.py"), "f", 20)
     (calls,) = stage.run(instructions).calls.values()
