@@ -21,9 +21,9 @@ def reduce_command(script: Path, bundle: Path, *options: str) -> list[str]:
     return [sys.executable, "-P", "-m", "xlamin", "reduce", str(script), "-o", str(bundle), "--no-explain", *options]
 
 
-def measured(command: list[str], log: Path) -> Usage:
+def measured(command: list[str], log: Path, environment: dict[str, str] | None = None) -> Usage:
     start, peak = time.monotonic(), 0
-    with log.open("w") as file, psutil.Popen(command, stdout=file, stderr=subprocess.STDOUT) as process:
+    with log.open("w") as file, psutil.Popen(command, stdout=file, stderr=file, env=environment) as process:
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))

@@ -1,4 +1,4 @@
-"""Runs `xlamin fix` on each case that the installed jax has, judges the patch, and prints the table of docs/fix.md.
+"""Runs `xlamin fix` on each case that the installed jax has, judges the patch, and prints a table.
 
 python benchmarks/patches.py [--out DIR] [CASE ...]
 """

@@ -13,7 +13,8 @@ from xlamin.errors import XlaminError
 from xlamin.program.graph import stages, walk
 from xlamin.program.pairing import pair
 
-SPECS = [name for name in baselines.BASELINES if name not in ("version", "against", "allocator", "none")]
+SPECS = [name for name in baselines.BASELINES if name not in ("version", "against", "allocator", "none", "option")]
+SPECS.append("option:xla_disable_hlo_passes=fusion")  # one that every release has
 
 
 @settings(max_examples=4)

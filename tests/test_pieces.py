@@ -53,7 +53,9 @@ def test_pieces_give_the_same_values_with_no_large_temporary(store, name):
     assert is_valid(comparison.other) and any(op.name == SCAN for op in comparison.other.ops)
     assert 4 * largest(comparison.other).results[-1].type.bytes < largest(program).type.bytes
     script = load(store, comparison)
-    assert_same(script["fast"](*script["make_inputs"]()), FUNCTIONS[name](*map(jnp.asarray, (POINTS, CENTRES, EDGES))))
+    # From NumPy's arrays, as XLA's own maximum drops a NaN on jax 0.10.
+    expected = jax.tree.map(jnp.asarray, FUNCTIONS[name](POINTS, CENTRES, EDGES))
+    assert_same(script["fast"](*script["make_inputs"]()), expected)
 
 
 def test_a_temporary_that_never_gets_small_has_no_pieces(store):
