@@ -171,16 +171,16 @@ def test_a_difference_that_the_reference_cannot_settle_is_missed(lab):
 def test_a_loop_too_long_to_run_op_by_op_is_compared_in_its_first_trips(lab, monkeypatch, is_counted):
     def function(x):
         if is_counted:
-            return jax.lax.scan(lambda total, row: (total + row, total * 2), x[0] + 1, x)
+            return jax.lax.scan(lambda total, row: (total + row, total * 2), jnp.ones(1), x)
         return jax.lax.while_loop(lambda total: total < 1e6, lambda total: total + 1, x[0] + 1)
 
-    monkeypatch.setattr(long_loops, "_MOST_DISPATCHES", 200)
+    monkeypatch.setattr(long_loops, "_MOST_DISPATCHES", 20_000 if is_counted else 200)
     monkeypatch.setattr(long_loops, "_FIRST_DISPATCHES", 1)
     examination = Examination(lab, program_of(lab.store, function, np.arange(500, dtype=np.float32)))
     (part,) = long_loops.first_trips(examination, long_loops.too_long(examination))
     scope = load(lab.store, OpByOp().apply(part))
     got = [x.tolist() for x in jax.tree.leaves(scope["fast"](*scope["make_inputs"]()))]
-    assert got == ([2.0, [2.0, 2.0]] if is_counted else [3.0])
+    assert got == ([[2.0], [[2.0], [2.0]]] if is_counted else [3.0])
 
 
 def counting_numbers(x):

@@ -9,13 +9,12 @@ from xlamin.program.graph import Program
 class Allocator(Baseline):
     name = "allocator"
     phrase = "with glibc's malloc told to keep freed memory"
-    advice = "Start Python with `MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=2147483647` in its environment."
+    advice = "Start Python with `MALLOC_ARENA_MAX=1 MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=2147483647`."
     is_narrow = True
     is_offered = False
 
     def add_to(self, trial: Trial, side: str) -> bool:
-        trial.add_in_new_process(side)
-        trial.lab.call(trial.worker_of(side), "machine.keep_freed_memory")
+        trial.add_in_new_process(side, "machine.keep_freed_memory")
         return True
 
     def shortfall(self, lab: Lab, program: Program) -> float:

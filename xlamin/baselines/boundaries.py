@@ -14,6 +14,7 @@ from xlamin.program.sites import Site, Sites
 _VIEWS = ("broadcast_in_dim", "reshape", "transpose", "convert", "reverse", "slice")
 _READS_ANYWHERE = ("gather", "dot_general", "convolution", "reduce_window")  # and so some elements more than once
 _LOOP_SHARE = 0.3  # of the time, for a loop to come first
+_LEAST_WASTE = 0.03  # of the time, for a site to come before the hottest op's own
 _MOST_CARRIED = 2  # so that other sites are tried too
 _MOST_VALUES = 100  # finding a value's expression takes a walk through the program
 
@@ -26,13 +27,15 @@ def promising_sites(program: Program, kernels: Sequence[Kernel]) -> Iterator[Sit
     wasted: dict[Site, dict[int, float]] = defaultdict(dict)
     for (fusion, var), waste in _waste(ops, kernels).most_common(_MOST_VALUES):
         wasted[sites.giving(made[var], var)].setdefault(fusion, waste)
-    ranked = sorted(wasted, key=lambda site: -sum(wasted[site].values()))
+    totals = {site: sum(each.values()) for site, each in wasted.items()}
+    ranked = sorted(totals, key=lambda site: -totals[site])
+    wasteful = [site for site in ranked[:2] if totals[site] > _LEAST_WASTE]
     # A costly op may also be rewritten together with its neighbours, or be copied for their sake.
     hottest = hottest_op(kernels, program)
     near = (*hottest[0].results, *hottest[0].operands) if hottest else ()
     beside = [sites.giving(made[var], var) for var in near if isinstance(var, Var) and _is_computed(made.get(var))]
     carried = [sites.giving(made[var], var) for var in _carried(program, kernels) if var in made]
-    ordered = dict.fromkeys([*carried[:1], *ranked[:2], *carried[1:], *beside[:1], *ranked[2:], *beside[1:]])
+    ordered = dict.fromkeys([*carried[:1], *wasteful, *carried[1:], *beside[:1], *ranked, *beside[1:]])
     return (
         site for site in ordered if not {var.id for var in program.outputs if isinstance(var, Var)} >= {*site.values}
     )

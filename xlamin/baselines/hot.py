@@ -9,6 +9,7 @@ from xlamin.program.graph import CONTROL_FLOW, Op, Program, walk
 SLOW_OP_RATIO = 3.0  # spellings of a healthy op differ by less, and which of them wins depends on the machine
 HOT_SHARE = 0.2  # of a function's time; an op that takes less cannot lose that much
 _LEAST_SHARE = 0.05  # for a source line to be changed along with others
+_LEADING = 3  # of a kernel's ops. Not the costliest alone: a slow op is one that takes longer than its cost says
 
 
 def hot_ops(ops: Sequence[Op], kernels: Sequence[Kernel]) -> tuple[tuple[int, ...], float]:
@@ -18,10 +19,10 @@ def hot_ops(ops: Sequence[Op], kernels: Sequence[Kernel]) -> tuple[tuple[int, ..
     lines = {op.id: str(op.source or op.id) for op in ops}
     shares = Counter[str]()
     for kernel in kernels:
-        if kernel.ops and kernel.ops[0] in lines:
-            shares[lines[kernel.ops[0]]] += kernel.share  # type: ignore[assignment]
+        for line in {lines[id] for id in kernel.ops[:_LEADING] if id in lines}:
+            shares[line] += kernel.share  # type: ignore[assignment]
     hot = {line: share for line, share in shares.items() if share >= _LEAST_SHARE}
-    return tuple(id for id, line in lines.items() if line in hot), sum(hot.values())
+    return tuple(id for id, line in lines.items() if line in hot), min(1.0, sum(hot.values()))
 
 
 def enclosing(program: Program, ids: Container[int]) -> set[Op]:

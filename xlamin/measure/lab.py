@@ -168,9 +168,10 @@ class Trial:
         if self.lab.setup.backend != "cpu":
             self.lab.call(worker, "device.require", backend=self.lab.setup.backend)
 
-    def add_in_new_process(self, side: str) -> None:
+    def add_in_new_process(self, side: str, first_request: str) -> None:
         """The suspect again, as a side."""
         self.workers[side] = self.closing.enter_context(Worker(self.lab.server(self.lab.own_version)))
+        self.lab.call(self.workers[side], first_request)
         self.load(self.workers[side])
         self.ask("script.alias", side)
 

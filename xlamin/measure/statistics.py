@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 _LEAST_SPREAD = 0.07  # of a log ratio: a few samples that agree by luck must not look certain
 _LEAST_PROCESS_SPREAD = 0.04
@@ -30,6 +29,8 @@ def within_process(ratios: Sequence[float], error: float) -> Estimate:
 
 def across_processes(ratios: Sequence[float], error: float) -> Estimate:
     """Student's interval. Each process counts as one sample, because noise is correlated within a process."""
+    from scipy.special import stdtrit  # slow to import, and `check` never gets here
+
     logs = [math.log(ratio) for ratio in ratios]
     if len(logs) < 2:
         return Estimate(ratios[0], 0.0, math.inf)

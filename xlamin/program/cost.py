@@ -34,6 +34,7 @@ def multiply_adds(op: Op) -> float:
     left, right, result = (math.prod(value.type.shape) for value in (*op.operands, op.results[0]))
     if op.kind == "convolution":
         kernel_axes = op.attr("dimension_numbers").partition("x[")[2].partition("]")[0].split(", ")
-        return result * right / max(1, op.operands[1].type.shape[kernel_axes.index("o")])
+        spacing = math.prod(op.ints("lhs_dilation"))  # the taps that fall between an input's elements do nothing
+        return result * right / max(1, spacing * op.operands[1].type.shape[kernel_axes.index("o")])
     batch_axes = op.fields("dot_dimension_numbers").get("lhs_batching_dimensions", ())
     return math.sqrt(left * right * result / max(1, math.prod(op.operands[0].type.shape[k] for k in batch_axes)))

@@ -15,6 +15,7 @@ from xlamin.symptoms.examination import Examination
 from xlamin.worker.client import WorkerFailure
 
 _MOST_DISPATCHES, _FIRST_DISPATCHES = 20_000, 3_000  # a few seconds' worth, and a fraction of one
+_ROW_DISPATCHES = 200  # op by op, JAX compiles a slice for each row that a scan reads
 _MOST_LOOPS = 3
 
 
@@ -23,7 +24,8 @@ def too_long(examination: Examination) -> dict[Op, int] | None:
     program, lab = examination.suspect, examination.lab
     trips = {op: op.integer("length") for op in program.ops if op.name == SCAN and not op.is_chain}
     loops = [op for op in walk(program.ops, CONTROL_FLOW) if op.name == WHILE]
-    if host_dispatches(program.ops) >= _MOST_DISPATCHES:
+    rows = sum(op.integer("length") * _slicing(op) for op in walk(program.ops, CONTROL_FLOW) if op.name == SCAN)
+    if host_dispatches(program.ops) + rows >= _MOST_DISPATCHES:
         return trips
     if not loops:
         return None
@@ -45,12 +47,17 @@ def first_trips(examination: Examination, trips: dict[Op, int]) -> Iterator[Prog
 
 
 def _trip_dispatches(loop: Op) -> int:
-    return 1 + sum(host_dispatches(region.ops) for region in loop.regions)
+    return 1 + _slicing(loop) + sum(host_dispatches(region.ops) for region in loop.regions)
+
+
+def _slicing(loop: Op) -> int:
+    scanned = loop.operands[loop.carries :] if loop.name == SCAN and not loop.is_chain else ()
+    return _ROW_DISPATCHES * len({value.type for value in scanned})
 
 
 def _cut_short(program: Program, length: int) -> Program:
-    """Of a program that is one loop."""
-    (loop,), ids = program.ops, itertools.count(next_id(program))
+    """Of a program that is one loop, after its constants."""
+    (*constants, loop), ids = program.ops, itertools.count(next_id(program))
     carries = loop.carries
 
     def shortened(var: Var) -> Var:
@@ -65,4 +72,5 @@ def _cut_short(program: Program, length: int) -> Program:
     operands = (*loop.operands[:carries], *(op.results[0] for op in slices))
     results = (*loop.results[:carries], *map(shortened, loop.results[carries:]))
     scan = replace(loop, name=SCAN, operands=operands, results=results, regions=loop.regions[-1:], attrs=())
-    return replace(program, ops=(*slices, scan.with_attrs(length=length, carries=carries)), outputs=results)
+    ops = (*constants, *slices, scan.with_attrs(length=length, carries=carries))
+    return replace(program, ops=ops, outputs=results)

@@ -205,8 +205,8 @@ class Run(GapCriterion):
 
 def _compile_both(trial: Trial, side: str = "fast") -> None:
     """So that nothing compiles while they are timed."""
-    trial.first_call(side)
-    trial.first_call("slow")
+    trial.ask("script.warm", side)
+    trial.ask("script.warm", "slow")
 
 
 def _round(

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 
 
 def peak() -> tuple[float, float]:
@@ -28,7 +28,8 @@ def peak() -> tuple[float, float]:
 
 
 def keep_freed_memory() -> None:
-    """As MALLOC_MMAP_MAX_=0 and a large MALLOC_TRIM_THRESHOLD_ do. It raises without glibc."""
+    """It must come before XLA's threads start, and raises without glibc."""
     mallopt = ctypes.CDLL("libc.so.6").mallopt
+    mallopt(_M_ARENA_MAX, 1)  # a thread's own arena holds no block of over 64 MB, and maps such a one regardless
     mallopt(_M_MMAP_MAX, 0)
     mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

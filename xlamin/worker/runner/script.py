@@ -21,10 +21,12 @@ sides: dict[str, Any] = {}
 inputs: list[Any] = []
 adopted: dict[str, Any] = {}  # the outputs of a side that another worker ran
 _donating: set[str] = set()
+_called: set[Any] = set()  # the sides that have compiled
 _compiles: list[float] = []
 _stages: dict[object, Any] = {}
 _suspects: dict[str, Any] = {}
 _LONG_CALL_SECONDS = 0.3  # beside which the state of the heap and the caches no longer matters
+_CACHE_FILLING_SECONDS, _PAGE_FAULT_SECONDS = 0.03, 4e-5  # twenty times what each takes
 _MOST_CALLS = 200
 
 
@@ -60,6 +62,7 @@ def load(source: str, path: str, reuse: bool, suspect_key: str) -> bool:
     else:
         _suspects.clear()
         _suspects[suspect_key] = sides["slow"]
+    _called.intersection_update([sides["slow"]])
     inputs.extend(jax.block_until_ready(namespace["make_inputs"]()))
     return sides["fast"] is not None
 
@@ -113,7 +116,9 @@ def arguments(side: str, given: Sequence[Any] | None = None) -> Sequence[Any]:
 
 
 def call(side: str, given: Sequence[Any] | None = None) -> Any:
-    return jax.block_until_ready(sides[side](*arguments(side, given)))
+    results = jax.block_until_ready(sides[side](*arguments(side, given)))
+    _called.add(sides[side])
+    return results
 
 
 def outputs(side: str) -> Any:
@@ -125,11 +130,17 @@ def warm_compiler() -> None:
     jax.block_until_ready(jax.jit(lambda x: x + 1)(1.0))
 
 
+def warm(side: str) -> None:
+    if sides[side] not in _called:
+        call(side)
+
+
 def first_call(side: str) -> float:
     """Gives the seconds that XLA spent compiling."""
     own = arguments(side)
     _compiles.clear()
     jax.block_until_ready(sides[side](*own))
+    _called.add(sides[side])
     return sum(_compiles)
 
 
@@ -150,7 +161,8 @@ def block(side: str, seconds: float, least: int) -> tuple[float, float]:
         return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults
 
     start, first = time.perf_counter(), measured()
-    if first[0] > _LONG_CALL_SECONDS:
+    settling = _CACHE_FILLING_SECONDS + _PAGE_FAULT_SECONDS * first[1] if sides[side] in _called else math.inf
+    if first[0] > min(_LONG_CALL_SECONDS, settling):
         return first
     calls = min(_MOST_CALLS, max(least, math.ceil(seconds / (time.perf_counter() - start))))
     times, faults = zip(*(measured() for _ in range(calls)))
