@@ -39,6 +39,14 @@ def test_work_counts_each_op_once_and_only_the_bytes_that_it_must_touch(store, f
     assert work_of(program_of(store, function, SQUARE).ops) == pytest.approx(work)
 
 
+def test_the_holes_of_a_dilated_input_are_no_work(store):
+    def upsample(x, w):
+        return lax.conv_general_dilated(x, w, (1,), [(2, 2)], lhs_dilation=(2,))
+
+    program = program_of(store, upsample, np.ones((1, 1, 50), np.float32), np.ones((1, 1, 4), np.float32))
+    assert work_of(program.ops).flops == 2 * 100 * 2
+
+
 def test_a_real_profile_leads_to_the_line_of_a_sort_and_names_the_passes(lab):
     def ranks(x):
         shifted = x + 1

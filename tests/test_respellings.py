@@ -12,7 +12,7 @@ from jax import lax
 from support import assert_same, load, program_of
 
 from xlamin import baselines
-from xlamin.baselines.base import Clues
+from xlamin.baselines.base import Choice, Clues
 from xlamin.errors import XlaminError
 from xlamin.measure.profile import Kernel
 
@@ -271,6 +271,16 @@ def test_only_ops_with_a_fifth_of_the_time_are_respelled_and_they_are_measured_a
     (found,) = candidates(0.25)
     assert sorted(op.kind for op in found.focus(program)) == ["iota", "sort"]
     assert found == baselines.restore(found.choice) and found.places(program) == (str(sort.source),)
+
+
+def test_a_convolution_is_tried_though_another_op_of_its_fusion_has_more_work(store):
+    def separable(x, depthwise, pointwise):
+        return lax.conv_general_dilated(x, depthwise, (1,), "SAME", feature_group_count=4)[0] @ pointwise
+
+    program = program_of(store, separable, *(np.ones(shape, np.float32) for shape in ((1, 4, 8), (4, 1, 3), (8, 64))))
+    convolution, product = program.ops[0].id, program.ops[-1].id
+    clues = Clues([Kernel("library", 1.0, 1.0, (product, convolution), (), "")])
+    assert next(baselines.find("respelled").candidates(program, clues)).choice == Choice("respelled:shifts", (convolution,))
 
 
 def test_an_unknown_rule_is_refused_with_the_known_ones():

@@ -9,7 +9,8 @@ from xlamin.program.graph import CONTROL_FLOW, Op, Program, walk
 SLOW_OP_RATIO = 3.0  # spellings of a healthy op differ by less, and which of them wins depends on the machine
 HOT_SHARE = 0.2  # of a function's time; an op that takes less cannot lose that much
 _LEAST_SHARE = 0.05  # for a source line to be changed along with others
-_LEADING = 3  # of a kernel's ops. Not the costliest alone: a slow op is one that takes longer than its cost says
+# A library's fusion may hold several of these, and the slow one need not be that with the most work.
+_KERNELS_OF_THEIR_OWN = ("convolution", "dot_general", "reduce_window")
 
 
 def hot_ops(ops: Sequence[Op], kernels: Sequence[Kernel]) -> tuple[tuple[int, ...], float]:
@@ -17,9 +18,9 @@ def hot_ops(ops: Sequence[Op], kernels: Sequence[Kernel]) -> tuple[tuple[int, ..
     if not kernels:
         return tuple(op.id for op in ops), 1.0 if ops else 0.0
     lines = {op.id: str(op.source or op.id) for op in ops}
-    shares = Counter[str]()
+    whole, shares = {op.id for op in ops if op.kind in _KERNELS_OF_THEIR_OWN}, Counter[str]()
     for kernel in kernels:
-        for line in {lines[id] for id in kernel.ops[:_LEADING] if id in lines}:
+        for line in {lines[id] for id in (*kernel.ops[:1], *whole.intersection(kernel.ops)) if id in lines}:
             shares[line] += kernel.share  # type: ignore[assignment]
     hot = {line: share for line, share in shares.items() if share >= _LEAST_SHARE}
     return tuple(id for id, line in lines.items() if line in hot), min(1.0, sum(hot.values()))
