@@ -63,6 +63,7 @@ def corpus(store):
         loop,
         rolled(loop),
         program_of(store, lambda x: x * CAPTURED, x),
+        program_of(store, lambda x: jnp.sin(x) * jnp.sin(x), x),
         seeded(program_of(store, lambda x, y: (x * y).sum(1), x[:1], y[:1])),
     )
 
@@ -149,3 +150,11 @@ def test_an_attribute_shrinks_with_the_dimension_that_it_spans(store, name):
     program = seeded(program_of(store, function, arguments()[0]))
     shrunk = [c.ops[-1] for c in candidates(passes.shapes.shrink_dimensions, program, most=99)]
     assert expected in [op.integer("k") if attribute == "k" else op.ints(attribute) for op in shrunk]
+
+
+def test_ops_that_do_the_same_to_the_same_values_are_merged_all_at_once(store):
+    x = jnp.linspace(0, 1, 8)
+    program = program_of(store, lambda x: jnp.exp(jnp.sin(x)) + jnp.exp(jnp.sin(x)) * jnp.exp(x), x)
+    (move,) = passes.bypass.merge_equal_ops(program, Context(DefaultValues()))
+    assert [op.kind for op in move().ops] == ["sine", "exponential", "exponential", "multiply", "add"]
+    assert not list(passes.bypass.merge_equal_ops(move(), Context(DefaultValues())))

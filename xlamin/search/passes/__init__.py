@@ -62,6 +62,7 @@ STANDARD = Passes(
         inputs.seed_each,
         inputs.plain_values,
         inputs.merge_inputs,
+        bypass.merge_equal_ops,
         stages.merge_stages,
         devices.fewer_devices,
         devices.replicate_values,

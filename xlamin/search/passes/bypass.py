@@ -34,6 +34,20 @@ def bypass_alike(program: Program, context: Context) -> Iterator[Move]:
     return _bypasses(program, context, [scaled, *repeated[:_MOST_GROUPS]], 1)
 
 
+def merge_equal_ops(program: Program, context: Context) -> Iterator[Move]:
+    """Other moves leave ops that do the same to the same values. XLA merges those too."""
+    first: dict[tuple[object, ...], Op] = {}
+    copies, substitutes = [], dict[Var, Value]()
+    for op in () if program.twins else program.ops:
+        operands = tuple(substitutes.get(each, each) if isinstance(each, Var) else each for each in op.operands)
+        own = first.setdefault((op.name, operands, op.attrs, op.regions, *(var.type for var in op.results)), op)
+        if own is not op:
+            copies.append(op)
+            substitutes |= zip(op.results, own.results)
+    if copies:
+        yield partial(remove_ops, program, copies, context.stand_ins(program), substitutes)
+
+
 def _bypasses(program: Program, context: Context, groups: list[list[Op]], choices_each: int) -> Iterator[Move]:
     ops = list(walk(program.ops, CONTROL_FLOW))
     made, depth = producers(ops), dict[Value, int]()
