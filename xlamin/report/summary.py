@@ -12,7 +12,8 @@ from xlamin.triage.findings import Triage
 
 
 def status(ops: int, ratio: float | None, trials: int, seconds_left: float) -> str:
-    return f"{ops:,} ops" + (f" at {ratio:.1f}x" if ratio else "") + f", {trials} trials, {seconds_left:.0f} s left"
+    best = f"{ops:,} ops" + (f" at {ratio:.1f}x" if ratio else "")
+    return f"{best}, {words.trials(trials)}, {seconds_left:.0f} s left"
 
 
 def of_nothing(triage: Triage, invocation: Invocation | None) -> Iterator[str]:
@@ -40,7 +41,7 @@ def of_unconfirmed(report: Report, folder: Path) -> Iterator[str]:
 def of_bundle(report: Report, folder: Path, invocation: Invocation | None = None) -> Iterator[str]:
     bundle = Bundle(folder)
     yield from filter(None, [words.upgrade(report)])
-    effort = f"in {report.trials} trials and {report.seconds:.0f} s"
+    effort = f"in {words.trials(report.trials)} and {report.seconds:.0f} s"
     if report.is_reduced:
         yield f"Reduced {report.function} from {report.ops.original:,} ops to {words.reduced_size(report)}, {effort}:"
     else:

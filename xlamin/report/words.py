@@ -15,6 +15,10 @@ def size(bytes: float) -> str:
     return f"{bytes / 1e9:,.2f} GB" if bytes >= 1e9 else f"{bytes / 1e6:.3g} MB"
 
 
+def trials(count: int) -> str:
+    return "1 trial" if count == 1 else f"{count} trials"
+
+
 def ratio(seen: Seen) -> str:
     return f"{seen.ratio:.2f}x" if seen.ratio else "not measured"
 
@@ -51,7 +55,7 @@ def same_fault(report: Report) -> str:
         return ""
     if found is None:
         kept = " It keeps the costliest op of the original's hottest kernel." if report.keeps_hottest_op else ""
-        return f"Not shown to be the original function's fault: no cure was found to try on both.{kept}"
+        return f"Not shown to be the original function's fault: nothing was found that cures that function.{kept}"
     phrase, is_shown = baselines.find(found.cure).phrase, found.reduced >= HELPS
     opening = "Shown" if is_shown else "Not shown"
     if found.cure == report.baseline and found.original == 1:

@@ -7,13 +7,14 @@ STATES, STEPS = 16, 10_000
 
 
 @jax.jit
-def log_evidence(transitions, means, returns):
+def regimes(transitions, means, returns):
     log_likelihoods = jax.scipy.stats.norm.logpdf(returns[:, None], means, 1.0)
-    return hmm_filter(jnp.ones(STATES) / STATES, transitions, log_likelihoods).marginal_loglik
+    return hmm_filter(jnp.ones(STATES) / STATES, transitions, log_likelihoods)
 
 
 if __name__ == "__main__":
     transitions = 0.9 * jnp.eye(STATES) + 0.1 / STATES
     returns = jax.random.normal(jax.random.key(0), (STEPS,))
     for spread in (1.0, 2.0, 3.0):
-        print(log_evidence(transitions, jnp.linspace(-spread, spread, STATES), returns))
+        posterior = regimes(transitions, jnp.linspace(-spread, spread, STATES), returns)
+        print(posterior.marginal_loglik, posterior.filtered_probs[-1].argmax())
