@@ -1,4 +1,4 @@
-"""What a release stored opens in every later one. data/format-1 must never be regenerated."""
+"""What a release stored opens in every later one. data/format-* must never be regenerated."""
 
 import json
 import shutil
@@ -90,6 +90,26 @@ def test_a_stored_archive_opens_and_runs():
     assert archive.samples(STORED / "archive")["sort"].report.symptom == "test"
     result = json.loads(run("archive", "check", "--json", "--dir", STORED / "archive").stdout)
     assert [(each["name"], each["status"]) for each in result["samples"]] == [("sort", "still there")]
+
+
+def test_a_bundle_of_format_2_opens_whole_with_its_checkpoint_and_its_cure(tmp_path):
+    stored = DATA / "format-2" / "bundle"
+    folder = shutil.copytree(stored, tmp_path / "bundle")
+    report, checkpoints = Bundle(folder).confirmed_report(), Checkpoints(folder / ".work")
+    steps = [checkpoints.step(each) for each in checkpoints.read().steps]
+    assert (report.culprits[0].name, checkpoints.fault().baseline) == ("fusion", "eager")
+    assert "fusion" in report.same_fault.cure
+    assert all("stablehlo.cosine" in to_stablehlo(step.program) for step in steps)
+    Bundle(folder).publish(report, steps[-1].program)
+    new, old = (json.loads((each / "report.json").read_text()) for each in (folder, stored))
+    assert {key for key in old if new.get(key) != old[key]} <= {"format", "setup"}
+    assert old["setup"].items() <= new["setup"].items()
+
+
+def test_an_archive_of_format_2_opens_whole():
+    sample = archive.samples(DATA / "format-2" / "archive")["sum_of_gathers"]
+    assert (sample.report.symptom, sample.report.baseline) == ("memory", "respelled:in-pieces")
+    assert sample.report.reduced.ratio == pytest.approx(2.9, abs=0.05)
 
 
 def test_archive_check_tells_fixed_from_cannot_run(tmp_path):
