@@ -14,7 +14,8 @@ class Allocator(Baseline):
     is_offered = False
 
     def add_to(self, trial: Trial, side: str) -> bool:
-        trial.add_in_new_process(side, "machine.keep_freed_memory")
+        trial.move_to_new_process(side, heap.KEEP_FREED_MEMORY)
+        trial.ask("script.alias", side)
         return True
 
     def shortfall(self, lab: Lab, program: Program) -> float:

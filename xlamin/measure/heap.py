@@ -3,6 +3,10 @@
 glibc maps a block of 32 MB or more afresh each time that it is asked for one, unless the heap happens to have a hole of
 that size. XLA's CPU runtime asks for a program's temporaries as one block in each call. So past that size, every call
 page-faults on all of them in a new process, and may not in one that has run other programs.
+
+Smaller blocks are mapped afresh too, until one of their size has been freed, so the baseline's page faults differ from
+one process to the next. A repro of this fault therefore starts by freeing 31 MB, which raises glibc's thresholds for
+mapping and trimming as far as they go.
 """
 
 import mmap
@@ -15,6 +19,7 @@ from xlamin.program.comparison import Comparison
 from xlamin.program.graph import Program
 
 MAPPED_BYTES = 32 << 20
+KEEP_FREED_MEMORY = "machine.keep_freed_memory"  # a worker's first request
 _TELLING_SHARE = 1 / 6  # of the gap, by an estimate that is low: it leaves out the unmapping and the cold caches
 
 

@@ -83,7 +83,8 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
             place = f" ({worst.source})" if worst.source else ""
             for line in [*found.notes, f"Found: {worst.function}{place} {worst.summary}"]:
                 progress.say(line)
-            fault = _faithful(lab, worst.fault, progress)
+            setup = worst.fault.criterion.set_up(worst.fault.setup)
+            fault = _faithful(lab, msgspec.structs.replace(worst.fault, setup=setup), progress)
             checkpoints.start(origin, _anonymized(fault) if request.anonymize else fault, budget.spent)
         reduction = Reduction(lab, Bundle(folder), checkpoints, origin, progress, resumed=not found)
         report = reduction.run(request.explain, request.jobs)

@@ -29,6 +29,7 @@ class Setup(Struct, frozen=True):
     target: str = ""  # XLA's config of a GPU that is not there: programs are compiled for it, and never run on it
     first_bad: str = ""  # the release of jax that brought the fault, which then runs the suspect
     is_x64_added: bool = False  # the script had it off; where it is on, that is only to spell 64-bit types
+    has_used_heap: bool = False  # the fault is page faults, so the script first frees a large array: see heap.py
     local: dict[str, str] = {}  # environment variables for the workers, which hold for this machine only
 
     def published(self, comparison: "Comparison | None") -> "Setup":

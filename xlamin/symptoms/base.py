@@ -10,6 +10,7 @@ from xlamin import limits
 from xlamin.baselines.base import Baseline
 from xlamin.lift.script import Repro
 from xlamin.measure.lab import Lab, Trial
+from xlamin.program.comparison import Setup
 from xlamin.symptoms.verdict import Effort, S, Seen, Unsure, Verdict
 from xlamin.worker.client import WorkerFailure
 
@@ -57,6 +58,10 @@ class Criterion(ABC, Generic[S]):
     def keeping(self, original: S) -> Self:
         """What smaller programs must show."""
         return self
+
+    def set_up(self, setup: Setup) -> Setup:
+        """The settings under which smaller programs are to show it."""
+        return setup
 
     def laxer(self) -> Sequence[Self]:
         """What to settle for, in turn, where the search ends on a program that is too large to read."""

@@ -16,6 +16,7 @@ from xlamin.measure import heap
 from xlamin.measure.floor import least_run_gap
 from xlamin.measure.lab import Lab, Trial
 from xlamin.measure.profile import hottest_op
+from xlamin.program.comparison import Setup
 from xlamin.program.edit import keep_ops, neighbourhood
 from xlamin.program.graph import SHARD_MAP, Program
 from xlamin.program.sharding.ops import device_count, placed_ops
@@ -33,6 +34,7 @@ _BLOCK, _MAINTAINERS_BLOCK = {"seconds": 0.02, "least": 1}, {"seconds": 0.1, "le
 _ROUNDS = 3
 _NOISE = 0.15  # of a time: one round is seldom off by more
 _HEAP_SHARE = 0.6  # of the gap, for page faults to count as the fault and not as a part of it
+_HEAP_FLOOR = 2.0  # the search spares the baseline its page faults, and a maintainer's run may not
 _CLEAR_RATIO = 3.0  # a familiar baseline that shows this much needs no other
 _HOT_SHARE = 0.2  # of the time, for a kernel to be tried on its own and for its gap to count
 _SPOT_RATIO, _SPOT_REACHES = 2.0, (1, 4)
@@ -41,7 +43,7 @@ _SHORTEST_PROFILED = 1e-3  # below which the profiler's overhead outweighs the k
 
 @dataclass(frozen=True)
 class Run(GapCriterion):
-    needs_new_heap: bool = False
+    is_heap_bound: bool = False
 
     name = "run"
     cures = (*_HOT_KERNEL_BASELINES, "option", "split")
@@ -52,18 +54,22 @@ class Run(GapCriterion):
     ample_gap = 1e-3
 
     def keeping(self, original: Gap) -> Self:
-        return replace(super().keeping(original), needs_new_heap=original.maps_afresh)
+        kept = super().keeping(original)
+        return replace(kept, is_heap_bound=True, floor=max(kept.floor, _HEAP_FLOOR)) if original.maps_afresh else kept
+
+    def set_up(self, setup: Setup) -> Setup:
+        return msgspec.structs.replace(setup, has_used_heap=self.is_heap_bound)
 
     @property
     def known_cure(self) -> str | None:
-        return Allocator.name if self.needs_new_heap else None
+        return Allocator.name if self.is_heap_bound else None
 
     @property
     def extra_moves(self) -> tuple[str, ...]:  # type: ignore[override]
-        return ("larger arrays",) if self.needs_new_heap else ()
+        return ("larger arrays",) if self.is_heap_bound else ()
 
     def trial(self, lab: Lab, repro: Repro, effort: Effort = Effort.QUICK) -> AbstractContextManager[Trial]:
-        return lab.trial(repro, fresh=self.needs_new_heap or effort is not Effort.QUICK)
+        return lab.trial(repro, fresh=lab.setup.has_used_heap or effort is not Effort.QUICK)
 
     def check(self, lab: Lab, repro: Repro, effort: Effort, best: Gap | None = None) -> Verdict[Gap]:
         floored = replace(self, least_gap=max(self.least_gap, least_run_gap(lab)))
@@ -73,6 +79,8 @@ class Run(GapCriterion):
         if effort is Effort.FINAL:
             return self._in_several_processes(lab, repro)
         with self.trial(lab, repro, effort) as trial:
+            if self.is_heap_bound:  # or the baseline would page-fault by chance, and leave holes for the suspect
+                trial.move_to_new_process("fast", heap.KEEP_FREED_MEMORY)
             _compile_both(trial)
             faults: list[tuple[float, float]] = []
 
