@@ -2,7 +2,7 @@
 
 import jax.numpy as jnp
 import pytest
-from planted import X, check
+from planted import X, check, repro_of
 
 from xlamin.symptoms import Compile, Run
 from xlamin.symptoms.gap import Gap
@@ -55,3 +55,14 @@ def gap(*ratios):
 )
 def test_a_smaller_program_keeps_much_of_the_ratio_and_a_close_call_is_no_rejection(seen, best, verdict):
     assert isinstance(Run().keeping(gap(10, 10, 10)).judge(seen, best), verdict)
+
+
+def test_a_slowdown_of_page_faults_is_searched_with_a_steady_heap_and_its_script_says_so(lab, monkeypatch):
+    samples = gap(1.6, 1.6).samples
+    criterion, plain = Run().keeping(Gap(samples, maps_afresh=True)), Run().keeping(Gap(samples))
+    assert (criterion.known_cure, plain.known_cure) == ("allocator", None) and criterion.floor > plain.floor
+    assert plain.set_up(lab.setup) == lab.setup and "31 << 20" not in repro_of(lab, "").source
+    monkeypatch.setattr(lab, "setup", criterion.set_up(lab.setup))
+    assert "np.empty(31 << 20" in repro_of(lab, "").source
+    assert isinstance(check(lab, criterion, SLEEPS + "f(x)"), Holds)
+    assert isinstance(check(lab, criterion, "fast = lambda x: time.sleep(0.1) or f(x)"), Rejected)
