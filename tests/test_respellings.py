@@ -280,7 +280,9 @@ def test_a_convolution_is_tried_though_another_op_of_its_fusion_has_more_work(st
     program = program_of(store, separable, *(np.ones(shape, np.float32) for shape in ((1, 4, 8), (4, 1, 3), (8, 64))))
     convolution, product = program.ops[0].id, program.ops[-1].id
     clues = Clues([Kernel("library", 1.0, 1.0, (product, convolution), (), "")])
-    assert next(baselines.find("respelled").candidates(program, clues)).choice == Choice("respelled:shifts", (convolution,))
+    assert next(baselines.find("respelled").candidates(program, clues)).choice == Choice(
+        "respelled:shifts", (convolution,)
+    )
 
 
 def test_an_unknown_rule_is_refused_with_the_known_ones():

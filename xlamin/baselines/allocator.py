@@ -14,8 +14,8 @@ class Allocator(Baseline):
     is_offered = False
 
     def add_to(self, trial: Trial, side: str) -> bool:
-        trial.move_to_new_process(side, heap.KEEP_FREED_MEMORY)
-        trial.ask("script.alias", side)
+        trial.add_in_new_process(side, "machine.keep_freed_memory")
+        trial.ask("script.warm", side, calls=heap.SETTLING_CALLS)
         return True
 
     def shortfall(self, lab: Lab, program: Program) -> float:

@@ -19,7 +19,7 @@ from xlamin.program.comparison import Comparison
 from xlamin.program.graph import Program
 
 MAPPED_BYTES = 32 << 20
-KEEP_FREED_MEMORY = "machine.keep_freed_memory"  # a worker's first request
+SETTLING_CALLS = 8  # a heap that keeps everything still grows at first, as small blocks split the freed ones
 _TELLING_SHARE = 1 / 6  # of the gap, by an estimate that is low: it leaves out the unmapping and the cold caches
 
 

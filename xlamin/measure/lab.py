@@ -168,10 +168,12 @@ class Trial:
         if self.lab.setup.backend != "cpu":
             self.lab.call(worker, "device.require", backend=self.lab.setup.backend)
 
-    def move_to_new_process(self, side: str, first_request: str) -> None:
+    def add_in_new_process(self, side: str, first_request: str) -> None:
+        """The suspect again, as a side."""
         self.workers[side] = self.closing.enter_context(Worker(self.lab.server(self.lab.own_version)))
         self.lab.call(self.workers[side], first_request)
         self.load(self.workers[side])
+        self.ask("script.alias", side)
 
     def add(self, side: str, comparison: Comparison) -> None:
         """Takes the baseline of another comparison of the same program as a side."""

@@ -34,7 +34,7 @@ _BLOCK, _MAINTAINERS_BLOCK = {"seconds": 0.02, "least": 1}, {"seconds": 0.1, "le
 _ROUNDS = 3
 _NOISE = 0.15  # of a time: one round is seldom off by more
 _HEAP_SHARE = 0.6  # of the gap, for page faults to count as the fault and not as a part of it
-_HEAP_FLOOR = 2.0  # the search spares the baseline its page faults, and a maintainer's run may not
+_HEAP_FLOOR = 1.7  # page faults differ between processes by more than other noise does
 _CLEAR_RATIO = 3.0  # a familiar baseline that shows this much needs no other
 _HOT_SHARE = 0.2  # of the time, for a kernel to be tried on its own and for its gap to count
 _SPOT_RATIO, _SPOT_REACHES = 2.0, (1, 4)
@@ -79,8 +79,6 @@ class Run(GapCriterion):
         if effort is Effort.FINAL:
             return self._in_several_processes(lab, repro)
         with self.trial(lab, repro, effort) as trial:
-            if self.is_heap_bound:  # or the baseline would page-fault by chance, and leave holes for the suspect
-                trial.move_to_new_process("fast", heap.KEEP_FREED_MEMORY)
             _compile_both(trial)
             faults: list[tuple[float, float]] = []
 

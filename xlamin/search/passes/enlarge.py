@@ -6,7 +6,7 @@ from xlamin.search.passes.shapes import doubled
 
 
 def enlarge_arrays(program: Program) -> Program | None:
-    """Single arrays stay well under the size at which the baseline would page-fault on them too."""
-    fits = 4 * max(var.type.bytes for var in variables(program)) <= MAPPED_BYTES
+    """Several arrays must fit in what glibc keeps, or the baseline would page-fault on them too."""
+    fits = 8 * max(var.type.bytes for var in variables(program)) <= MAPPED_BYTES
     is_seeded = not any(each.key for each in program.inputs)
     return doubled(program) if fits and is_seeded else None

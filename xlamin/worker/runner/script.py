@@ -130,9 +130,10 @@ def warm_compiler() -> None:
     jax.block_until_ready(jax.jit(lambda x: x + 1)(1.0))
 
 
-def warm(side: str) -> None:
+def warm(side: str, calls: int = 1) -> None:
     if sides[side] not in _called:
-        call(side)
+        for _ in range(calls):
+            call(side)
 
 
 def first_call(side: str) -> float:
