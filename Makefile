@@ -9,7 +9,7 @@ BIN = $(VENV)/bin
 UV = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 WANTED = $(if $(JAX),jax==$(JAX))
 
-.PHONY: demo test lint bench scoreboard robustness target-check gpu-check
+.PHONY: demo test lint bench beside patches scoreboard robustness target-check gpu-check
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
@@ -42,6 +42,14 @@ bench: $(BIN)/uv
 		--overrides benchmarks/shrinkray-overrides.txt --constraints constraints.txt shrinkray
 	PATH="$$PATH:$(CURDIR)/.venv-shrinkray/bin" $(BIN)/python benchmarks/run.py $(CASES)
 comma = ,
+
+beside: $(BIN)/uv
+	$(call install,bench$(comma)ecosystem)
+	$(BIN)/python benchmarks/beside.py $(CASES)
+
+patches: $(BIN)/uv
+	$(call install,)
+	$(BIN)/python benchmarks/patches.py $(CASES)
 
 scoreboard: $(BIN)/uv
 	$(call install,ecosystem)
