@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import program_of
 
-from xlamin.baselines import Eager
+from xlamin.baselines import Barrier, Eager
 from xlamin.explain.culprits import find_culprits, pass_names
 from xlamin.explain.versions import Verdict, Versions, fixed_in, outcome
+from xlamin.explain.workarounds import advice
 from xlamin.measure.profile import profile
 from xlamin.symptoms import Run
 from xlamin.symptoms.cures import Cures
@@ -100,3 +101,9 @@ def test_fixed_means_newer_and_not_back_again():
     assert fixed_in({"0.9.0": Verdict(False), "0.12.1": Verdict(False), "0.11.0": Verdict(False)}, "0.10.2") == "0.11.0"
     assert fixed_in({"0.11.0": Verdict(False), "0.12.1": Verdict(True)}, "0.10.2") is None
     assert fixed_in({"0.9.0": Verdict(False)}, "0.10.2") is None
+
+
+def test_advice_leads_up_to_places_only_where_there_are_some(program):
+    placed, unplaced = Barrier(at=(program.ops[0].results[0].id,)), Barrier()
+    assert placed.places(program) and advice(placed, program).endswith(" at:")
+    assert advice(unplaced, program).endswith(" at a place for which the program gives no source line.")

@@ -134,7 +134,14 @@ def test_the_same_program_under_other_names_is_a_duplicate(bundle, tmp_path):
 def test_the_shipped_samples_cover_every_symptom():
     samples = archive.samples(ROOT / "samples")
     assert len(samples) >= 8
-    assert {each.report.symptom for each in samples.values()} == {"run", "compile", "mismatch", "crash", "test"}
+    assert {each.report.symptom for each in samples.values()} == {
+        "run",
+        "compile",
+        "memory",
+        "mismatch",
+        "crash",
+        "test",
+    }
 
 
 def test_a_newer_format_is_refused(bundle):

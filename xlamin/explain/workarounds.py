@@ -11,6 +11,7 @@ from xlamin.baselines.base import Baseline, Clues
 from xlamin.measure.lab import Lab
 from xlamin.program.comparison import Comparison
 from xlamin.program.edit import suspect_of
+from xlamin.program.graph import Program
 from xlamin.symptoms.cures import HELPS, Cure, Cures
 from xlamin.symptoms.gap import Gap
 from xlamin.triage.findings import Fault
@@ -59,9 +60,16 @@ class Workarounds:
     def best_first(self) -> list[Workaround]:
         seen, program = self.fault.seen.within(self.fault.whole), self.fault.original
         return [
-            Workaround(baseline.name, baseline.advice, baseline.places(program), *_costs(seen, share))
+            Workaround(baseline.name, advice(baseline, program), baseline.places(program), *_costs(seen, share))
             for baseline, share in sorted(self.found.values(), key=lambda cure: -cure.share)
         ]
+
+
+def advice(baseline: Baseline, program: Program) -> str:
+    """One that ends in a colon leads up to places, which an IR file may not have."""
+    if baseline.advice.endswith(":") and not baseline.places(program):
+        return f"{baseline.advice.removesuffix(':')} a place for which the program gives no source line."
+    return baseline.advice
 
 
 def _costs(seen: object, share: float) -> tuple[float | None, float | None]:
