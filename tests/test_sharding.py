@@ -1,6 +1,8 @@
 """This process has one device. It lowers for an abstract mesh, and workers run the scripts on simulated devices."""
 
 import re
+import subprocess
+import sys
 import textwrap
 
 import jax
@@ -9,8 +11,11 @@ import pytest
 from support import SCRIPTS
 
 from xlamin import compat
-from xlamin.baselines import OneDevice
+from xlamin.baselines import OneDevice, find
 from xlamin.errors import XlaminError
+from xlamin.measure.profile import profile
+from xlamin.measure.work import Work
+from xlamin.program.comparison import Comparison
 from xlamin.program.graph import Input
 from xlamin.program.parse import load_module, parse
 from xlamin.program.sharding import gspmd
@@ -117,6 +122,26 @@ def test_a_move_on_devices_makes_some_program_smaller(each, store):
     programs = [parsed(store, source) for source in PROGRAMS.values()]
     built = ((program, move()) for program in programs for move in each(program, Context(Seeded())))
     assert any(new and size(new) < size(program) for program, new in built)
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_sharded_function_gives_the_same_values_without_the_outer_jit(name, lab, store):
+    with lab.trial(lab.lift(Comparison(parsed(store, PROGRAMS[name]), "eager"))) as trial:
+        assert trial.agreement().differing == 0
+
+
+@pytest.mark.parametrize("baseline", ["eager", "op-by-op", "stages"])
+def test_a_baseline_in_pieces_repeats_unsharded_work_on_every_device_as_jit_does(baseline, lab, store):
+    program = parsed(store, "fast = lambda x: (x + 1, jnp.sin(jnp.arange(8.0)))")
+    counting = "\nprint([len(each.devices()) for side in (slow, fast) for each in side(*make_inputs())])"
+    source = lab.lift(find(baseline).apply(program)).source + counting
+    run = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, check=True)
+    assert run.stdout.strip() == "[4, 4, 4, 4]"
+
+
+def test_kernels_of_a_sharded_function_claim_no_rate(lab, store):
+    kernels = profile(lab, parsed(store, PROGRAMS["constraints"]))
+    assert kernels and {kernel.work for kernel in kernels} == {Work()}
 
 
 def test_fewer_devices_keep_their_blocks_and_their_ring(lab, store):

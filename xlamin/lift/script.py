@@ -13,7 +13,7 @@ from xlamin.lift.functions import define_function, parameters
 from xlamin.lift.inputs import InputWriter
 from xlamin.lift.reference import lift_reference
 from xlamin.lift.rules import new_module
-from xlamin.lift.rules.sharding import named_sharding
+from xlamin.lift.rules.sharding import context_mesh, named_sharding
 from xlamin.lift.target import shape_on_target
 from xlamin.lift.writer import Module
 from xlamin.program.comparison import Comparison, Setup
@@ -94,7 +94,10 @@ def lift(
     suspect = define_function(module, name, program, "jit" if other else comparison.way)
     differs = other and (other.ops, other.outputs) != (program.ops, program.outputs)
     baseline = define_function(module, f"{name}_other_way", other, comparison.way) if other and differs else suspect
+    # Jit repeats unsharded work on every device. Simulated ones share cores, so a baseline that did it once would win.
+    needs_mesh = comparison.way in ("eager", "staged", "host") and not setup.uses_accelerator
     sides = {
+        "mesh": context_mesh(other or program, module) if needs_mesh else None,
         "way": comparison.way,
         "suspect": suspect,
         "baseline": baseline,

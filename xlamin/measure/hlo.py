@@ -10,6 +10,7 @@ from functools import cached_property
 from xlamin.lift.writer import OP_SCOPE
 from xlamin.program.cost import cost
 from xlamin.program.graph import CONTROL_FLOW, Op, Program, Source, walk
+from xlamin.program.sharding.ops import device_count
 
 _COMPUTATION = re.compile(r"^(ENTRY )?%?([\w.-]+) \(.*\{\n(?:.*\n)*?\}$", re.MULTILINE)
 _INSTRUCTION = re.compile(r"^ +(ROOT )?%?([\w.-]+) = (\(.*?\)|\S+) ([\w-]+)\((.*)$", re.MULTILINE)
@@ -47,6 +48,7 @@ class Optimized:
         self.computations = {name: list(_instructions(body)) for name, body in self._texts.items()}
         self.instructions = {each.name: each for body in self.computations.values() for each in body}
         self._ops = {op.id: op for op in walk(program.ops, CONTROL_FLOW)}
+        self.is_partitioned = device_count(program) > 1
 
     def callees(self, instruction: Instruction) -> list[str]:
         """The computations that it calls, however deeply."""

@@ -94,6 +94,8 @@ def _work(module: Optimized, instruction: Instruction) -> Work:
     opcodes = {each.opcode for each in (instruction, *_within(module, instruction))}
     if "while" in opcodes:
         return Work()  # its trips are not counted
+    if module.is_partitioned:
+        return Work()  # a device's share of the ops is not known
     work = work_of(module.ops(instruction))
     if opcodes.intersection(_TOUCH_A_PART):
         return work

@@ -81,6 +81,7 @@ def triage(
         result.missed.append(
             f"Time ran out before all was measured of: {names}. Choose one with --function, or raise --budget."
         )
+    result.notes = list(dict.fromkeys(result.notes))  # a function's variants may each give the same
     worst_last = sorted(result.findings, key=Finding.rank, reverse=True)
     result.findings = sorted({(each.kind, each.function): each for each in worst_last}.values(), key=Finding.rank)
     return result

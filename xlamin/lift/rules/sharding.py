@@ -5,7 +5,7 @@ import math
 from xlamin.lift import code
 from xlamin.lift.names import placeholder
 from xlamin.lift.writer import Module, Rule, Writer
-from xlamin.program.graph import SHARD_MAP, Op
+from xlamin.program.graph import SHARD_MAP, Op, Program
 from xlamin.program.sharding import ops as sharded
 from xlamin.program.sharding.mesh import Axes, Dims, Mesh, Sharding, axis_name
 from xlamin.program.sharding.ops import placement
@@ -22,6 +22,13 @@ def _mesh(mesh: Mesh, module: Module, *, is_input: bool = False) -> str:
     definition = code.call("jax.sharding.Mesh", devices, code.sequence(_quoted(tuple(range(len(mesh))))))
     name = module.define("MESH", definition, lambda name: f"{name} = {definition}")
     return f"{name}.abstract_mesh" if module.for_target and not is_input else name
+
+
+def context_mesh(program: Program, module: Module) -> str | None:
+    """A shard_map runs under no mesh but its own."""
+    mapped = [placement(op).mesh for op in sharded.placed_ops(program) if op.name == SHARD_MAP]
+    found = mapped or sharded.meshes(program)
+    return _mesh(found[0], module) if found else None
 
 
 def _spec(dims: Dims) -> str:
