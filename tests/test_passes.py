@@ -99,6 +99,18 @@ def test_a_lifted_repro_computes_the_values_of_any_edited_program(store, recipe,
     assert_same(script["slow"](*inputs), expected, 1e-3)
 
 
+def test_a_loop_that_stacks_its_rows_can_sum_them_instead(store):
+    rows = jnp.arange(6.0).reshape(3, 2)
+    program = seeded(
+        program_of(store, lambda rows: jax.lax.scan(lambda _, row: (None, row * row), None, rows)[1], rows)
+    )
+    (summed,) = candidates(passes.control_flow.sum_rows, program)
+    assert size(summed).ops < size(program).ops
+    assert summed.ops[0].id == program.ops[0].id
+    values = dict(zip((each.var for each in summed.inputs), [rows, jnp.ones(2)]))
+    assert_same(evaluate(summed, values), [jnp.array([[21.0, 36.0]] * 3)])
+
+
 def test_against_edits_both_functions_in_step_and_never_one_alone(store):
     def shared(x):
         return jnp.tanh(x)

@@ -49,6 +49,7 @@ STANDARD = Passes(
         control_flow.take_branch,
         control_flow.count_trips,
         control_flow.fewer_loop_values,
+        control_flow.sum_rows,
         outputs.narrow_concatenation,
         inputs.release_each,
         devices.one_device,

@@ -6,12 +6,16 @@ from functools import partial
 from msgspec.structs import replace
 
 from xlamin.program.edit import swap_op
-from xlamin.program.graph import BROADCAST, CASE, SCAN, WHILE, Op, Program, Value, Var
+from xlamin.program.graph import BROADCAST, CASE, SCAN, WHILE, Block, Op, Program, Value, Var, next_id, producers
 from xlamin.search.passes.base import Context, Move, editable_ops
 
 
 def _named(program: Program, *names: str) -> list[Op]:
     return [op for op in editable_ops(program) if op.name in names and not op.is_chain]
+
+
+def _stacked(row: Value, stack: Var, loop: Op) -> Op:
+    return Op(BROADCAST, (row,), (stack,), loop.stage).with_attrs(broadcast_dimensions=range(1, len(stack.type.shape)))
 
 
 def take_body(program: Program, context: Context) -> Iterator[Move]:
@@ -22,10 +26,7 @@ def take_body(program: Program, context: Context) -> Iterator[Move]:
         substitutes: dict[Var, Value] = dict(
             [*zip(body.params[:n], loop.operands), *zip(loop.results[:n], body.results)]
         )
-        stacks = [
-            Op(BROADCAST, (row,), (stack,), loop.stage).with_attrs(broadcast_dimensions=range(1, len(stack.type.shape)))
-            for stack, row in zip(loop.results[n:], body.results[n:])
-        ]
+        stacks = [_stacked(row, stack, loop) for stack, row in zip(loop.results[n:], body.results[n:])]
         rows = context.stand_ins(program)([(param, loop) for param in body.params[n:]])
         return swap_op(program, loop, [*body.ops, *stacks], substitutes, rows)
 
@@ -62,6 +63,36 @@ def fewer_loop_values(program: Program, context: Context) -> Iterator[Move]:
             yield partial(swap_op, program, loop, [replace(loop, regions=(*loop.regions[:-1], held))])
         for k in range(loop.carries, len(loop.operands)):
             yield partial(same_row, loop, k)
+
+
+def sum_rows(program: Program, context: Context) -> Iterator[Move]:
+    """Carries a sum in place of a stack. The last row alone would let an unrolled baseline skip the other trips."""
+
+    def summed(scan: Op, k: int, row: Var, maker: Op) -> Program:
+        (body,), n, stack = scan.regions, scan.carries, scan.results[k]
+        start, before, after = (Var(next_id(program) + offset, row.type) for offset in range(3))
+        # The sum takes the stack's id, by which a cure may know the loop.
+        total, repeated = Var(stack.id, row.type), Var(after.id + 1, stack.type)
+        body = Block(
+            (*body.params[:n], before, *body.params[n:]),
+            (*body.ops, Op("stablehlo.add", (before, row), (after,), body.ops[-1].stage)),
+            (*body.results[:n], after, *body.results[n:k], *body.results[k + 1 :]),
+        )
+        summing = replace(
+            scan,
+            operands=(*scan.operands[:n], start, *scan.operands[n:]),
+            results=(*scan.results[:n], total, *scan.results[n:k], *scan.results[k + 1 :]),
+            regions=(body,),
+        )
+        (like_row,) = context.stand_ins(program)([(row, maker)])
+        ops = [summing.with_attrs(carries=n + 1), _stacked(total, repeated, scan)]
+        return swap_op(program, scan, ops, {stack: repeated}, [replace(like_row, var=start)])
+
+    for scan in _named(program, SCAN):
+        made = producers(scan.regions[0].ops)
+        for k, row in enumerate(scan.regions[0].results):
+            if k >= scan.carries and isinstance(row, Var) and row in made and row.type.kind != "bool":
+                yield partial(summed, scan, k, row, made[row])
 
 
 def fewer_trips(program: Program, context: Context) -> Iterator[Move]:
