@@ -30,6 +30,9 @@ from xlamin.program.values import default_range
 from xlamin.search import passes
 from xlamin.search.passes import combiners, cut, devices
 from xlamin.search.passes.base import Context
+from xlamin.symptoms import Mismatch, Run
+from xlamin.symptoms.examination import Examination
+from xlamin.symptoms.verdict import Rejected
 
 HEADER = """
 import jax, jax.numpy as jnp, numpy as np
@@ -137,6 +140,19 @@ def test_a_baseline_in_pieces_repeats_unsharded_work_on_every_device_as_jit_does
     source = lab.lift(find(baseline).apply(program)).source + counting
     run = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, check=True)
     assert run.stdout.strip() == "[4, 4, 4, 4]"
+
+
+@pytest.mark.parametrize("criterion", [Mismatch(), Run()], ids=lambda each: each.name)
+def test_triage_goes_op_by_op_through_a_shard_map_on_one_device(criterion, lab, store, monkeypatch):
+    compared = []
+
+    def check(self, lab, repro, effort, best=None):
+        compared.append(repro.comparison)
+        return Rejected("no difference")
+
+    monkeypatch.setattr(type(criterion), "check", check)
+    assert not list(criterion.look(Examination(lab, parsed(store, PROGRAMS["ring"]), run_seconds=1.0)))
+    assert [device_count(each.program) for each in compared if each.way == "host"] == [1]
 
 
 def test_kernels_of_a_sharded_function_claim_no_rate(lab, store):

@@ -91,6 +91,10 @@ class Examination:
     def fits(self) -> bool:
         return self.footprint is None or self.footprint.fits or bool(self.lab.setup.target)
 
+    def of(self, program: Program) -> "Examination":
+        """Of another form of the program. What it notes, it notes here."""
+        return replace(self, program=program, _verdicts={})
+
     def run_suspect(self, *, with_passes: bool = False) -> None:
         try:
             with self.lab.trial(self.lab.lift_scoped(self.suspect), reuse=False) as trial:

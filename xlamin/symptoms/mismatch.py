@@ -13,7 +13,9 @@ from xlamin.lift.script import Repro
 from xlamin.measure.arbiter import Arbiter
 from xlamin.measure.lab import DIFFERING_BY_ROUNDING, Lab, Trial
 from xlamin.program.graph import Op, Program, Source, producers
+from xlamin.program.sharding.ops import has_shard_map
 from xlamin.program.sharding.replication import is_well_defined
+from xlamin.program.sharding.unshard import unsharded
 from xlamin.symptoms import long_loops, origin, unstable
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.difference import Difference
@@ -99,17 +101,20 @@ class Mismatch(Criterion[Difference]):
         program, differing = examination.program, None
         for baseline in () if program.twins else examination.candidates(_BASELINES):
             is_stepwise = isinstance(baseline, OpByOp) and not examination.baseline
-            if is_stepwise and (trips := long_loops.too_long(examination)) is not None:
-                yield from self._in_first_trips(examination, baseline, trips)
+            # Within a shard_map JAX may compile for each dispatch. One device has just been seen to give the same.
+            examined = examination.of(unsharded(program)) if is_stepwise and has_shard_map(program) else examination
+            if is_stepwise and (trips := long_loops.too_long(examined)) is not None:
+                yield from self._in_first_trips(examined, baseline, trips)
                 continue
-            verdict = examination.check(self, baseline)
+            verdict = examined.check(self, baseline)
             if isinstance(verdict, Holds):
-                yield from _sightings(examination, baseline, verdict.seen)
+                whole = None if examined is examination else Difference()
+                yield from _sightings(examined, baseline, verdict.seen, whole)
                 return
             if verdict.seen and verdict.seen.differs:
-                differing = differing or (baseline, verdict.seen)
+                differing = differing or (examined, baseline, verdict.seen)
         if differing:
-            yield from _not_wrong(examination, *differing)
+            yield from _not_wrong(*differing)
 
     def _in_first_trips(self, examination: Examination, baseline: Baseline, trips: dict[Op, int]) -> Iterator[Sighting]:
         outcome = "not tried, as it would take too long"
@@ -161,15 +166,17 @@ def _first_line(examination: Examination, baseline: Baseline, seen: Difference) 
     return None
 
 
-def _sightings(examination: Examination, baseline: Baseline, seen: Difference) -> Iterator[Sighting]:
+def _sightings(
+    examination: Examination, baseline: Baseline, seen: Difference, whole: Difference | None
+) -> Iterator[Sighting]:
     """The first is there in case time runs out before its line and its cause are known."""
     lab, program = examination.lab, examination.program
-    yield Sighting(baseline, program, seen)
+    yield Sighting(baseline, program, seen, whole)
     comparison = baseline.apply(program)
     assert comparison
     with lab.budget.at_most(_LOCATING_SECONDS):
         seen = replace(seen, cause=origin.cause(lab, comparison, seen))
-    yield Sighting(baseline, program, seen, source=_first_line(examination, baseline, seen))
+    yield Sighting(baseline, program, seen, whole, source=_first_line(examination, baseline, seen))
 
 
 def _not_wrong(examination: Examination, baseline: Baseline, seen: Difference) -> Iterator[Diagnosis]:

@@ -9,7 +9,7 @@ from typing import Self
 
 import msgspec
 
-from xlamin.baselines import Allocator, Eager
+from xlamin.baselines import Allocator, Eager, OpByOp
 from xlamin.baselines.base import Baseline
 from xlamin.lift.script import Repro
 from xlamin.measure import heap
@@ -18,8 +18,8 @@ from xlamin.measure.lab import Lab, Trial
 from xlamin.measure.profile import hottest_op
 from xlamin.program.comparison import Setup
 from xlamin.program.edit import keep_ops, neighbourhood
-from xlamin.program.graph import SHARD_MAP, Program
-from xlamin.program.sharding.ops import device_count, placed_ops
+from xlamin.program.graph import Program
+from xlamin.program.sharding.ops import device_count, has_shard_map
 from xlamin.program.sharding.unshard import one_share
 from xlamin.symptoms.cures import CURES, HELPS
 from xlamin.symptoms.donation import missing_donation
@@ -145,11 +145,11 @@ class Run(GapCriterion):
                 return
 
     def _attempts(self, examination: Examination) -> Iterator[Callable[[], Sighting | None]]:
+        by_share = examination.baseline in (None, Eager()) and has_shard_map(examination.program)
         for baseline in examination.candidates(_WHOLE_PROGRAM_BASELINES, examination.kernels):
-            yield partial(self._against, examination, baseline)
-        if examination.baseline in (None, Eager()) and any(
-            op.name == SHARD_MAP for op in placed_ops(examination.program)
-        ):
+            if not (by_share and isinstance(baseline, OpByOp)):
+                yield partial(self._against, examination, baseline)
+        if by_share:
             yield partial(self._one_share, examination)
         if examination.run_seconds > _SHORTEST_PROFILED and not examination.baseline:
             yield partial(self._slow_spot, examination)
@@ -167,11 +167,15 @@ class Run(GapCriterion):
         return self._part(examination, criterion, baseline, keep_ops(program, focus, examination.probe.seeded))
 
     def _one_share(self, examination: Examination) -> Sighting | None:
-        """Without the outer jit, a shard_map still runs whole. One device's share of it can be taken apart."""
+        """Without the outer jit a shard_map still runs whole, and op by op JAX may compile for each dispatch in it.
+
+        One device's share of it can be taken apart.
+        """
         program = examination.program
-        seconds = examination.run_seconds / device_count(program)
-        share = replace(examination, program=one_share(program), run_seconds=seconds, _verdicts={})
-        sighting = self._against(share, Eager()) or self._slow_spot(share)
+        share = examination.of(one_share(program))
+        share.run_seconds /= device_count(program)
+        sightings = (self._against(share, baseline) for baseline in share.candidates(("eager", "op-by-op")))
+        sighting = next(filter(None, sightings), None) or self._slow_spot(share)
         return sighting and replace(sighting, whole=Gap())
 
     def _slow_spot(self, examination: Examination) -> Sighting | None:

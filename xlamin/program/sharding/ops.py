@@ -59,6 +59,10 @@ def sharding_weight(program: Program) -> int:
     return sum(map(len, meshes(program))) + len(inputs) + sum(len(used_axes(dims)) for dims in inputs + results)
 
 
+def has_shard_map(program: Program) -> bool:
+    return any(op.name == SHARD_MAP for op in placed_ops(program))
+
+
 def has_collective(op: Op) -> bool:
     return any(each.name in COLLECTIVES for each in walk([op]))
 
