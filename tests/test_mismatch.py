@@ -156,6 +156,16 @@ def test_a_baseline_that_leaves_the_range_is_the_users_with_its_line(lab, functi
     assert found.source.line == function.__code__.co_firstlineno + line
 
 
+def test_a_fragile_nan_is_the_users_if_the_ways_without_jit_disagree(lab):
+    def function(x, y):
+        x = x + y
+        return jnp.sqrt((x * y) ** 2 - x * x * y * y) + jnp.sum((y > 1) * jnp.sqrt(y - 1) >= 0)
+
+    inputs = np.random.default_rng(87).uniform(0.1, 2, (2, 16)).astype(np.float32)
+    found, _ = examined(lab, Mismatch(), "", function, *inputs)
+    assert [each.kind for each in found] == ["unstable"]
+
+
 def test_a_finite_result_of_a_masked_nan_is_the_users_too(lab):
     planted = "slow = lambda x: jnp.sum(jnp.where(x > 0, jnp.log(x), 0) > -1)"
     (found,), _ = examined(lab, Mismatch(), planted, lambda x: jnp.sum(masked(x) > -1), np.float32([0, 0.5]))

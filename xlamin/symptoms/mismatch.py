@@ -106,7 +106,8 @@ class Mismatch(Criterion[Difference]):
             if is_stepwise and (trips := long_loops.too_long(examined)) is not None:
                 yield from self._in_first_trips(examined, baseline, trips)
                 continue
-            verdict = examined.check(self, baseline)
+            # A fragile NaN is no fault if the ways without jit do not even agree with each other.
+            verdict = examined.check(Mismatch(may_be_fragile=False) if differing else self, baseline)
             if isinstance(verdict, Holds):
                 whole = None if examined is examination else Difference()
                 yield from _sightings(examined, baseline, verdict.seen, whole)
