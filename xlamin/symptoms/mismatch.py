@@ -13,7 +13,7 @@ from xlamin.lift.script import Repro
 from xlamin.measure.arbiter import Arbiter
 from xlamin.measure.lab import DIFFERING_BY_ROUNDING, Lab, Trial
 from xlamin.program.graph import Op, Program, Source, producers
-from xlamin.program.sharding.ops import has_shard_map
+from xlamin.program.sharding.ops import shard_maps
 from xlamin.program.sharding.replication import is_well_defined
 from xlamin.program.sharding.unshard import unsharded
 from xlamin.symptoms import long_loops, origin, unstable
@@ -101,8 +101,8 @@ class Mismatch(Criterion[Difference]):
         program, differing = examination.program, None
         for baseline in () if program.twins else examination.candidates(_BASELINES):
             is_stepwise = isinstance(baseline, OpByOp) and not examination.baseline
-            # Within a shard_map JAX may compile for each dispatch. One device has just been seen to give the same.
-            examined = examination.of(unsharded(program)) if is_stepwise and has_shard_map(program) else examination
+            # Within a shard_map JAX may compile for each dispatch. The one-device form has just been compared.
+            examined = examination.of(unsharded(program)) if is_stepwise and shard_maps(program) else examination
             if is_stepwise and (trips := long_loops.too_long(examined)) is not None:
                 yield from self._in_first_trips(examined, baseline, trips)
                 continue

@@ -19,7 +19,7 @@ from xlamin.measure.profile import hottest_op
 from xlamin.program.comparison import Setup
 from xlamin.program.edit import keep_ops, neighbourhood
 from xlamin.program.graph import Program
-from xlamin.program.sharding.ops import device_count, has_shard_map
+from xlamin.program.sharding.ops import device_count, shard_maps
 from xlamin.program.sharding.unshard import one_share
 from xlamin.symptoms.cures import CURES, HELPS
 from xlamin.symptoms.donation import missing_donation
@@ -145,7 +145,7 @@ class Run(GapCriterion):
                 return
 
     def _attempts(self, examination: Examination) -> Iterator[Callable[[], Sighting | None]]:
-        by_share = examination.baseline in (None, Eager()) and has_shard_map(examination.program)
+        by_share = examination.baseline in (None, Eager()) and shard_maps(examination.program)
         for baseline in examination.candidates(_WHOLE_PROGRAM_BASELINES, examination.kernels):
             if not (by_share and isinstance(baseline, OpByOp)):
                 yield partial(self._against, examination, baseline)

@@ -26,7 +26,7 @@ def _mesh(mesh: Mesh, module: Module, *, is_input: bool = False) -> str:
 
 def context_mesh(program: Program, module: Module) -> str | None:
     """A shard_map runs under no mesh but its own."""
-    mapped = [placement(op).mesh for op in sharded.placed_ops(program) if op.name == SHARD_MAP]
+    mapped = [placement(op).mesh for op in sharded.shard_maps(program)]
     found = mapped or sharded.meshes(program)
     return _mesh(found[0], module) if found else None
 

@@ -43,6 +43,10 @@ def placed_ops(program: Program) -> list[Op]:
     return [op for op in walk(program.ops) if op.name in PLACED]
 
 
+def shard_maps(program: Program) -> list[Op]:
+    return [op for op in placed_ops(program) if op.name == SHARD_MAP]
+
+
 def meshes(program: Program) -> list[Mesh]:
     found = [each.sharding.mesh for each in program.inputs if each.sharding]
     return list(dict.fromkeys(found + [placement(op).mesh for op in placed_ops(program)]))
@@ -57,10 +61,6 @@ def sharding_weight(program: Program) -> int:
     inputs = [each.sharding.dims for each in program.inputs if each.sharding]
     results = [dims for op in placed_ops(program) for dims in placement(op).results]
     return sum(map(len, meshes(program))) + len(inputs) + sum(len(used_axes(dims)) for dims in inputs + results)
-
-
-def has_shard_map(program: Program) -> bool:
-    return any(op.name == SHARD_MAP for op in placed_ops(program))
 
 
 def has_collective(op: Op) -> bool:

@@ -7,7 +7,7 @@ if it differs from the result on one device. This is JAX's `check_vma`, which us
 from collections import defaultdict
 from collections.abc import Iterable
 
-from xlamin.program.graph import CASE, SCAN, SHARD_MAP, WHILE, Op, Program, Value, reads
+from xlamin.program.graph import CASE, SCAN, WHILE, Op, Program, Value, reads
 from xlamin.program.sharding import ops as sharded
 from xlamin.program.sharding.mesh import used_axes
 from xlamin.program.sharding.ops import placement
@@ -24,7 +24,7 @@ def may_deadlock(program: Program) -> bool:
 
 
 def _variations(program: Program) -> list["_Variation"]:
-    return [_Variation(op) for op in sharded.placed_ops(program) if op.name == SHARD_MAP]
+    return [_Variation(op) for op in sharded.shard_maps(program)]
 
 
 class _Variation:

@@ -1,5 +1,6 @@
 """Moves on loops and conditionals. The count of a chain has moves of its own."""
 
+import itertools
 from collections.abc import Iterator
 from functools import partial
 
@@ -70,9 +71,10 @@ def sum_rows(program: Program, context: Context) -> Iterator[Move]:
 
     def summed(scan: Op, k: int, row: Var, maker: Op) -> Program:
         (body,), n, stack = scan.regions, scan.carries, scan.results[k]
-        start, before, after = (Var(next_id(program) + offset, row.type) for offset in range(3))
+        ids = itertools.count(next_id(program))
+        start, before, after = (Var(next(ids), row.type) for _ in range(3))
         # The sum takes the stack's id, by which a cure may know the loop.
-        total, repeated = Var(stack.id, row.type), Var(after.id + 1, stack.type)
+        total, repeated = Var(stack.id, row.type), Var(next(ids), stack.type)
         body = Block(
             (*body.params[:n], before, *body.params[n:]),
             (*body.ops, Op("stablehlo.add", (before, row), (after,), body.ops[-1].stage)),

@@ -6,7 +6,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from xlamin.program.edit import StandIns
-from xlamin.program.graph import SHARD_MAP, Input, Program, Value, walk
+from xlamin.program.graph import Input, Program, Value, walk
 from xlamin.program.sharding import ops as sharded
 from xlamin.program.sharding.mesh import Axes, Mesh, Sharding, span, used_axes
 from xlamin.search.passes.ties import Axis, tied_axes
@@ -48,7 +48,7 @@ def _splits(program: Program) -> dict[Axis, tuple[Mesh, Axes]]:
     for tied in tied_axes(program) if stated else ():
         if first := next((split for axis, split in stated.items() if axis in tied and split[1]), None):
             splits |= dict.fromkeys(tied, first)
-    bodies = [op.regions[0] for op in sharded.placed_ops(program) if op.name == SHARD_MAP]
+    bodies = [op.regions[0] for op in sharded.shard_maps(program)]
     inner = [op for body in bodies for op in walk(body.ops)]
     local: set[Value] = {var for op in inner for var in op.results}
     local.update(var for op in inner for region in op.regions for var in region.params)
