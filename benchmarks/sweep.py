@@ -18,8 +18,8 @@ from sweep_ops import Case, cases
 
 from xlamin import baselines
 from xlamin.baselines.base import Clues
-from xlamin.baselines.hot import SLOW_OP_RATIO
 from xlamin.lift.script import lift
+from xlamin.policy import SLOW_OP_RATIO
 from xlamin.program.comparison import Setup
 from xlamin.program.parse import parse
 from xlamin.program.values import ValueStore

@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 from jax import lax
 from support import few
 from test_respellings import SPECIAL, convolutions, dtypes, numbers, seeds
-
 from xlamin.baselines.respellings.groups import conv_by_groups
+from xlamin.baselines.respellings.wide_top_k import top_k_in_float32
+
 from xlamin.baselines.respellings.integer_sort import sort_as_integers
 from xlamin.baselines.respellings.shifts import conv_by_shifts
 from xlamin.baselines.respellings.top_k_rounds import top_k_by_rounds
-from xlamin.baselines.respellings.wide_top_k import top_k_in_float32
 
 HARD = [[], [np.inf, -np.inf], [*SPECIAL, 1e-40, -1e-41, 3e38]]
 NHWC = {"window_strides": (1, 1), "padding": "SAME", "dimension_numbers": ("NHWC", "HWIO", "NHWC")}

@@ -22,6 +22,7 @@ DONATION_BYTES = 4 << 20  # a smaller copy stays in the cache
 LEAST_RUN_GAP = 3e-4  # seconds on a CPU, where waking the thread pool can cost this much
 HOT_SHARE = 0.2  # of a call: ops that take less could not make it 1.3x faster if they were free
 EFFICIENT_SHARE = 0.2  # of the machine's peak: no other spelling of a matrix product this fast gains much
+NEAR_PEAK_SHARE = 1 / SLOW_OP_RATIO  # of the peak, for any kernel: the same work could not be done that much faster
 
 # A slow compilation.
 ORDINARY_COMPILE_SECONDS_AN_OP = 5e-3  # healthy programs take 1 to 3 ms

@@ -19,7 +19,7 @@ class Numpy(Respelled):
     cures = ("run",)
     advice = "Split the jitted function, and between its parts use NumPy as the script's `fast` does, for the op at:"
     matter = "This is a missed optimisation, not a bug: NumPy computes the same values sooner on the same processor."
-    rules = IN_NUMPY
+    rules = for_time = IN_NUMPY
 
     def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
         return super().candidates(program, clues) if clues.backend == "cpu" else iter(())

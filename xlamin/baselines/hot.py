@@ -8,7 +8,7 @@ from xlamin.program.graph import CONTROL_FLOW, Op, Program, walk
 
 _LEAST_SHARE = 0.05  # for a source line to be changed along with others
 # A library's fusion may hold several of these, and the slow one need not be that with the most work.
-_KERNELS_OF_THEIR_OWN = ("convolution", "dot_general", "reduce_window")
+_KERNELS_OF_THEIR_OWN = ("convolution", "dot_general", "reduce", "reduce_window")
 
 
 def hot_ops(ops: Sequence[Op], kernels: Sequence[Kernel]) -> tuple[tuple[int, ...], float]:

@@ -1,4 +1,4 @@
-"""Ops replaced by an equal spelling from a table."""
+"""Ops replaced by an equal spelling: an algorithm from a table, a general action, or one of those within an action."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,19 +6,26 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from xlamin import policy
+from xlamin.baselines.actions import ACTIONS, SPECIAL_CASES, pieces
 from xlamin.baselines.base import Baseline, Clues
 from xlamin.baselines.hot import enclosing, hot_ops, lines_of
-from xlamin.baselines.respellings import FOR_MEMORY, IN_JAX, pieces, slice_first
+from xlamin.baselines.respellings import FOR_MEMORY, IN_JAX, slice_first
 from xlamin.baselines.respellings.base import Call, Graph, Replacement, Rule
 from xlamin.errors import XlaminError
 from xlamin.program.comparison import Comparison
 from xlamin.program.edit import map_ops, slice_for
 from xlamin.program.graph import CONTROL_FLOW, Op, Program, next_id, reads, walk
 
+_WITHIN, _OR_ELSE = "+", ","
+_OF_SEVERAL_OPS = {pieces.RULE.name, slice_first.RULE.name}
+
 
 @dataclass(frozen=True)
 class Respelled(Baseline):
-    """`argument` names the rule, and `at` holds the ops that it replaces."""
+    """`at` holds the ops that it replaces, and `argument` names the rule.
+
+    In `wide+taps` the second rule acts within the first. In `taps,wide` each op takes the first rule that fits it.
+    """
 
     name = "respelled"
     finds: ClassVar[tuple[str, ...]] = ("run", "memory")
@@ -27,43 +34,79 @@ class Respelled(Baseline):
     advice = "Use the equal spelling of the script's `fast` at:"
     matter = "This is a missed optimisation, not a bug: XLA could compile the program as it does the equal spelling."
     is_narrow = True
-    rules: ClassVar[Mapping[str, Rule]] = IN_JAX | FOR_MEMORY
+    for_time: ClassVar[Mapping[str, Rule]] = IN_JAX | ACTIONS
+    rules: ClassVar[Mapping[str, Rule]] = IN_JAX | ACTIONS | SPECIAL_CASES | FOR_MEMORY
 
     def __post_init__(self) -> None:
-        if self.argument and self.argument not in self.rules:
+        if any(name not in self.rules for name in self._names) or any(len(each) > 2 for each in self._forms):
             raise XlaminError(f"{self.name} has no rule {self.argument!r}. Choose among: {', '.join(self.rules)}.")
 
     @property
+    def _forms(self) -> list[list[str]]:
+        return [form.split(_WITHIN) for form in self.argument.split(_OR_ELSE) if self.argument]
+
+    @property
+    def _names(self) -> list[str]:
+        return [name for form in self._forms for name in form]
+
+    @property
     def phrase(self) -> str:
-        return f"with {self.rules[self.argument].phrase}" if self.argument else "in an equal spelling"
+        phrases = dict.fromkeys(self.rules[name].phrase for name in self._names)
+        return f"with {', and '.join(phrases)}" if phrases else "in an equal spelling"
 
     def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
-        graph, names = Graph(program), [self.argument] if self.argument else list(self.rules)
+        graph, arguments = Graph(program), [self.argument] if self.argument else list(self.rules)
         if not clues.buffers:
-            return self._for_time(graph, [name for name in names if name not in FOR_MEMORY], clues)
-        choices = (clues.buffers, clues.buffers[:1]) if pieces.RULE.name in names else ()
+            return self._for_time(graph, arguments if self.argument else list(self.for_time), clues)
+        choices = (clues.buffers, clues.buffers[:1]) if pieces.RULE.name in arguments else ()
         places = dict.fromkeys(pieces.reducers(graph, buffers) for buffers in choices)
-        ops = self.within_reach(program) if slice_first.RULE.name in names else ()
+        ops = self.within_reach(program) if slice_first.RULE.name in arguments else ()
         slices = (op for op in ops if slice_first.RULE.match(op, graph))
         readers = tuple(op.id for op in slices if graph.made[op.operands[0]].id in clues.buffers)
         found = [*(Respelled(pieces.RULE.name, at) for at in places), Respelled(slice_first.RULE.name, readers)]
         return (each for each in found if each.at)
 
-    def _for_time(self, graph: Graph, names: Sequence[str], clues: Clues) -> Iterator[Baseline]:
+    def _for_time(self, graph: Graph, arguments: Sequence[str], clues: Clues) -> Iterator[Baseline]:
         found, ops = [], self.within_reach(graph.program)
-        for name in names:
-            at, share = hot_ops([op for op in ops if self.rules[name].match(op, graph)], clues.kernels)
+        warm = {id for kernel in clues.kernels for id in kernel.ops}
+        ops = [op for op in ops if op.id in warm or not clues.kernels]
+        for argument in arguments:
+            form = type(self)(argument)
+            at, share = hot_ops([op for op in ops if form._replacement(op, graph)], clues.kernels)
             if share >= policy.HOT_SHARE:
-                found.append((share, type(self)(name, at)))
-        return (baseline for _, baseline in sorted(found, key=lambda each: -each[0]))
+                found.append((argument in ACTIONS, -share, type(self)(argument, at)))
+        return (baseline for *_, baseline in sorted(found, key=lambda each: each[:2]))
+
+    def deeper(self, program: Program) -> Iterator["Respelled"]:
+        """Yields this action with each rule that matches the op that it leaves."""
+        for name in self.for_time:
+            if len(self._names) == 1 and name != self.argument:
+                both = Respelled(f"{self.argument}{_WITHIN}{name}", self.at)
+                if at := tuple(op.id for op, _ in both.replacements(program)):
+                    yield Respelled(both.argument, at)
+
+    def joined(self, other: Baseline) -> Baseline | None:
+        if set(other.at) <= set(self.at):
+            return None
+        forms = dict.fromkeys(f"{self.argument}{_OR_ELSE}{other.argument}".split(_OR_ELSE))
+        return type(self)(_OR_ELSE.join(forms), tuple(sorted({*self.at, *other.at})))
 
     def within_reach(self, program: Program) -> Sequence[Op]:
         return list(walk(program.ops, CONTROL_FLOW))
 
+    def _replacement(self, op: Op, graph: Graph) -> Replacement | None:
+        for first, *second in self._forms:
+            found = self.rules[first].match(op, graph)
+            if second:
+                found = found.then(self.rules[second[0]]) if isinstance(found, Call) else None
+            if found:
+                return found
+        return None
+
     def replacements(self, program: Program) -> list[tuple[Op, Replacement]]:
         graph, at = Graph(program), set(self.at)
         ops = (op for op in self.within_reach(program) if op.id in at)
-        return [(op, found) for op in ops if (found := self.rules[self.argument].match(op, graph))]
+        return [(op, found) for op in ops if (found := self._replacement(op, graph))]
 
     def calls(self, program: Program) -> list[tuple[Op, Call]]:
         """The replacements that are Python functions, and so can go into the user's source."""
@@ -81,7 +124,7 @@ class Respelled(Baseline):
         ops = enclosing(program, self.at)
         read = {var for op in ops for var in reads(op)}
         ops |= {op for op in program.ops if not reads(op) and op.results[0] in read}  # XLA may use constants
-        return ops if len(ops) < len(program.ops) and self.argument not in FOR_MEMORY else None
+        return ops if len(ops) < len(program.ops) and _OF_SEVERAL_OPS.isdisjoint(self._names) else None
 
     def places(self, program: Program) -> tuple[str, ...]:
         return lines_of(op for op, _ in self.replacements(program))

@@ -14,22 +14,30 @@ from xlamin.program.graph import Program
 
 @dataclass(frozen=True)
 class Rewritten(Baseline):
-    """`argument` names the rewrite, and `at` tells its candidates apart."""
+    """`argument` names the rewrites, with commas between them, and `at` tells its candidates apart."""
 
-    substitution: Substitution | None = field(default=None, compare=False)
-    other: Program | None = field(default=None, compare=False)  # what the tracer made of it
+    substitutions: tuple[Substitution, ...] = field(default=(), compare=False)  # one for each rewrite
+    other: Program | None = field(default=None, compare=False)  # what the tracer made of them
 
     name = "rewritten"
     is_offered = False
     is_narrow = True
 
     @property
-    def rewrite(self) -> Rewrite:
-        return REWRITES[self.argument]
+    def rewrites(self) -> list[Rewrite]:
+        return [REWRITES[name] for name in self.argument.split(",")]
+
+    @property
+    def keeps_arithmetic(self) -> bool:
+        return all(each.keeps_arithmetic for each in self.rewrites)
+
+    @property
+    def cause(self) -> str:
+        return " ".join(dict.fromkeys(each.cause for each in self.rewrites))
 
     @property
     def phrase(self) -> str:
-        return f"with {self.rewrite.phrase}"
+        return f"with {' and '.join(each.phrase for each in self.rewrites)}"
 
     def apply(self, program: Program) -> Comparison | None:
         return Comparison(replace(program, inputs=self.other.inputs), "jit", other=self.other) if self.other else None

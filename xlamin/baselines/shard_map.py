@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from xlamin import policy
+from xlamin.baselines.actions.axes import Axis, on_piece, separable_axes
 from xlamin.baselines.base import Baseline, Clues
 from xlamin.baselines.hot import lines_of
-from xlamin.baselines.respellings.axes import Axis, on_piece, separable_axes
 from xlamin.program.comparison import Comparison
 from xlamin.program.edit import map_ops
 from xlamin.program.graph import CASE, SCAN, SHARD_MAP, WHILE, Block, Op, Program, Value, Var, next_id, walk

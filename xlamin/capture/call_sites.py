@@ -19,7 +19,7 @@ from jax._src import source_info_util, traceback_util
 
 from xlamin.capture.rebinding import rebound
 from xlamin.capture.stacks import Place, callers, is_jaxs_file, is_our_file, is_users_code
-from xlamin.capture.tracing import OWN_FUNCTION, VMAP, CallSite, Substitution
+from xlamin.capture.tracing import OWN_FUNCTION, TRANSFORMS, VMAP, CallSite, Substitution
 from xlamin.program.locations import is_users_file
 
 traceback_util.register_exclusion(__file__)
@@ -29,9 +29,10 @@ _HELPER_FILE = f"{__file__} (helper)"  # as it is among our own files, its frame
 _DIFFERENTIATING = ("JVPTracer", "LinearizeTracer")
 
 
-class _Mapping(NamedTuple):
-    """Holds the call of `vmap` that made a function."""
+class _Making(NamedTuple):
+    """Holds the call of a transform, such as `vmap`, that made a function."""
 
+    transform: str
     place: Place
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
@@ -41,71 +42,76 @@ class CallSites:
     """Watches call sites. A decorator makes a mapped function long before it is traced, so `install` comes first."""
 
     def __init__(self) -> None:
-        self._mapped: weakref.WeakKeyDictionary[Any, _Mapping] = weakref.WeakKeyDictionary()
+        self._made: weakref.WeakKeyDictionary[Any, _Making] = weakref.WeakKeyDictionary()
         self._found: dict[tuple[str, Place], CallSite] = {}
-        self._substitution: Substitution | None = None
-        self._helper: Any = None
-        self._cells: list[tuple[Any, Any]] | None = None  # while a function is traced: each with its own content
+        self._watched_names: Sequence[str] = ()
+        self._helpers: list[tuple[CallSite, Any]] = []
+        self._cells: list[tuple[Any, Any]] = []  # while a function is traced: each with its own content
 
     def install(self) -> None:
-        original = jax.vmap
+        for name in TRANSFORMS:
+            setattr(jax, name.removeprefix("jax."), self._remembering(name))
+
+    def _remembering(self, name: str) -> Callable[..., Any]:
+        original = pkgutil.resolve_name(name)
 
         @functools.wraps(original)
-        def vmap(*args: Any, **kwargs: Any) -> Any:
-            mapped = original(*args, **kwargs)
-            if isinstance(mapped, FunctionType) and (place := _caller()):
-                self._mapped[mapped] = mapping = _Mapping(place, args, kwargs)
-                self._take_over(mapped, mapping)
-            return mapped
+        def transform(*args: Any, **kwargs: Any) -> Any:
+            made = original(*args, **kwargs)
+            if isinstance(made, FunctionType) and (place := _caller()):
+                made = made if name == VMAP else traceback_util.api_boundary(made)  # which gives it that cell
+                self._made[made] = making = _Making(name, place, args, kwargs)
+                self._take_over(made, making)
+            return made
 
-        jax.vmap = vmap
+        return transform
 
     @contextmanager
-    def watching(self, names: Sequence[str], substitution: Substitution | None) -> Iterator[list[CallSite]]:
-        """Lists the sites of these functions once the block has ended. A substitution holds within the block."""
-        names = [*names, *(site.function for site in substitution.sites)] if substitution else names
-        self._found, self._substitution, found = {}, substitution, list[CallSite]()
-        self._helper = _defined(substitution.helper) if substitution else None
-        functions = {pkgutil.resolve_name(name): name for name in names if name not in (VMAP, OWN_FUNCTION)}
+    def watching(self, names: Sequence[str], substitutions: Sequence[Substitution]) -> Iterator[list[CallSite]]:
+        """Lists the sites of these functions once the block has ended. The substitutions hold within the block."""
+        self._helpers = [(site, defined(each.helper)) for each in substitutions for site in each.sites]
+        self._watched_names = names = [*names, *(site.function for site, _ in self._helpers)]
+        self._found, found = {}, list[CallSite]()
+        functions = {pkgutil.resolve_name(name): name for name in names if name not in (*TRANSFORMS, OWN_FUNCTION)}
         functions |= dict.fromkeys(_users_functions() if OWN_FUNCTION in names else (), OWN_FUNCTION)
-        self._cells = [] if VMAP in names else None
         try:
-            for mapped, mapping in list(self._mapped.items()):
-                self._take_over(mapped, mapping)
+            for made, making in list(self._made.items()):
+                self._take_over(made, making)
             with rebound({function: self._watched(function, name) for function, name in functions.items()}):
                 yield found
         finally:
-            for cell, content in self._cells or ():
+            for cell, content in self._cells:
                 cell.cell_contents = content
-            self._cells = None
+            self._cells, self._watched_names = [], ()
         found += self._found.values()
 
     def _watched(self, function: Any, name: str) -> Callable[..., Any]:
         @functools.wraps(function, updated=())
         def watched(*args: Any, **kwargs: Any) -> Any:
-            if not ((place := _caller()) and self._is_substituted(name, place, (args, kwargs))):
+            if not ((place := _caller()) and (helper := self._helper_at(name, place, (args, kwargs)))):
                 return function(*args, **kwargs)
-            return (self._helper(function) if name == OWN_FUNCTION else self._helper)(*args, **kwargs)
+            return (helper(function) if name == OWN_FUNCTION else helper)(*args, **kwargs)
 
         return watched
 
-    def _take_over(self, mapped: FunctionType, mapping: _Mapping) -> None:
-        if self._cells is None or mapped.__code__.co_freevars != ("fun",) or not mapped.__closure__:
+    def _take_over(self, made: FunctionType, making: _Making) -> None:
+        if making.transform not in self._watched_names or made.__code__.co_freevars != ("fun",) or not made.__closure__:
             return
-        (cell,) = mapped.__closure__
+        (cell,) = made.__closure__
         original = cell.cell_contents
 
         def watched(*args: Any, **kwargs: Any) -> Any:
-            in_axes = mapping.args[1] if len(mapping.args) > 1 else mapping.kwargs.get("in_axes", 0)
-            if self._is_substituted(VMAP, mapping.place, _batches(in_axes, args)):
-                return self._helper(*mapping.args, **mapping.kwargs)(*args, **kwargs)
+            in_axes = making.args[1] if len(making.args) > 1 else making.kwargs.get("in_axes", 0)
+            arguments = _batches(in_axes, args) if making.transform == VMAP else args
+            if helper := self._helper_at(making.transform, making.place, arguments):
+                return helper(*making.args, **making.kwargs)(*args, **kwargs)
             return original(*args, **kwargs)
 
         self._cells.append((cell, original))
         cell.cell_contents = watched
 
-    def _is_substituted(self, name: str, place: Place, arguments: Any) -> bool:
-        """Notes the call, and returns whether the helper is to take it."""
+    def _helper_at(self, name: str, place: Place, arguments: Any) -> Any:
+        """Notes the call, and returns the helper that is to take it, if there is one."""
         if (site := self._found.get((name, place))) is None:
             arrays, stack = [each for each in jax.tree.leaves(arguments) if hasattr(each, "shape")], callers()
             own = next((each for each in (place, *stack) if each.is_users), place)
@@ -114,7 +120,7 @@ class CallSites:
         site.calls += 1
         if (running := _caller()) and running.frame not in site.running:
             site.running.append(running.frame)
-        return self._substitution is not None and any(site.is_at(each) for each in self._substitution.sites)
+        return next((helper for each, helper in self._helpers if site.is_at(each)), None)
 
 
 def _caller() -> Place | None:
@@ -140,8 +146,10 @@ def _users_functions() -> Iterator[FunctionType]:
             yield from (each for each in functions if is_users_code(each.__code__))
 
 
-def _defined(source: str) -> Any:
+def defined(source: str) -> Any:
+    """Returns the helper that has this source."""
     names: dict[str, Any] = {}
-    exec(compile(source, _HELPER_FILE, "exec"), {"jax": jax, "jnp": jnp, "lax": jax.lax, "np": np}, names)
+    modules = {"functools": functools, "jax": jax, "jnp": jnp, "lax": jax.lax, "np": np}
+    exec(compile(source, _HELPER_FILE, "exec"), modules, names)
     (helper,) = names.values()
     return helper

@@ -8,6 +8,7 @@ Like `compat`, this file knows private JAX.
 """
 
 import atexit
+import copy
 import functools
 import inspect
 import os
@@ -325,6 +326,12 @@ class AbstractCall:
         """Traces the function under a jit with the options that the user gave it."""
         args, kwargs = self._arguments(self.leaves)
         return inspect.unwrap(pjit._cpp_pjit)(self._function, self._jit_info).trace(*args, **kwargs)
+
+    def decorated(self, decorator: Callable[[Any], Any]) -> "AbstractCall":
+        """Returns the same call, with this decorator beneath the jit."""
+        call = copy.copy(self)
+        call._function = decorator(self._function)
+        return call
 
     def apply(self, *leaves: Any) -> Any:
         """Calls the function without its jit."""

@@ -17,7 +17,7 @@ import numpy as np
 
 from xlamin import compat
 from xlamin.capture import hooks
-from xlamin.capture.call_sites import CallSites
+from xlamin.capture.call_sites import CallSites, defined
 from xlamin.capture.hooks import AbstractCall
 from xlamin.capture.live_code import edited, without_side_effects
 from xlamin.capture.recording import CaptureFolder, Variant
@@ -56,13 +56,15 @@ class Tracer:
         if (kept := self._kept.get(request.file)) is None:
             return Lowering(error="it was not called directly as a jitted function")
         call, platform = kept.call, os.environ.get(LOWER_FOR)
+        if request.decorator:
+            call = call.decorated(defined(request.decorator))
         with ExitStack() as stack:
             stack.enter_context(call.settings())
             for path, copy in request.edited_files:
                 stack.enter_context(edited(path, copy))
             if request.trips:
                 stack.enter_context(shorter_loops(dict(request.trips)))
-            sites = stack.enter_context(self.call_sites.watching(request.watched, request.substitution))
+            sites = stack.enter_context(self.call_sites.watching(request.watched, request.substitutions))
             jax.clear_caches()
             with without_side_effects():
                 traced = _transformed(call, request.transformation) if request.transformation else call.trace()

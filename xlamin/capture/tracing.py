@@ -8,6 +8,7 @@ from xlamin.program.graph import Frame
 
 Transformation = Literal["jvp", "vjp", "vmap"]
 VMAP, OWN_FUNCTION = "jax.vmap", "a function of the user's"
+TRANSFORMS = (VMAP, "jax.jacfwd", "jax.jacrev", "jax.jacobian")  # each makes a function, which is called later
 
 
 class CallSite(Struct):
@@ -39,7 +40,8 @@ class TraceRequest(Struct):
     only_types: bool = False  # which spares the lowering
     trips: tuple[tuple[int, int], ...] = ()  # loops of the first length make only the second
     watched: tuple[str, ...] = ()  # the functions whose sites are wanted
-    substitution: Substitution | None = None
+    substitutions: tuple[Substitution, ...] = ()
+    decorator: str = ""  # the source of a helper that wraps the function, beneath its jit
 
 
 class Lowering(Struct, frozen=True):

@@ -103,7 +103,8 @@ class Explorer:
             return
         with suppress(WorkerFailure), self._trial() as trial:
             sides = {f"side {number}": baseline for number, baseline in enumerate(batch)}
-            trial.build([side for side, each in sides.items() if each.is_built_ahead and each.add_to(trial, side)])
+            added = [side for side, each in sides.items() if each.is_built_ahead and each.add_to(trial, side)]
+            trial.build(added, self.criterion.longest_call(self.seen))
 
     def _measured(self, baseline: Baseline) -> Result:
         try:

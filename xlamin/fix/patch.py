@@ -26,6 +26,7 @@ class Edit:
     helper: cst.FunctionDef | None = None
     preceding: Sequence[cst.BaseStatement] = ()  # to stand between the comment and the node, which is a statement
     needs_tracing: bool = False  # only the tracer can tell what it does to the Program
+    decorator: str = ""  # the source of a helper that it puts beneath the jit, which the tracer has to apply itself
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from xlamin.baselines import Donated, Option, Respelled, Rewritten, Unrolled
+from xlamin.baselines import Donated, Option, Respelled, Rewritten, Select, Unrolled
 from xlamin.capture.recording import Function, Recording, Variant
 from xlamin.capture.tracing import TraceRequest, Transformation
 from xlamin.explore.evidence import Result
@@ -82,9 +82,9 @@ class Verifier:
         """A helper computes by other ops. The other edits leave the ops as they are."""
         baseline = self.offer.baseline
         return (
-            not baseline.rewrite.keeps_arithmetic
+            not baseline.keeps_arithmetic
             if isinstance(baseline, Rewritten)
-            else isinstance(baseline, Respelled)
+            else isinstance(baseline, Respelled | Select)
         )
 
     def _patched(self) -> Comparison:
@@ -116,7 +116,8 @@ class Verifier:
         if before.error:  # such as a while loop under grad, which no use can have either
             return None
         if isinstance(self.offer.baseline, Rewritten):  # a vmap that the script has already made is not made again
-            request = replace(request, substitution=self.offer.baseline.substitution)
+            request = replace(request, substitutions=self.offer.baseline.substitutions)
+        request = replace(request, decorator=self.offer.edits[0].decorator)
         patched = self.retracer.lower(request, self.offer.patch.contents)
         if patched.error:
             raise _Refused(Rejected(f"tracing its {_WORDS[transformation]} fails with {patched.error}"))

@@ -253,10 +253,16 @@ class Trial:
             return reply
         return self.bench.call(worker, request, *args, **kwargs)
 
-    def build(self, sides: Sequence[str]) -> None:
-        """Compiles these sides, on all cores, so that nothing compiles while they are timed."""
+    def build(self, sides: Sequence[str], longest_call: float = 0.0) -> list[str]:
+        """Compiles these sides, on all cores, so that nothing compiles while they are timed.
+
+        Returns those that are no single jit, and were stopped in a call of more than `longest_call` seconds.
+        """
+        stopped = []
         for worker in dict.fromkeys(map(self.worker_of, sides)):
-            self.bench.call(worker, script.build, [side for side in sides if self.worker_of(side) is worker])
+            own = [side for side in sides if self.worker_of(side) is worker]
+            stopped += self.bench.call(worker, script.build, own, longest_call)
+        return stopped
 
     def first_call(self, side: str) -> float:
         """Returns the seconds that XLA spent compiling."""

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from xlamin import policy
 from xlamin.measure.bench import Trial
 from xlamin.measure.hlo import Instruction, Optimized, sources_of, without_metadata
-from xlamin.measure.work import Work, work_of
+from xlamin.measure.work import Peak, Work, work_of
 from xlamin.program.cost import cost
 from xlamin.program.graph import CONTROL_FLOW, Op, Program, Source, walk
 from xlamin.program.locations import is_users_file
@@ -28,6 +29,10 @@ class Kernel(Struct, frozen=True):
     hlo: str
     work: Work = Work()  # in a call; none where it is not known
     library_line: str = ""  # behind the first of the sources, where that calls a library
+
+    def is_near(self, peak: Peak) -> bool:
+        """Returns whether it computes or moves data so fast that no spelling of the same work could gain much."""
+        return self.seconds > 0 and peak.share(self.work, self.seconds) > policy.NEAR_PEAK_SHARE
 
 
 def profile_in(trial: Trial, module: Optimized, *, is_long: bool = False) -> list[Kernel]:

@@ -54,6 +54,10 @@ class Criterion(ABC, Generic[S]):
         """Returns the seconds after which a compilation or a call of another form of the program is given up."""
         return limits.CANDIDATE_SECONDS
 
+    def longest_call(self, seen: S) -> float:
+        """Returns the seconds after which a call of another form has lost for certain, or 0 if time is not judged."""
+        return 0.0
+
     # Judging.
 
     @abstractmethod

@@ -67,7 +67,12 @@ class Run(GapCriterion):
             return self.with_values(trial, "fast", self._timed(trial, "fast", effort))
 
     def compare(self, trial: Trial, side: str, seen: Gap) -> Gap:
+        if trial.build(["slow", side], limit := self.longest_call(seen)):
+            return Gap(((seen.slow, limit),))
         return self.with_values(trial, side, self._timed(trial, side, Effort.QUICK))
+
+    def longest_call(self, seen: Gap) -> float:
+        return 1 + 3 * seen.slow
 
     def _timed(self, trial: Trial, side: str, effort: Effort) -> Gap:
         trial.build(["slow", side])

@@ -1,12 +1,12 @@
 """Looks for a baseline that gives a program's values in much less time, compile time or memory."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice, takewhile
 
 from xlamin import baselines, policy
-from xlamin.baselines import Against, Barrier, Donated, Eager, OneDevice, OpByOp, Option, Split, Version
+from xlamin.baselines import Against, Barrier, Donated, Eager, OneDevice, OpByOp, Option, Respelled, Split, Version
 from xlamin.baselines.base import Baseline, Clues
 from xlamin.baselines.option import accepted, memory_options
 from xlamin.explore.evidence import Result
@@ -23,7 +23,7 @@ from xlamin.program.sharding.unshard import one_share
 from xlamin.symptoms import Compile, Memory, Run
 from xlamin.symptoms.gap import GapCriterion
 from xlamin.symptoms.verdict import Gap, Holds, Rejected, Unsure, Verdict
-from xlamin.triage import donation
+from xlamin.triage import actions, donation
 from xlamin.triage.examination import Examination
 from xlamin.triage.findings import Finding
 
@@ -68,9 +68,8 @@ def _of_whole(
     shared = replace(criterion, error_share=examination.error_share)
     explorer = Explorer(bench, shared, bench.lift(Comparison(examination.suspect, "none")), Gap(((cost, 0.0),)))
     found: list[Finding] = []
-    for result in explorer.explore(
-        only or _candidates(examination, criterion, lambda: examination.is_explained or any(f.fault for f in found))
-    ):
+    results = explorer.explore(only) if only else _results(examination, criterion, explorer, found)
+    for result in results:
         if isinstance(option := result.baseline, Option) and result.left < 1 / criterion.floor:
             result = explorer.fewest(option.parts, lambda each: each.left < 1 / criterion.floor) or result
         for earlier in filter(None, (each.measured for each in found)):
@@ -80,8 +79,23 @@ def _of_whole(
             yield finding
 
 
-def _candidates(examination: Examination, criterion: GapCriterion, has_found: Callable[[], bool]) -> Iterator[Baseline]:
-    """Yields the first candidate of each kind, the familiar ones first, and then more until something is found."""
+def _results(
+    examination: Examination, criterion: GapCriterion, explorer: Explorer, found: list[Finding]
+) -> Iterator[Result]:
+    """Tries the first candidate of each kind, the familiar ones first, and then more until something is `found`."""
+    each_kind = _each_kind(examination, criterion)
+    yield from explorer.explore(in_turn(each_kind, 1))
+    if isinstance(criterion, Run) and examination.baseline in (None, Respelled()) and not examination.is_explained:
+        known = {each.choice for each in explorer.evidence}
+        yield from (each for each in actions.search(examination, explorer) if each.choice not in known)
+        each_kind = [(each for each in kind if type(each) is not Respelled) for kind in each_kind]
+    further = islice(in_turn(each_kind, _MOST_OF_A_KIND), _further_candidates(examination, criterion))
+    is_open = lambda _: not (examination.is_explained or any(each.fault for each in found))  # noqa: E731
+    yield from explorer.explore(takewhile(is_open, further))
+
+
+def _each_kind(examination: Examination, criterion: GapCriterion) -> list[Iterator[Baseline]]:
+    """Returns for each kind of baseline the candidates that could win."""
     bench, run, program = examination.bench, examination.run, examination.program
     clues = Clues(run.kernels if isinstance(criterion, Run) else (), bench.setup.backend, gathering=run.gathering)
     if isinstance(criterion, Memory):
@@ -108,10 +122,7 @@ def _candidates(examination: Examination, criterion: GapCriterion, has_found: Ca
             least += traffic_without_jit(program) / bench.peak.bytes
         return criterion.floor * least < run.seconds
 
-    each_kind = [filter(could_win, each) for each in examination.candidates(kinds, clues)]
-    yield from in_turn(each_kind, 1)
-    further = islice(in_turn(each_kind, _MOST_OF_A_KIND), _further_candidates(examination, criterion))
-    yield from takewhile(lambda _: not has_found(), further)
+    return [filter(could_win, each) for each in examination.candidates(kinds, clues)]
 
 
 def _further_candidates(examination: Examination, criterion: GapCriterion) -> int:

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, islice
+from typing import NamedTuple
 
 import msgspec
 
 from xlamin import policy
 from xlamin.baselines import Rewritten
 from xlamin.baselines.rewrites import REWRITES
-from xlamin.baselines.rewrites.base import Region, Settings
+from xlamin.baselines.rewrites.base import Region, Rewrite, Settings
 from xlamin.capture.tracing import CallSite, Lowering, Substitution, TraceRequest
 from xlamin.explore.explorer import Explorer
 from xlamin.program.comparison import Comparison
@@ -52,6 +53,15 @@ def look(whole: Examination, short: Examination, retracer: Retracer | None, symp
                 by_memory.seconds_lost, by_memory.weight = by_time.seconds_lost, by_time.weight
             else:
                 yield by_time
+
+
+class _Plan(NamedTuple):
+    """Holds a rewrite at some sites, with the ids of the ops that those give and their share of the cost."""
+
+    rewrite: Rewrite
+    substitution: Substitution
+    ops: set[int]
+    share: float
 
 
 @dataclass
@@ -105,17 +115,29 @@ class _Search:
 
     def _candidates(self) -> Iterator[Rewritten]:
         numbers = count()
-        for name, substitution in self._substitutions():
+        for plans in self._plans():
             if (before := self._before).error:
                 return
-            after = self.retracer.lower(msgspec.structs.replace(self._request, substitution=substitution))
+            substitutions = tuple(plan.substitution for plan in plans)
+            after = self.retracer.lower(msgspec.structs.replace(self._request, substitutions=substitutions))
             is_alike = (after.types, after.positions) == (before.types, before.positions)
             if is_alike and not after.error and after.file != before.file:
                 other = self.retracer.comparison(before, after).other
                 assert other
-                yield Rewritten(name, (next(numbers),), substitution, self._shortened(other))
+                names = ",".join(plan.rewrite.name for plan in plans)
+                yield Rewritten(names, (next(numbers),), substitutions, self._shortened(other))
 
-    def _substitutions(self) -> Iterator[tuple[str, Substitution]]:
+    def _plans(self) -> Iterator[list[_Plan]]:
+        """Yields the rewrites that act on different ops together, and then each one that could win alone."""
+        plans, together = list(self._single_plans()), list[_Plan]()
+        for plan in (each for each in plans if each.share >= policy.HOT_SHARE):
+            if all(plan.ops.isdisjoint(each.ops) and plan.rewrite != each.rewrite for each in together):
+                together.append(plan)
+        groups = [together] if len(together) > 1 else []
+        groups += ([plan] for plan in plans)
+        return (group for group in groups if sum(plan.share for plan in group) >= 1 - 1 / self.criterion.floor)
+
+    def _single_plans(self) -> Iterator[_Plan]:
         """Yields for each rewrite all its sites together, and then the costliest alone."""
         regions = sorted(map(self._region, self._survey.sites), key=lambda each: -self._share(each))
         for rewrite in (each for each in REWRITES.values() if self.criterion.name in each.helps):
@@ -125,8 +147,9 @@ class _Search:
             is_apart = sum(len(each.ops) for each in alike) == len({op.id for each in alike for op in each.ops})
             groups: list[tuple[list[Region], Settings]] = [(alike, {})] if len(alike) > 1 and is_apart else []
             for group, settings in [*groups, *(([each], settings) for each, settings in usable[:2])]:
-                if sum(map(self._share, group)) >= 1 - 1 / self.criterion.floor:
-                    yield rewrite.name, Substitution(rewrite.source(settings), [each.site for each in group])
+                substitution = Substitution(rewrite.source(settings), [each.site for each in group])
+                ops = {op.id for each in group for op in each.ops}
+                yield _Plan(rewrite, substitution, ops, sum(map(self._share, group)))
 
     def _region(self, site: CallSite) -> Region:
         spans, ops = {frame.span for frame in site.running}, walk(self.examination.program.ops, CONTROL_FLOW)
@@ -160,7 +183,7 @@ class _Search:
                 seen = criterion.observe(bench, bench.lift(comparison), Effort.FINAL)
                 if (seen.ratio or 0) < criterion.floor:
                     return Rejected(f"{seen.ratio:.2f}x in fresh processes", seen)
-            if not candidate.rewrite.keeps_arithmetic:
+            if not candidate.keeps_arithmetic:
                 with bench.trial(bench.lift(comparison)) as trial:
                     if difference(trial, "fast", "slow"):
                         return Rejected(f"{seen.ratio:.2f}x, but it is less accurate", seen)
@@ -169,14 +192,13 @@ class _Search:
         return Holds(seen)
 
     def _finding(self, candidate: Rewritten, seen: Gap) -> Finding:
-        assert candidate.substitution
-        sites, rewrite = candidate.substitution.sites, candidate.rewrite
+        sites = [site for each in candidate.substitutions for site in each.sites]
         source = source_of([sites[0].users_frame], read_lines=True)
         finding = self.examination.finding(self.criterion, candidate, seen, source and source.without_stack)
         places = ", ".join(dict.fromkeys(str(site.frame) for site in sites))
-        advice = f"{rewrite.cause} Write it {candidate.phrase}, at {places}."
+        advice = f"{candidate.cause} Write it {candidate.phrase}, at {places}."
         return msgspec.structs.replace(
-            finding, kind="spelling", cause=rewrite.cause, fix=advice, compared_with=candidate
+            finding, kind="spelling", cause=candidate.cause, fix=advice, compared_with=candidate
         )
 
 

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+
 @jax.jit
 def merge(burst, gain):
     return gain * jnp.median(burst, axis=0)

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+
 def residuals(theta, times, counts):
     return theta[0] * jnp.exp(-theta[1] * times) + theta[2] * jnp.exp(-theta[3] * times) - counts
 

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+
 @jax.jit
 def pull(positions, masses):
     apart = positions[None] - positions[:, None]

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+
 @jax.jit
 def pressure(density, thickness):
     weight = 9.81 * density * thickness[:, None, None]

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+
 @jax.jit
 def overlaps(weights, orbitals, density):
     pairs = jnp.einsum("xga,xgb,gs->gsab", orbitals, orbitals, density)

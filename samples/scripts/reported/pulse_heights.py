@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+
 @jax.jit
 def spectrum(heights, edges):
     band = jnp.searchsorted(edges, heights)

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+
 @jax.jit
 def misfit(sky, spread, exposure):
     blurred = jax.scipy.signal.convolve(sky, spread, mode="same")

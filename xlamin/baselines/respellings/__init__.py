@@ -1,11 +1,9 @@
-"""The tables of equal spellings, one rule a file. Each rule for time has won by 3x in benchmarks/sweep.py."""
+"""The tables of algorithms: equal spellings of one op each, which no general action finds. A rule is one file."""
 
 from types import ModuleType
 
 from xlamin.baselines.respellings import (
     arg_extreme,
-    filter_sums,
-    groups,
     integer_sort,
     numpy_argsort,
     numpy_correlate,
@@ -14,19 +12,14 @@ from xlamin.baselines.respellings import (
     numpy_sort_by_key,
     numpy_ufunc,
     phases,
-    pieces,
     pool_gradient,
     running,
     shifts,
-    short_axis,
     slice_first,
-    taps,
+    sorting_network,
     top_k_rounds,
-    wide_dot,
-    wide_top_k,
     window_axes,
     window_blocks,
-    window_shifts,
 )
 from xlamin.baselines.respellings.base import Rule
 
@@ -37,9 +30,8 @@ def _table(*modules: ModuleType) -> dict[str, Rule]:
 
 # Of two rules for one op, the one that usually gains more comes first.
 IN_JAX = _table(
-    *(shifts, phases, groups, filter_sums, taps),
-    *(running, window_axes, window_blocks, window_shifts, pool_gradient),
-    *(short_axis, arg_extreme, integer_sort, wide_top_k, top_k_rounds, wide_dot),
+    *(shifts, phases, running, window_axes, window_blocks, pool_gradient),
+    *(arg_extreme, sorting_network, integer_sort, top_k_rounds),
 )
 IN_NUMPY = _table(numpy_sort, numpy_argsort, numpy_sort_by_key, numpy_dot, numpy_correlate, numpy_ufunc)
-FOR_MEMORY = _table(pieces, slice_first)
+FOR_MEMORY = _table(slice_first)

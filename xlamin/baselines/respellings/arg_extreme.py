@@ -1,5 +1,6 @@
 """An argmax or argmin as two plain reductions."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -12,7 +13,7 @@ _SHORTEST_AXIS = 32  # along a shorter one, the second pass costs more than it s
 def position_of_extreme(x: Array, *, extreme: str, axis: int, dtype: str) -> Array:
     """`argmax` or `argmin` as the first position of the extreme. As there, a NaN beats every number."""
     size, position = x.shape[axis], lax.broadcasted_iota("int32", x.shape, axis)
-    found = jnp.where(x == getattr(jnp, extreme)(x, axis, keepdims=True), position, size)
+    found = jnp.where(x == getattr(jax.numpy, extreme)(x, axis, keepdims=True), position, size)
     return (jnp.where(jnp.isnan(x), position - size, found).min(axis) % size).astype(dtype)
 
 

@@ -1,8 +1,10 @@
 """What a rule is: a test of an op, and what gives the same values in its place."""
 
 import ast
+import dataclasses
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, Protocol
@@ -12,9 +14,11 @@ from msgspec.structs import replace
 from xlamin.lift.rules import new_module
 from xlamin.lift.rules.helpers import HELPER
 from xlamin.lift.writer import Writer
-from xlamin.program.graph import Op, Program, Value, Var, producers, reads, walk
+from xlamin.program.edit import renamed
+from xlamin.program.graph import Block, Op, Program, Type, Value, Var, producers, reads, walk
 
 MOST_TAPS = 256  # of a window that a rule writes out: each is a few ops to compile
+_FIRST_INNER_ID = 10**9  # past those of any Program. `Call.ops` gives such variables their real ids
 
 
 class Replacement(Protocol):
@@ -32,6 +36,8 @@ class Call:
     keywords: Mapping[str, object] = field(default_factory=dict)  # each is written with `repr`
     stands_for: str = ""  # the JAX function that it equals on any arguments, so that a patch may call it instead
     on_host: bool = False  # it computes with NumPy, so it cannot be traced
+    inner: Op | None = None  # the op that the function takes first, as a function of its variables
+    within: "Call | None" = None  # takes the place of `inner` in turn
 
     @property
     def name(self) -> str:
@@ -43,10 +49,37 @@ class Call:
 
     def ops(self, op: Op, ids: Iterator[int]) -> list[Op]:
         keywords = ", ".join(f"{name}={value!r}" for name, value in self.keywords.items())
-        call = replace(op, name=HELPER, operands=self.operands, results=self.results, attrs=(), regions=())
+        regions = (self._region(self.inner, ids),) if self.inner else ()
+        call = replace(op, name=HELPER, operands=self.operands, results=self.results, attrs=(), regions=regions)
         return [
             call.with_attrs(name=self.name, source=self.source, keywords=keywords, on_host=str(self.on_host).lower())
         ]
+
+    def _region(self, inner: Op, ids: Iterator[int]) -> Block:
+        fresh = {var: Var(next(ids), var.type) for var in (*arrays_of(inner), *inner.results)}
+        ops = self.within.ops(inner, ids) if self.within else [inner]
+        params, results = (tuple(fresh[var] for var in each) for each in (arrays_of(inner), inner.results))
+        return Block(params, tuple(renamed(each, dict(fresh.items())) for each in ops), results)
+
+    def then(self, rule: "Rule") -> "Call | None":
+        """Returns this call with the rule applied to its inner op, if the rule matches that."""
+        if self.inner is None:
+            return None
+        within = rule.match(self.inner, Graph(Program((), (self.inner,), self.inner.results)))
+        is_whole = isinstance(within, Call) and within.results == self.inner.results
+        return dataclasses.replace(self, within=within) if isinstance(within, Call) and is_whole else None
+
+
+def arrays_of(op: Op) -> tuple[Var, ...]:
+    """Returns the operands that are no literals."""
+    return tuple(value for value in op.operands if isinstance(value, Var))
+
+
+def on_types(op: Op, operands: Sequence[Type], results: Sequence[Type]) -> Op:
+    """Returns the op with variables of its own, which have these types. Its literals stay."""
+    ids, types = itertools.count(_FIRST_INNER_ID), iter(operands)
+    taken = tuple(Var(next(ids), next(types)) if isinstance(value, Var) else value for value in op.operands)
+    return replace(op, operands=taken, results=tuple(Var(next(ids), type) for type in results))
 
 
 @cache

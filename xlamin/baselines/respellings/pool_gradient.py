@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -18,7 +19,7 @@ def pool_gradient(x: Array, source: Array, *, keeps: str, window: Any, strides: 
     best, winner = lax.slice(x, taps[0], span, strides), jnp.zeros(source.shape, "int32")
     for k, tap in enumerate(taps[1:], 1):
         rival = lax.slice(x, tap, span + tap, strides)
-        stays = getattr(lax, keeps)(best, rival)
+        stays = getattr(jax.lax, keeps)(best, rival)
         best, winner = jnp.where(stays, best, rival), jnp.where(stays, winner, k)
     total = jnp.zeros_like(x)
     for k, tap in enumerate(taps):

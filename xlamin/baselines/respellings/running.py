@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -18,7 +19,7 @@ def running_by_rows(x: Array, start: Any, *, combine: str, axis: int, reverse: b
     """A cumulative reduction as a loop over rows."""
     rows = jnp.moveaxis(x, axis, 0)
     first = jnp.full(rows.shape[1:], np.asarray(start, x.dtype))
-    _, totals = lax.scan(lambda total, row: (getattr(lax, combine)(total, row),) * 2, first, rows, reverse=reverse)
+    _, totals = lax.scan(lambda total, row: (getattr(jax.lax, combine)(total, row),) * 2, first, rows, reverse=reverse)
     return jnp.moveaxis(totals, 0, axis)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+import jax
 import numpy as np
 from jax import Array, lax
 
@@ -17,7 +18,7 @@ def window_by_axes(x: Array, start: Any, *, combine: str, window: Any, strides: 
     for axis, own in enumerate(zip(window, strides, padding)):
         if own != nothing:
             along = zip(*(own if k == axis else nothing for k in range(x.ndim)))
-            x = lax.reduce_window(x, np.asarray(start, x.dtype), getattr(lax, combine), *along)
+            x = lax.reduce_window(x, np.asarray(start, x.dtype), getattr(jax.lax, combine), *along)
     return x
 
 

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import jax
 import numpy as np
 from jax import Array, lax
 
@@ -18,11 +19,14 @@ def window_by_blocks(x: Array, start: Any, *, combine: str, axis: int, length: i
     total, block, ones = np.asarray(start, x.dtype), int(length**0.5), (1,) * x.ndim
     x = lax.pad(x, total, [(low, high, 0) for low, high in padding])
     window = [block if k == axis else 1 for k in range(x.ndim)]
-    blocks, size = lax.reduce_window(x, total, getattr(lax, combine), window, ones, "VALID"), x.shape[axis] - length + 1
+    blocks, size = (
+        lax.reduce_window(x, total, getattr(jax.lax, combine), window, ones, "VALID"),
+        x.shape[axis] - length + 1,
+    )
     covered = length - length % block
     for array, offsets in ((blocks, range(0, covered, block)), (x, range(covered, length))):
         for offset in offsets:
-            total = getattr(lax, combine)(total, lax.slice_in_dim(array, offset, offset + size, axis=axis))
+            total = getattr(jax.lax, combine)(total, lax.slice_in_dim(array, offset, offset + size, axis=axis))
     return total
 
 

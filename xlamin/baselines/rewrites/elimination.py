@@ -12,7 +12,7 @@ from jax import lax
 from xlamin.baselines.rewrites.base import Region, Rewrite, Settings, plainly_if
 
 _LARGEST = 6  # as the helpers have it: their ops grow with the square of the size
-_CAUSE = "JAX gives each matrix of a batch to LAPACK on its own, and for a tiny one that call is most of the cost."
+ONE_AT_A_TIME = "JAX gives each matrix of a batch to LAPACK on its own, and for a tiny one the call is the main cost."
 
 
 def solve_by_elimination(a: Any, b: Any = None) -> Any:
@@ -66,7 +66,7 @@ def det_by_elimination(a: Any) -> Any:
     return det(a)
 
 
-def _is_tiny(region: Region) -> list[Settings]:
+def if_tiny(region: Region) -> list[Settings]:
     return plainly_if(any(len(shape) > 1 and shape[-1] <= _LARGEST for shape in region.site.shapes[:1]))
 
 
@@ -77,7 +77,9 @@ SOLVE = Rewrite(
     solve_by_elimination,
     ("run",),
     _PHRASE,
-    _CAUSE,
-    _is_tiny,
+    ONE_AT_A_TIME,
+    if_tiny,
 )
-DETERMINANT = Rewrite("determinant", ("jax.numpy.linalg.det",), det_by_elimination, ("run",), _PHRASE, _CAUSE, _is_tiny)
+DETERMINANT = Rewrite(
+    "determinant", ("jax.numpy.linalg.det",), det_by_elimination, ("run",), _PHRASE, ONE_AT_A_TIME, if_tiny
+)

@@ -13,7 +13,8 @@ from xlamin.program.graph import CONTROL_FLOW
 
 _BATCHES = 16
 _MOST_IN_A_BATCH = 4096
-_DEARER_WHEN_MAPPED = ("scatter", "gather", "select")  # what `vmap` makes of an update, a slice and a branch
+# What `vmap` makes of an update, a slice and a branch. A convolution with mapped kernels becomes a grouped one.
+_DEARER_WHEN_MAPPED = ("scatter", "gather", "select", "convolution")
 
 
 def vmap_in_turn(fun: Any, in_axes: Any = 0, out_axes: Any = 0, *rest: Any, batch_size: Any = None, **more: Any) -> Any:
@@ -67,7 +68,7 @@ IN_TURN = Rewrite(
     vmap_in_turn,
     ("run",),
     "lax.map for vmap",
-    "Under vmap, every row computes both branches of a cond and as many trips as the longest, and a slice is a gather.",
+    "Under vmap, all rows take both branches and the most trips, a slice is a gather, and a convolution is grouped.",
     _in_turn,
 )
 IN_BATCHES = Rewrite(

@@ -5,7 +5,7 @@ from typing import Any
 
 from xlamin import baselines
 from xlamin.baselines.base import Baseline
-from xlamin.fix.edits import barrier, donation, option, respelling, rewriting, unrolling
+from xlamin.fix.edits import barrier, donation, option, respelling, rewriting, selecting, unrolling
 from xlamin.fix.edits.base import Suspect
 from xlamin.fix.patch import Edit
 
@@ -15,6 +15,7 @@ EDITS: dict[type[Baseline], Callable[[Any, Suspect], list[Edit]]] = {
     baselines.Barrier: barrier.edits,
     baselines.Unrolled: unrolling.edits,
     baselines.Respelled: respelling.edits,
+    baselines.Select: selecting.edits,
     baselines.Rewritten: rewriting.edits,
     baselines.Option: option.edits,
 }

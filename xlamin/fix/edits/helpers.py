@@ -8,7 +8,8 @@ from libcst import matchers
 from xlamin.fix.document import Document, NoEdit
 from xlamin.fix.names import Names
 
-_MODULES = {"jax": "jax", "jnp": "jax.numpy", "lax": "jax.lax", "np": "numpy"}  # as helpers name them
+# As helpers name them.
+_MODULES = {"functools": "functools", "jax": "jax", "jnp": "jax.numpy", "lax": "jax.lax", "np": "numpy"}
 
 
 def helper_for(document: Document, use: cst.CSTNode, source: str) -> tuple[cst.FunctionDef, list[str]]:

@@ -1,7 +1,8 @@
-"""The user's own spelling of `jax.jit`, and a further keyword for it."""
+"""The user's own spelling of `jax.jit`, and a further keyword for it or a decorator beneath it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import libcst as cst
@@ -9,6 +10,7 @@ import libcst as cst
 from xlamin.capture.recording import Function
 from xlamin.fix.document import Document, NoEdit
 from xlamin.fix.edits.base import keyword_of, require, with_keyword
+from xlamin.fix.edits.helpers import helper_for
 from xlamin.fix.names import Names
 from xlamin.fix.patch import Edit
 from xlamin.fix.sources import Sources
@@ -47,8 +49,7 @@ class Jit:
 
     @property
     def decorated(self) -> cst.FunctionDef | None:
-        decorator = self.document.parent(self.node)
-        definition = self.document.parent(decorator) if isinstance(decorator, cst.Decorator) else None
+        definition = self.document.parent(self._decorator) if isinstance(self._decorator, cst.Decorator) else None
         return definition if isinstance(definition, cst.FunctionDef) else None
 
     def uses(self, sources: Sources) -> list[Use]:
@@ -63,6 +64,23 @@ class Jit:
             return [use for each in holder.targets for use in uses_of(self.document, each.target, sources)]
         return [Use(self.document, self.whole)]
 
+    def with_decorator(self, source: str, what: str) -> Edit:
+        """Returns the edit that wraps the function in this helper before it is jitted."""
+        require(self.maker == "jax.jit", f"{self.maker} may let its function change or return more than arrays")
+        helper, imports = helper_for(self.document, self.node, source)
+        node: cst.CSTNode
+        if definition := self.decorated:
+            node, rewrite = definition, partial(_decorated, definition.decorators.index(self._decorator), helper.name)
+        else:
+            is_plain = isinstance(self.whole, cst.Call) and self.whole.args and not self.whole.args[0].star
+            require(is_plain and not self.whole.args[0].keyword, "its jit does not take the function first")
+            node, rewrite = self.whole.args[0].value, partial(_called, helper.name)
+        return Edit(self.document, node, rewrite, what, imports, helper, needs_tracing=True, decorator=source)
+
+    @property
+    def _decorator(self) -> cst.CSTNode | None:
+        return self.document.parent(self.node)
+
     def keyword(self, name: str) -> cst.BaseExpression | None:
         argument = keyword_of(self.node, name) if isinstance(self.node, cst.Call) else None
         return argument.value if argument else None
@@ -76,6 +94,15 @@ class Jit:
         if isinstance(self.node, cst.Call):
             as_call = lambda node: cst.ensure_type(node, cst.Call)  # noqa: E731
         else:
-            partial = names.spell("functools.partial")
-            as_call = lambda node: cst.Call(partial, [cst.Arg(node)])  # noqa: E731
+            as_call = partial(_called, names.spell("functools.partial"))
         return Edit(self.document, self.node, lambda n: with_keyword(as_call(n), name, value), what, names.imports)
+
+
+def _called(function: cst.BaseExpression, argument: Any) -> Any:
+    return cst.Call(function, [cst.Arg(argument)])
+
+
+def _decorated(after: int, name: cst.Name, definition: Any) -> Any:
+    decorators = list(definition.decorators)
+    decorators.insert(after + 1, cst.Decorator(name))
+    return definition.with_changes(decorators=decorators)

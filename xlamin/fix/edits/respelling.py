@@ -1,5 +1,6 @@
-"""Turns a call of a JAX function into one of a small helper, which equals that function on any arguments."""
+"""Writes an equal spelling into the source: at the op's own call where it has a helper for that, or else at the jit."""
 
+from contextlib import suppress
 from functools import partial
 
 import libcst as cst
@@ -9,17 +10,21 @@ from xlamin.baselines.respellings.base import Call
 from xlamin.fix.document import NoEdit
 from xlamin.fix.edits.base import Suspect, require
 from xlamin.fix.edits.helpers import helper_for
+from xlamin.fix.edits.jit import Jit
+from xlamin.fix.edits.swapping import decorator_source
 from xlamin.fix.patch import Edit
 from xlamin.program.graph import Op
 from xlamin.program.sites import stack_of
 
 
 def edits(baseline: Respelled, suspect: Suspect) -> list[Edit]:
-    """The ops of a gradient come from the line of the forward op, whose helper gives both."""
-    calls = [(op, call) for op, call in baseline.calls(suspect.program) if call.stands_for]
-    require(calls, "it has no form as a Python function")
-    made = (_respelled(op, call, suspect) for op, call in reversed(calls))
-    return list({edit.node: edit for edit in made}.values())
+    calls = baseline.calls(suspect.program)
+    require(calls, "it moves several ops into a loop. Write that with lax.map")
+    with suppress(NoEdit):  # the ops of a gradient come from the line of the forward op, whose helper gives both
+        if made := [_respelled(op, call, suspect) for op, call in reversed(calls) if call.stands_for]:
+            return list({edit.node: edit for edit in made}.values())
+    jit = Jit.of(suspect.function, suspect.sources)
+    return [jit.with_decorator(decorator_source(calls, suspect.program), "this spelling")]
 
 
 def _respelled(op: Op, call: Call, suspect: Suspect) -> Edit:

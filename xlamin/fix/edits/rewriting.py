@@ -12,9 +12,8 @@ from xlamin.fix.patch import Edit
 
 
 def edits(baseline: Rewritten, suspect: Suspect) -> list[Edit]:
-    assert baseline.substitution
     require(not suspect.function.callbacks, "its host callbacks could then run more often, or in another order")
-    return [_edit(site, baseline.substitution.helper, suspect) for site in baseline.substitution.sites]
+    return [_edit(site, each.helper, suspect) for each in baseline.substitutions for site in each.sites]
 
 
 def _edit(site: CallSite, source: str, suspect: Suspect) -> Edit:

@@ -13,6 +13,7 @@ from xlamin.program.shortening import full_length
 from xlamin.program.sites import stack_of
 
 _MOST_POSITIONAL = {"jax.lax.scan": 5, "jax.lax.fori_loop": 4}  # a further argument would be `unroll` itself
+_SEARCHES = ("jax.numpy.searchsorted", "jax.numpy.digitize")  # which JAX lets its callers unroll
 
 
 def edits(baseline: Unrolled, suspect: Suspect) -> list[Edit]:
@@ -34,6 +35,11 @@ def _unrolled(loop: Op, suspect: Suspect) -> Edit:
                 ]
                 count = _if_static(document, bounds, count)
             return Edit(document, call, partial(with_keyword, name="unroll", value=count), "unrolling")
+        if isinstance(call, cst.Call) and document.meaning(call.func) in _SEARCHES:
+            require(not any(each.star for each in call.args) and not keyword_of(call, "method"), "it has a method")
+            return Edit(
+                document, call, partial(with_keyword, name="method", value=literal("scan_unrolled")), "unrolling"
+            )
     raise NoEdit("the loop is no lax.scan or lax.fori_loop in your files")
 
 

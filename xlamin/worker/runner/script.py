@@ -9,6 +9,7 @@ import gc
 import math
 import os
 import resource
+import signal
 import statistics
 import sys
 import time
@@ -28,6 +29,7 @@ _MOST_REMEMBERED = 10  # sides, each of which holds a copy of the captured array
 _LONG_CALL_SECONDS = 0.3  # beside which the state of the heap and the caches no longer matters
 _CACHE_FILLING_SECONDS, _PAGE_FAULT_SECONDS = 0.03, 4e-5  # twenty times what each takes
 _MOST_CALLS = 200
+_TICKS = 4
 
 sides: dict[str, Any] = {}
 inputs: list[Any] = []
@@ -39,6 +41,7 @@ _remembered: dict[str, Any] = {}  # sides by their keys, the most recently used 
 _stages: dict[object, Any] = {}
 _donating: weakref.WeakSet[Any] = weakref.WeakSet()
 _called: weakref.WeakSet[Any] = weakref.WeakSet()
+_stopped: weakref.WeakSet[Any] = weakref.WeakSet()
 _compiles: list[float] = []
 
 
@@ -168,17 +171,46 @@ def outputs(side: str) -> Any:
     return adopted[side] if side in adopted else call(side)
 
 
-def build(names: list[str]) -> None:
-    """Compiles these sides at the same time. One that is no single jit is compiled by calling it, in this thread."""
-    new = [name for name in names if sides[name] not in _called]
+def build(names: list[str], longest_call: float = 0.0) -> list[str]:
+    """Compiles these sides at the same time. One that is no single jit is compiled by calling it, in this thread.
+
+    Returns those whose call was stopped, as it went on for `longest_call` seconds with nothing left to compile.
+    """
+    new = [name for name in names if sides[name] not in _called and sides[name] not in _stopped]
     jitted = [name for name in new if hasattr(sides[name], "lower")]
     with ThreadPoolExecutor() as pool:
         compiling = [pool.submit(sides[name].lower(*inputs).compile) for name in jitted] if len(new) > 1 else []
-        for name in new:
-            if name not in jitted:
-                call(name)
+        for name in (name for name in new if name not in jitted):
+            try:
+                with _stopping_after(longest_call):
+                    call(name)
+            except _TooSlow:
+                _stopped.add(sides[name])
         for each in compiling:
             each.result()
+    return [name for name in names if sides[name] in _stopped]
+
+
+class _TooSlow(BaseException):
+    """Ends a call that Python drives. It is no Exception, so that nothing in JAX catches it."""
+
+
+@contextmanager
+def _stopping_after(seconds: float) -> Iterator[None]:
+    """Counts ticks and not seconds, since all those within one long compilation arrive as one."""
+    ticks: list[int] = []
+
+    def tick(*_: object) -> None:
+        ticks.append(len(_compiles))
+        if ticks.count(ticks[-1]) > _TICKS:
+            raise _TooSlow
+
+    signal.signal(signal.SIGALRM, tick)
+    signal.setitimer(signal.ITIMER_REAL, seconds / _TICKS, seconds / _TICKS)  # 0 sets no timer
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def warm_compiler() -> None:

@@ -6,16 +6,13 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from xlamin.baselines.respellings.axes import Axis, on_piece, separable_axes
+from xlamin.baselines.actions.axes import Axis, combiner_of, length_of, on_piece, separable_axes
 from xlamin.baselines.respellings.base import Graph, Rule
-from xlamin.lift.rules.reductions import lone_op
 from xlamin.program.graph import CONTROL_FLOW, SCAN, Block, Literal, Op, Type, Value, Var, reads, walk
 
 _PIECES = 64  # at least, if the axis is that long; more would save little, and cost time
 _LEAST_SHRINKING = 4  # of an op that counts as making its operand small
 _INDEX = Type((), "int32")
-_IDENTITIES = {"add": 0, "multiply": 1}
-_IDEMPOTENT = ("maximum", "minimum", "and", "or")  # so their initial value may go into every piece
 
 
 def _elements(values: Sequence[Value]) -> int:
@@ -38,30 +35,17 @@ def _match(op: Op, graph: Graph) -> "Pieces | None":
     computed = [value for value in op.operands if value in graph.made]
     if _elements(computed) < _LEAST_SHRINKING * max(1, _elements(op.results)):
         return None
-    axes = (axis for axis in separable_axes(op) if axis.operands and (axis.result is not None or _can_accumulate(op)))
+    can_accumulate = combiner_of(op) is not None
+    axes = (axis for axis in separable_axes(op) if axis.operands and (axis.result is not None or can_accumulate))
     whole = max(value.type.bytes for value in computed)
     plans = [_plan(op, axis, graph, whole // _PIECES) for axis in axes]
     best = min(plans, key=lambda plan: (plan.largest_bytes, plan.axis.result is None), default=None)
     return best if best and 2 * best.largest_bytes <= whole else None
 
 
-def _combiner(op: Op) -> str:
-    return lone_op(op.regions[0]) if op.regions else "add"
-
-
-def _can_accumulate(op: Op) -> bool:
-    if op.type.kind == "float" and op.type.numpy.itemsize < 4:  # XLA sums these in float32
-        return False
-    if op.kind != "reduce" or _combiner(op) in _IDEMPOTENT:
-        return True
-    start = op.operands[-1]
-    return isinstance(start, Literal) and start.number == _IDENTITIES.get(_combiner(op))
-
-
 def _plan(reducer: Op, axis: Axis, graph: Graph, small: int) -> "Pieces":
     """Goes back from the reducer through each op that can be cut, until the values are `small`."""
-    position, along = next(iter(axis.operands.items()))
-    length = reducer.operands[position].type.shape[along]
+    length = length_of(reducer, axis)
     count = next((each for each in range(_PIECES, length // 2 + 1) if length % each == 0), length)
     steps, wanted = list[tuple[Op, Axis]](), dict[Value, set[int]]()
     whole: set[Value] = set()
@@ -101,7 +85,7 @@ class Pieces:
             updated = body.cut(replace(op, operands=(*carried, *op.operands[1:])), self.axis)
         elif (axis := self.axis.result) is None:
             initial = [before.fill(op.operands[-1] if op.kind == "reduce" else Literal.of(0, op.type.dtype), op.type)]
-            updated = [body.emit(_combiner(op), (*carried, *body.cut(op, self.axis)), op.type)]
+            updated = [body.emit(combiner_of(op) or "", (*carried, *body.cut(op, self.axis)), op.type)]
         else:
             initial = [before.fill(Literal.of(0, var.type.dtype), var.type) for var in op.results]
             updated = [

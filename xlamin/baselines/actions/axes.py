@@ -7,10 +7,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from xlamin.lift.rules import elementwise
+from xlamin.lift.rules.reductions import lone_op
 from xlamin.program import attributes
-from xlamin.program.graph import Op, Value, Var
+from xlamin.program.graph import Literal, Op, Value, Var
 
 _SIZES = ("slice_sizes", "limit_indices")  # attributes that span the first operand
+_IDENTITIES = {"add": 0, "multiply": 1}
+_IDEMPOTENT = ("maximum", "minimum", "and", "or")  # so their initial value may go into every piece
 
 
 class Axis(NamedTuple):
@@ -27,6 +30,22 @@ def separable_axes(op: Op) -> Axes:
     return _BY_KIND[op.kind](op) if op.kind in _BY_KIND else iter(())
 
 
+def length_of(op: Op, axis: Axis) -> int:
+    """Returns the length of an axis that at least one operand has."""
+    position, along = next(iter(axis.operands.items()))
+    return op.operands[position].type.shape[along]
+
+
+def combiner_of(op: Op) -> str | None:
+    """Returns the kind of op that joins the results of its pieces along an axis that it combines, if one does."""
+    if op.type.kind == "float" and op.type.numpy.itemsize < 4:  # XLA sums these in float32
+        return None
+    kind, start = lone_op(op.regions[0]) if op.regions else "add", op.operands[-1]
+    if op.kind != "reduce" or kind in _IDEMPOTENT:
+        return kind if op.type.kind != "bool" or op.regions else None
+    return kind if isinstance(start, Literal) and start.number == _IDENTITIES.get(kind) else None
+
+
 def on_piece(op: Op, operands: tuple[Value, ...], results: tuple[Var, ...]) -> Op:
     """Returns the op on operands and results that are shorter along one of its separable axes."""
     sizes = {name: map(min, op.ints(name), operands[0].type.shape) for name in _SIZES if op.attr(name)}
@@ -36,7 +55,10 @@ def on_piece(op: Op, operands: tuple[Value, ...], results: tuple[Var, ...]) -> O
 def _convolution(op: Op) -> Axes:
     if op.integer("batch_group_count") == 1:
         layout = attributes.convolution_layout(op.attr("dimension_numbers"))
-        yield Axis({0: layout[0][0]}, layout[2][0])
+        yield Axis({0: layout.input[0]}, layout.output[0])
+        if op.integer("feature_group_count") == 1:
+            yield Axis({1: layout.kernel[0]}, layout.output[1])
+            yield Axis({0: layout.input[1], 1: layout.kernel[1]}, None)
 
 
 def _except(op: Op, mixed: Iterable[int]) -> Axes:
