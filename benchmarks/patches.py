@@ -21,6 +21,7 @@ class Case(NamedTuple):
     judged_with: tuple[str, ...] = ()  # further options of check_patch.py
 
 
+LONG = "--max-added", "30"  # for a patch that adds a helper
 CASES = {
     "carrier_demodulation": Case("_run", 2),
     "gas_dynamics": Case("step", 1.4),
@@ -29,7 +30,20 @@ CASES = {
     "replay_buffer": Case("collect", 20),
     "episode_store": Case("record", 20),
     "conv_in_loop": Case("encode", 3),
-    "mobile_block": Case("classify", 3, judged_with=("--max-added", "30")),
+    "mobile_block": Case("classify", 3, judged_with=LONG),
+    "shelf_slotting": Case("train_step", 20, judged_with=LONG),
+    "turbine_logs": Case("inspect", 20, judged_with=LONG),
+    "glucose_memory": Case("train_step", 1.5, judged_with=LONG),
+    "rubber_mesh": Case("stresses", 4, judged_with=LONG),
+    "pond_gradient": Case("slope", 3, judged_with=(*LONG, "--symptom", "memory")),
+    "branch_in_scan": Case("replay", 1.5, judged_with=LONG),
+    "reported/ocean_columns": Case("pressure", 3, judged_with=LONG),
+    "reported/pulse_heights": Case("spectrum", 1.5, judged_with=LONG),
+    "reported/decay_fit": Case("improve", 20, judged_with=LONG),
+    "reported/tracker_gates": Case("distances", 3, judged_with=LONG),
+    "reported/seed_ensemble": Case("predict", 2, judged_with=LONG),
+    "reported/burst_denoise": Case("merge", 3, judged_with=("--max-added", "40")),
+    "reported/telescope_blur": Case("misfit", 10, judged_with=("--max-added", "45")),
     "topk_sampling": Case("next_token_probs", 2, "0.10"),
     "captured_jacobian": Case("sensitivities", 3, "0.10", ("--symptom", "compile")),
     "healthy_mlp": Case("train_step", None, "0"),
@@ -37,7 +51,7 @@ CASES = {
 
 
 def run_case(name: str, out: Path) -> bool:
-    case, script, patch = CASES[name], SCRIPTS / f"{name}.py", out / f"{name}.patch"
+    case, script, patch = CASES[name], SCRIPTS / f"{name}.py", out / f"{Path(name).name}.patch"
     start = time.monotonic()
     with patch.open("wb") as diff, patch.with_suffix(".log").open("wb") as log:
         status = subprocess.run(

@@ -83,7 +83,7 @@ def test_a_function_with_no_finding_gets_its_leads_and_a_next_command():
         "  tracing 500 ms, XLA's passes 1.50 s, code generation and the rest 500 ms",
         "  The slowest passes: cse 1.20 s",
     ]
-    assert verdict == "Nothing to report."
+    assert verdict == "No fault was found in rank:"
     assert shlex.split(command)[1:] == [
         "xlamin",
         "check",

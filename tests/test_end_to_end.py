@@ -84,4 +84,4 @@ def test_the_api_takes_plain_and_jitted_functions(tmp_path):
     assert (result.status, result.symptom, result.ops, result.bundle) == ("confirmed", "test", 2, tmp_path / "b")
     assert "&lt;lambda&gt;" in result._repr_html_()
     checked = api.check(lambda x: jnp.sin(x) + 1, x)
-    assert checked.findings == () and "Nothing to report" in str(checked)
+    assert checked.findings == () and "No fault was found" in str(checked)

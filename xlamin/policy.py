@@ -15,6 +15,7 @@ LONG_CALL_SECONDS = 1.0  # trials make dozens of calls, so a longer one has its 
 WORTH_REPORTING = 1.3  # times of one program differ by up to a third between runs on a shared machine
 CLEAR_RATIO = 3.0  # a familiar baseline that gains this much needs no other
 SLOW_OP_RATIO = 3.0  # spellings of a healthy op differ by less, and which of them wins depends on the machine
+RESPELLED_RATIO = 2.0  # of the whole function: that much is worth having, even if the op alone gains less
 BARRIER_RATIO = 1.5  # several places are tried, and moving a fusion's boundary often gains a little
 OPTION_RATIO = 2.0  # XLA's defaults are a compromise, so some option gains a little on most programs
 DONATION_RATIO = 2.0  # donating gains a little almost anywhere, by sparing an allocation

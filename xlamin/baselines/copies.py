@@ -15,10 +15,15 @@ _READS, _UPDATES = ("dynamic_slice", "gather", "slice"), ("dynamic_update_slice"
 
 def reads_before_updates(program: Program, kernels: Sequence[Kernel]) -> Iterator[Site]:
     """Those of the largest arrays first. There are none unless much of the time goes on copies."""
-    if sum(kernel.share for kernel in kernels if kernel.name.startswith("copy")) < policy.HOT_SHARE:
+    if sum(kernel.share for kernel in kernels if _copies(kernel)) < policy.HOT_SHARE:
         return iter(())
     ops, sites = list(walk(program.ops, CONTROL_FLOW)), Sites(program)
     updated = {op.operands[0] for op in ops if op.kind in _UPDATES}
     reads = [op for op in ops if op.kind in _READS and op.operands[0] in updated]
     reads.sort(key=lambda op: -op.operands[0].type.bytes)
     return iter(dict.fromkeys(sites.giving(op, op.results[0]) for op in reads))
+
+
+def _copies(kernel: Kernel) -> bool:
+    """A small loop runs as one kernel, whose copies the profile does not show."""
+    return kernel.name.startswith("copy") or (" while(" in kernel.hlo and " copy(" in kernel.hlo)

@@ -30,7 +30,7 @@ class Respelled(Baseline):
     name = "respelled"
     finds: ClassVar[tuple[str, ...]] = ("run", "memory")
     cures: ClassVar[tuple[str, ...]] = ("run", "memory")
-    least_ratios = {"run": policy.SLOW_OP_RATIO}
+    least_ratios = {"run": policy.RESPELLED_RATIO}
     advice = "Use the equal spelling of the script's `fast` at:"
     matter = "This is a missed optimisation, not a bug: XLA could compile the program as it does the equal spelling."
     is_narrow = True

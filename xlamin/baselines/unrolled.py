@@ -19,7 +19,7 @@ class Unrolled(Baseline):
     name = "unrolled"
     finds = ("run",)
     cures = ("run",)
-    least_ratios = {"run": policy.SLOW_OP_RATIO}
+    least_ratios = {"run": policy.RESPELLED_RATIO}
     phrase = "with its loop unrolled"
     advice = "Pass `unroll=True` to the loop at:"
     matter = "This is a missed optimisation, not a bug: XLA compiles the same ops better outside a loop than in it."

@@ -95,14 +95,25 @@ class Chooser:
         return (each for each in candidates if self.offer(each) or isinstance(each, Option))
 
     def _has_cure(self) -> bool:
+        if self.explorer.criterion.is_grave:
+            return self.has_cure_in_the_function
         cures = (each for each in self.explorer.evidence if each.share_of(self.explorer.seen) >= policy.CURES)
-        is_grave = self.explorer.criterion.is_grave
-        return any(self.offer(each.baseline) and not (is_grave and isinstance(each.baseline, Option)) for each in cures)
+        return any(self.offer(each.baseline) for each in cures)
 
-    def best_first(self, most_left: float) -> Iterator[Offer]:
-        """Yields first the plainest of those that are about as good as the best, and then the same of the rest."""
+    @property
+    def has_cure_in_the_function(self) -> bool:
+        """Returns whether an edit other than an option removes most of the symptom."""
+        cures = (each for each in self.explorer.evidence if each.share_of(self.explorer.seen) >= policy.CURES)
+        return any(self.offer(each.baseline) and not isinstance(each.baseline, Option) for each in cures)
+
+    def best_first(self, most_left: float, others: Iterable[tuple[float, Offer]] = ()) -> Iterator[Offer]:
+        """Yields first the plainest of those that are about as good as the best, and then the same of the rest.
+
+        `others` are offers that were measured apart from the evidence, each with the share of the cost that it leaves.
+        """
         usable = (each for each in self.explorer.evidence if each.left <= most_left)
         rest = [(each.left, offer) for each in usable if (offer := self.offer(each.baseline))]
+        rest += (each for each in others if each[0] <= most_left)
         while rest:
             bar = _AS_GOOD * min(left for left, _ in rest)
             best = min(

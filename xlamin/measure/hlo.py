@@ -18,6 +18,7 @@ _CALLED = re.compile(r"(?:calls|body|condition|to_apply|_computations?)=\{?((?:%
 _NAME = re.compile(r"%([\w.-]+)")
 _ARRAY = re.compile(r"\b(pred|[a-z]+(\d+)\w*)\[([\d,]*)\]")
 _RUNS_ITS_CALLEES = ("while", "conditional", "call")
+_PRODUCTS = {"convolution": "convolution", "dot": "dot_general"}  # by HLO's opcode, the kind of op
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,27 @@ class Optimized:
         return self._ops_behind[instruction.name]
 
     def _find_ops(self, instruction: Instruction) -> list[Op]:
-        scopes = " ".join(re.findall(r'op_name="([^"]*)"', self.text(instruction)))
-        ids = {int(id) for id in re.findall(rf"\b{OP_SCOPE}(\d+)\b", scopes)} & self._ops.keys()
+        inside = (each for name in self.callees(instruction) for each in self.computations.get(name, ()))
+        ids = self._named_ids(self.text(instruction))
+        ids |= {op.id for each in (instruction, *inside) for op in self._ops_rebuilt_as(each)}
         return sorted((self._ops[id] for id in ids), key=lambda op: (-cost(op), op.id))
+
+    def _named_ids(self, text: str) -> set[int]:
+        scopes = " ".join(re.findall(r'op_name="([^"]*)"', text))
+        return {int(id) for id in re.findall(rf"\b{OP_SCOPE}(\d+)\b", scopes)} & self._ops.keys()
+
+    def _ops_rebuilt_as(self, instruction: Instruction) -> list[Op]:
+        """A pass that rebuilds a product in another layout may drop its metadata. Its kind and size still tell."""
+        kind = _PRODUCTS.get(instruction.opcode)
+        if not kind or self._named_ids(instruction.line) or not (array := _ARRAY.search(instruction.type)):
+            return []
+        size = math.prod(map(int, re.findall(r"\d+", array[3])))
+        return [op for op in self._unnamed_products if op.kind == kind and math.prod(op.type.shape) == size]
+
+    @cached_property
+    def _unnamed_products(self) -> list[Op]:
+        named = self._named_ids("\n".join(each.line for each in self.instructions.values() if each.opcode in _PRODUCTS))
+        return [op for op in self._ops.values() if op.kind in _PRODUCTS.values() and op.id not in named]
 
     def blamed_ops(self, instruction: Instruction) -> list[Op]:
         """For one that XLA added, such as a copy, they are those that it serves."""

@@ -14,6 +14,7 @@ from xlamin.baselines.base import Clues
 from xlamin.capture.recording import CaptureFolder, Function, Recording, Variant
 from xlamin.capture.target import Target
 from xlamin.errors import XlaminError
+from xlamin.fix import traced_barriers
 from xlamin.fix.choose import Chooser, Offer
 from xlamin.fix.document import NoEdit
 from xlamin.fix.edits import hoisting
@@ -155,14 +156,17 @@ class _Fixer:
                 self.outcome.tried[name, rewritten.phrase] = f"no edit: {why}"
             return
         chooser, is_complete = Chooser(suspect, complaint, fault.explorer(bench)), False
+        traced: list[tuple[float, Offer]] = []
         with bench.budget.at_most(_CHOOSING_SHARE * bench.budget.left):
             chooser.search(Clues(fault.kernels, setup.backend, line=finding.source if finding.is_grave else None))
+            if not chooser.has_cure_in_the_function:
+                traced += traced_barriers.measured(chooser, self.retracer, variant, fault)
             is_complete = True
         if not is_complete:
             self.outcome.missed.append(f"Time ran out before all edits of {name} were tried. Raise --budget.")
         self.outcome.tried |= {(name, how): result for how, result in chooser.outcomes().items()}
         self._advise_flags(name, variant, chooser)
-        yield from chooser.best_first(1 / policy.WORTH_REPORTING)
+        yield from chooser.best_first(1 / policy.WORTH_REPORTING, traced)
 
     def _advise_flags(self, name: str, variant: Variant, chooser: Chooser) -> None:
         for result in sorted(chooser.explorer.evidence, key=lambda each: each.left):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from xlamin.capture.recording import Account
 from xlamin.measure.buffers import Buffer
 from xlamin.measure.profile import Kernel
-from xlamin.report import leads, words
+from xlamin.report import leads, no_finding, words
 from xlamin.report.invocation import Invocation
 from xlamin.symptoms import SYMPTOMS
 from xlamin.symptoms.gap import GapCriterion
@@ -47,8 +47,12 @@ def lines(triage: Triage, invocation: Invocation | None = None, *, with_ruled_ou
     for finding in by_saving(triage):
         yield from of_finding(finding, invocation, triage.account)
     if not triage.findings and not triage.missed:
-        yield "Nothing to report."
-        if invocation and not invocation.baseline and any(row.run_seconds for row in rows):
+        timed = [row for row in rows if row.run_seconds]
+        if timed:
+            yield from no_finding.of_function(timed[0], triage.peak)
+        if len(triage.rows) > 1 or not timed:
+            yield f"No fault was found in {'any other' if timed else 'any'} function{' either' if timed else ''}."
+        if invocation and not invocation.baseline and timed:
             yield "If it was faster before an upgrade, compare it with the release before. This downloads that release."
             yield f"  Next: {invocation.command('check', baseline='version:previous')}"
 

@@ -22,7 +22,7 @@ from xlamin.program.sharding.ops import device_count, shard_maps
 from xlamin.program.sharding.unshard import one_share
 from xlamin.symptoms import Compile, Memory, Run
 from xlamin.symptoms.gap import GapCriterion
-from xlamin.symptoms.verdict import Gap, Holds, Rejected, Unsure, Verdict
+from xlamin.symptoms.verdict import Effort, Gap, Holds, Rejected, Unsure, Verdict
 from xlamin.triage import actions, donation
 from xlamin.triage.examination import Examination
 from xlamin.triage.findings import Finding
@@ -153,21 +153,31 @@ def _finding(examination: Examination, criterion: GapCriterion, explorer: Explor
     seen, part = verdict.seen, None
     if focus:  # the op must be slow on its own too, and that is where a reduction starts
         part = keep_ops(program, focus, examination.probe.seeded)
-        alone = examination.check(
-            replace(own_floor, most_degenerate=0.5, least_gap=criterion.ample_gap), baseline, part
-        )
+        on_its_own = replace(criterion, floor=policy.SLOW_OP_RATIO, most_degenerate=0.5, least_gap=criterion.ample_gap)
+        alone = examination.check(on_its_own, baseline, part)
         # A gap that is too small to account for the gain of the whole shows that gain to be noise.
         if isinstance(alone, Holds) and alone.seen.gap >= policy.HOT_SHARE * min(seen.slow, examination.run.seconds):
             seen = alone.seen
-        elif isinstance(own_floor.judge(seen, None), Holds):
-            part = None
+        elif isinstance(verdict := _verdict(examination, own_floor, result), Holds):
+            seen, part = verdict.seen, None
         else:
             return None
+    if part is None and _may_be_luck(examination, own_floor, baseline, seen):
+        return None
     source = _line_at_fault(examination, criterion, baseline, part or program)
     found = examination.finding(
         criterion, baseline, seen, source, part=part, whole=verdict.seen, evidence=explorer.evidence
     )
     return donation.finding(examination, found) if isinstance(baseline, Donated) else found
+
+
+def _may_be_luck(examination: Examination, criterion: GapCriterion, baseline: Baseline, seen: Gap) -> bool:
+    """Measures a narrow win again in a fresh process, if it was the best of the many forms of a search."""
+    if not (isinstance(criterion, Run) and isinstance(baseline, Respelled)) or (seen.ratio or 0) > policy.CLEAR_RATIO:
+        return False
+    comparison = baseline.apply(examination.program)
+    assert comparison
+    return not isinstance(criterion.check(examination.bench, examination.bench.lift(comparison), Effort.FRESH), Holds)
 
 
 def _verdict(examination: Examination, criterion: GapCriterion, result: Result) -> Verdict[Gap]:

@@ -30,7 +30,7 @@ class Notes:
     ratios: dict[str, dict[str, float]] = field(default_factory=dict)  # by symptom and baseline
     ruled_out: list[str] = field(default_factory=list)
     leads: list[str] = field(default_factory=list)  # measured facts with no verdict
-    missed: list[str] = field(default_factory=list)  # why "nothing to report" cannot be said
+    missed: list[str] = field(default_factory=list)  # why "no fault was found" cannot be said
     unsure: dict[str, list[str]] = field(default_factory=dict)  # by symptom; missed unless that one is found
     _failures: dict[tuple[str, str], str | None] = field(default_factory=dict)  # None once one of the kind has run
 

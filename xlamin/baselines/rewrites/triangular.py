@@ -15,11 +15,14 @@ def cholesky_by_entries(a: Any, **options: Any) -> Any:
     is_tiny = isinstance(a, jax.core.Tracer) and a.ndim > 1 and 1 < (n := a.shape[-1]) == a.shape[-2] <= 6
     if options or not (is_tiny and a.dtype in ("float32", "float64") and not a.weak_type):
         return jnp.linalg.cholesky(a, **options)
-    low, fails = [[jnp.zeros_like(a[..., 0, 0])] * n for _ in range(n)], jnp.zeros((), bool)
+    low, is_tame = [[jnp.zeros_like(a[..., 0, 0])] * n for _ in range(n)], jnp.isfinite(a).all((-2, -1))
     for i, j in zip(*np.tril_indices(n)):
         rest = (a[..., i, j] + a[..., j, i]) / 2 - sum(low[i][k] * low[j][k] for k in range(j))
-        low[i][j], fails = (jnp.sqrt(rest), fails | (rest <= 0)) if i == j else (rest / low[j][j], fails)
-    return jnp.tril(jnp.where(fails[..., None, None], jnp.nan, jnp.stack([jnp.stack(row, -1) for row in low], -2)))
+        is_tame &= (i != j) | (rest > 100 * jnp.finfo(a.dtype).eps * a[..., i, i])  # or rounding decides if it fails
+        low[i][j] = jnp.sqrt(jnp.where(is_tame, rest, 1)) if i == j else rest / low[j][j]
+    (all_of := jax.custom_batching.custom_vmap(lambda x: x.all())).def_vmap(lambda size, _, x: (all_of(x), False))
+    factor = jnp.stack([jnp.stack(row, -1) for row in low], -2)
+    return jax.lax.cond(all_of(is_tame), lambda: factor, lambda: jnp.linalg.cholesky(a))
 
 
 def solve_by_substitution(a: Any, b: Any, *rest: Any, lower: bool = False, **options: Any) -> Any:

@@ -34,9 +34,9 @@ def respelled(function):
     @functools.wraps(function)
     def run(*args, **kwargs):
         traced, results = jax.make_jaxpr(lambda: function(*args, **kwargs), return_shape=True)()
-        for usual, faster, *arrays in {table}:
-            (faster := jax.custom_jvp(faster)).defjvp(functools.partial(jax.jvp, usual))
-            traced = swapped(traced, *(jax.make_jaxpr(each)(*arrays).eqns[-1] for each in (usual, jax.jit(faster))))
+        for old, new, *arrays in {table}:
+            (new := jax.custom_jvp(new)).defjvp(functools.partial(jax.jvp, old))
+            traced = swapped(traced, *(jax.make_jaxpr(each)(*arrays).eqns[-1] for each in (old, jax.jit(new))))
         return jax.tree.unflatten(jax.tree.structure(results), jax.core.eval_jaxpr(traced.jaxpr, traced.consts))
     return run
 '''
