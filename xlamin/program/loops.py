@@ -20,6 +20,7 @@ from xlamin.program.graph import (
     free_vars,
     producers,
     reads,
+    walk,
 )
 
 _INDEX, _FLAG = Type((), "int32"), Type((), "bool")
@@ -35,6 +36,12 @@ def is_counter(body: Block, k: int) -> bool:
     param, step = body.params[k], producers(body.ops).get(body.results[k])
     one = Literal.of(1, param.type.dtype)
     return param.type.kind == "int" and step is not None and step.kind == "add" and step.operands == (param, one)
+
+
+def has_stuck_loop(program: Program) -> bool:
+    """Returns whether a `while` has a condition that reads none of its carries, so that it never runs or never ends."""
+    conditions = (op.regions[0] for op in walk(program.ops) if op.name == WHILE)
+    return any(set(each.params).isdisjoint(free_vars(Block((), each.ops, each.results))) for each in conditions)
 
 
 def _as_scan(loop: Op) -> Op:

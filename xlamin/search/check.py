@@ -17,6 +17,7 @@ from xlamin.measure.collectives import Collective, collectives
 from xlamin.policy import HELPS
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import CONTROL_FLOW, Program, variables, walk
+from xlamin.program.loops import has_stuck_loop
 from xlamin.program.sharding.ops import device_count
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Unsure, Verdict
@@ -33,6 +34,7 @@ class Marks(Struct, frozen=True):
     hot_ops: tuple[int, ...] = ()  # one of these must survive
     collective: Collective | None = None  # the function's largest, which a program that is still sharded must keep
     has_page_faults: bool = False  # enough of them to be a good part of the gap
+    has_stuck_loop: bool = False  # unless the function has one, an edit that makes one has only made it endless
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class SameFaultCheck:
     def admits(self, program: Program) -> bool:
         hot = set(self.marks.hot_ops)
         if hot and all(op.id not in hot for op in walk(program.ops, CONTROL_FLOW)):
+            return False
+        if not self.marks.has_stuck_loop and has_stuck_loop(program):
             return False
         return all(each.apply(program) for each in (self.baseline, self.cure) if each)
 
