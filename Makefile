@@ -9,7 +9,7 @@ BIN = $(VENV)/bin
 UV = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 WANTED = $(if $(JAX),jax==$(JAX))
 
-.PHONY: demo test lint bench beside patches scoreboard robustness target-check gpu-check
+.PHONY: demo test lint bench beside patches scoreboard carry-over robustness target-check gpu-check
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
@@ -54,6 +54,11 @@ patches: $(BIN)/uv
 scoreboard: $(BIN)/uv
 	$(call install,ecosystem)
 	$(BIN)/python benchmarks/scoreboard.py $(CASES)
+
+carry-over: $(BIN)/uv
+	$(call install,bench)
+	$(BIN)/python benchmarks/reported.py $(CASES)
+	$(BIN)/python benchmarks/leave_one_out.py
 
 robustness: $(BIN)/uv
 	$(call install,bench$(comma)test)

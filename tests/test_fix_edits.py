@@ -23,6 +23,7 @@ from xlamin.errors import XlaminError
 from xlamin.fix.document import NoEdit
 from xlamin.fix.edits import EDITS, barrier
 from xlamin.fix.edits.base import Suspect
+from xlamin.fix.edits.helpers import helper_for
 from xlamin.fix.patch import Patch
 from xlamin.fix.sources import Sources
 from xlamin.program.graph import Frame, Program, Source
@@ -216,8 +217,9 @@ def test_an_unrolled_loop_still_takes_a_traced_bound_and_keeps_its_derivatives(s
 
 def test_a_helper_is_not_added_where_the_file_redefines_a_builtin_that_it_needs(store, tmp_path):
     suspect = traced(store, saved(tmp_path, f"{MODEL}\n    sum = 0\n"))
+    document, node = suspect.sources.find(suspect.program.ops[-1].source.stack[0])
     with pytest.raises(NoEdit, match="gives sum another meaning"):
-        patch_of(next(Respelled().candidates(suspect.program, Clues())), suspect)
+        helper_for(document, node, "def total(x):\n    return sum(x)\n")
 
 
 def test_a_place_stands_for_its_value_in_each_trip_of_a_python_loop(store, tmp_path):

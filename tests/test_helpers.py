@@ -14,8 +14,6 @@ from hypothesis import strategies as st
 from jax import lax
 from support import few
 from test_respellings import SPECIAL, convolutions, dtypes, numbers, seeds
-from xlamin.baselines.respellings.groups import conv_by_groups
-from xlamin.baselines.respellings.wide_top_k import top_k_in_float32
 
 from xlamin.baselines.respellings.integer_sort import sort_as_integers
 from xlamin.baselines.respellings.shifts import conv_by_shifts
@@ -51,7 +49,6 @@ def assert_stands_for(helper, usual, arrays, keywords, *, has_exact_zeros=False)
         np.testing.assert_array_equal(np.signbit(a[a == 0]), np.signbit(b[b == 0]))
 
 
-@pytest.mark.parametrize("helper", [conv_by_shifts, conv_by_groups])
 @few
 @example(([1, 5, 5, 3], [3, 3, 3, 6], NHWC), 0, "float32", [])  # an ordinary one, on the line of a depthwise one
 @example(([1, 5, 5, 3], [3, 3, 1, 6], NHWC | {"feature_group_count": 3}), 0, "float32", SPECIAL)
@@ -65,10 +62,10 @@ def assert_stands_for(helper, usual, arrays, keywords, *, has_exact_zeros=False)
     dtypes("float32", "int32"),
     st.sampled_from([[], SPECIAL]),
 )
-def test_a_convolution(helper, convolution, seed, dtype, special):
+def test_a_convolution(convolution, seed, dtype, special):
     lhs, rhs, keywords = convolution
     arrays = numbers(seed, lhs, dtype, special), numbers(seed + 1, rhs, dtype, special=[])
-    assert_stands_for(helper, lax.conv_general_dilated, arrays, keywords)
+    assert_stands_for(conv_by_shifts, lax.conv_general_dilated, arrays, keywords)
 
 
 @few
@@ -86,7 +83,6 @@ def test_a_sort(keywords, dtype, special, seed):
     assert_stands_for(sort_as_integers, jnp.sort, arrays, keywords, has_exact_zeros=True)
 
 
-@pytest.mark.parametrize(("helper", "own_dtype"), [(top_k_in_float32, "bfloat16"), (top_k_by_rounds, "float64")])
 @few
 @example(None, {"k": 3}, HARD[2], 0)
 @example("int32", {"k": 2, "axis": 0}, [], 0)
@@ -97,21 +93,18 @@ def test_a_sort(keywords, dtype, special, seed):
     seeds,
 )
 @pytest.mark.filterwarnings("ignore:overflow")
-def test_a_top_k(helper, own_dtype, dtype, keywords, special, seed):
-    with jax.enable_x64(own_dtype == "float64"):
-        arrays = [numbers(seed, (5, 80), dtype or own_dtype, special)]
-        assert_stands_for(helper, lax.top_k, arrays, keywords, has_exact_zeros=True)
+def test_a_top_k(dtype, keywords, special, seed):
+    with jax.enable_x64(True):
+        arrays = [numbers(seed, (5, 80), dtype or "float64", special)]
+        assert_stands_for(top_k_by_rounds, lax.top_k, arrays, keywords, has_exact_zeros=True)
 
 
 def test_numpy_arrays_outside_jit_give_what_they_gave():
     x = np.random.default_rng(0).normal(size=(1, 4, 4, 1))
     calls = [
         (sort_as_integers, jnp.sort, (x,), {}),
-        *((helper, lax.top_k, (x, 1), {}) for helper in (top_k_by_rounds, top_k_in_float32)),
-        *(
-            (helper, lax.conv_general_dilated, (x, x.reshape(4, 4, 1, 1)), NHWC)
-            for helper in (conv_by_shifts, conv_by_groups)
-        ),
+        (top_k_by_rounds, lax.top_k, (x, 1), {}),
+        (conv_by_shifts, lax.conv_general_dilated, (x, x.reshape(4, 4, 1, 1)), NHWC),
     ]
     for helper, usual, args, keywords in calls:
         jax.tree.map(

@@ -102,7 +102,11 @@ def test_groups(store, convolution, seed):
 
 
 @few
-@given(convolutions(groups=(1,), strides=(1, 2), least_pad=-1), seeds, dtypes("int32", "int8"))
+@given(
+    convolutions(features=(1, 2, 5), strides=(1, 2), holes=(1, 2), gaps=(1, 2), least_pad=-1),
+    seeds,
+    dtypes("int32", "int8", "float32"),
+)
 def test_taps(store, convolution, seed, dtype):
     assert_equal_convolution(store, "taps", convolution, seed, dtype)
 
@@ -226,6 +230,14 @@ def test_sorts(store, spec, special, dtype, axis, seed):
 def test_numpy_argsort(store, dtype, axis, descending, seed):
     x = numbers(seed, (20, 6, 30), dtype, [*SPECIAL, 1e-40, -1e-41])
     assert_equal_spelling(store, "numpy:argsort", lambda x: jnp.argsort(x, axis, descending=descending) + 1, x)
+
+
+@few
+@given(dtypes("float32", "int32"), axes, seeds)
+def test_sorting_network(store, dtype, axis, seed):
+    x = numbers(seed, (7, 2, 6), dtype)
+    both = lambda x: (bits_of(jnp.sort(x, axis)), jnp.argsort(x, axis))  # noqa: E731
+    assert_equal_spelling(store, "respelled:sorting-network", both, x)
 
 
 def test_numpy_sorts_arrays_by_a_wide_key(store):

@@ -15,8 +15,10 @@ from test_helpers import with_derivatives
 from xlamin.baselines.rewrites import REWRITES
 from xlamin.baselines.rewrites.checkpoints import fori_loop_with_checkpoint, scan_with_checkpoint, with_checkpoint
 from xlamin.baselines.rewrites.elimination import det_by_elimination, solve_by_elimination
+from xlamin.baselines.rewrites.jacobians import jacobian_by_size
 from xlamin.baselines.rewrites.mapping import map_in_batches, vmap_in_turn
 from xlamin.baselines.rewrites.scanning import scan_in_parallel, scan_in_turn
+from xlamin.baselines.rewrites.triangular import cholesky_by_entries, solve_by_substitution
 
 seeds = st.integers(0, 1000)
 
@@ -145,3 +147,33 @@ def test_elimination_pivots_on_the_largest_element():
 @pytest.mark.parametrize("rewrite", REWRITES.values(), ids=REWRITES)
 def test_a_helper_fits_a_patch_of_thirty_lines(rewrite):
     assert len(rewrite.source({}).splitlines()) <= 26 and "Any" not in rewrite.source({})
+
+
+@pytest.mark.parametrize(("forward", "outputs", "inputs"), [(False, 9, 2), (True, 2, 9)])
+def test_jacobian_by_size(forward, outputs, inputs):
+    usual, weights = jax.jacfwd if forward else jax.jacrev, normal(0, outputs, inputs)
+    function = lambda scale, x: {"y": scale * jnp.tanh(weights @ x["x"])}  # noqa: E731
+    rewritten = jacobian_by_size(function, 1, forward=forward, guard=True)
+    by = lambda jacobian: lambda x: jacobian(2.0, {"x": x})  # noqa: E731
+    x = normal(1, inputs)
+    assert "cond" in primitives(by(rewritten), x)
+    assert_alike(by(rewritten), by(usual(function, 1)), x)
+
+
+def test_jacobian_by_size_makes_no_new_nan_and_leaves_a_function_with_one_mode_alone():
+    guarded = lambda x: jnp.where(x > 0, jnp.sqrt(x), 0).sum()  # noqa: E731
+    assert np.isfinite(jax.jit(jacobian_by_size(guarded, forward=True, guard=True))(jnp.array([-1.0, 4.0]))).all()
+    spread = jax.custom_vjp(lambda x: jnp.repeat(x, 5))
+    spread.defvjp(lambda x: (spread(x), None), lambda _, y: (y.sum(keepdims=True),))
+    np.testing.assert_array_equal(jax.jit(jacobian_by_size(spread))(jnp.ones(1)), np.ones((5, 1)))
+
+
+def test_cholesky_by_entries_and_substitution():
+    roots, b = normal(0, 4, 3, 3), normal(1, 4, 3, 2)
+    positive = lambda x: x @ x.mT + jnp.eye(3)  # noqa: E731
+    assert_alike(lambda x: cholesky_by_entries(positive(x)), lambda x: jnp.linalg.cholesky(positive(x)), roots)
+    np.testing.assert_array_equal(jax.jit(jax.vmap(cholesky_by_entries))(roots), jnp.linalg.cholesky(roots))  # with NaN
+    for lower, rows in ((True, b), (False, b[0, :, 0])):
+        a = positive(roots) if lower else positive(roots[0])
+        solvers = (partial(each, lower=lower) for each in (solve_by_substitution, jax.scipy.linalg.solve_triangular))
+        assert_alike(*solvers, a, rows)

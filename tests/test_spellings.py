@@ -79,7 +79,7 @@ def test_sites_are_found_under_any_name_but_not_within_jax(traced):
 
 def test_a_helper_takes_the_calls_of_one_site_even_of_a_decorator_and_only_for_that_trace(traced):
     substitution = Substitution(REWRITES["map"].source({}), sites_of(traced, VMAP)[1:])
-    assert scan_lengths(traced, substitution=substitution) == [3, 4, 50]
+    assert scan_lengths(traced, substitutions=(substitution,)) == [3, 4, 50]
     assert traced[0].lower(TraceRequest(traced[1])).file == traced[1]
 
 

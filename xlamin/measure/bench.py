@@ -54,6 +54,7 @@ class Bench:
         self.setup, self.store, self.budget = setup, store, budget
         self.version = version  # of the jax that runs the suspect, if not the installed one
         self.patience = limits.CANDIDATE_SECONDS
+        self.longest_reply = 0.0  # the seconds of the slowest request that was answered
         self._servers: dict[object, ForkServer] = {}
         self._workers: dict[tuple[str | None, int], Worker] = {}
         self._loads = 0
@@ -110,14 +111,16 @@ class Bench:
 
     def call(self, worker: Worker, request: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         self.budget.check()
-        allowed = min(self.patience, self.budget.left)
+        allowed, start = min(self.patience, self.budget.left), self.budget.spent
         try:
-            return worker.call(allowed, request, *args, **kwargs)
+            reply = worker.call(allowed, request, *args, **kwargs)
         except WorkerFailure as failure:
             self._is_spoiled |= self.setup.uses_accelerator  # after a CUDA fault, every later call would fail too
             if failure.ending is Ending.HANG and allowed < self.patience:
                 raise OutOfTime from None
             raise
+        self.longest_reply = max(self.longest_reply, self.budget.spent - start)
+        return reply
 
     def ask(self, request: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """Has the long-lived worker answer a request that needs no loaded script."""

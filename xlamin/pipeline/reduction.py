@@ -18,9 +18,7 @@ from xlamin.program.chains import as_compiled
 from xlamin.program.comparison import Comparison
 from xlamin.program.edit import suspect_of
 from xlamin.program.graph import CONTROL_FLOW, WHILE, variables, walk
-from xlamin.program.loops import has_stuck_loop
 from xlamin.program.parse import count_ops, load_module
-from xlamin.program.prune import prune
 from xlamin.program.sharding.ops import device_count
 from xlamin.program.size import op_count
 from xlamin.program.text import to_stablehlo
@@ -40,7 +38,7 @@ from xlamin.symptoms import Run
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.crash import Death
 from xlamin.symptoms.difference import Difference
-from xlamin.symptoms.verdict import Effort, Holds, Seen
+from xlamin.symptoms.verdict import Holds, Seen
 from xlamin.triage.origin import cause as cause_of_difference
 from xlamin.triage.origin import explorer_for
 
@@ -66,7 +64,7 @@ class Reduction:
         self.criterion, self.baseline = self.fault.criterion, self.fault.other_way
         self.history.earlier_seconds = stored.seconds if resumed else 0.0
         self.history.on_change = self._save
-        self._best_ops = self.fault.ops
+        self._best_ops, self._is_resumed = self.fault.ops, resumed
         bench.use(self.fault.setup)
         self._explorer = self.fault.explorer(bench)
 
@@ -81,7 +79,6 @@ class Reduction:
         if self.marks is None:
             self.progress.say("Looking for a cure, to tell this fault from others")
             self.marks = find_marks(bench, fault, self._explorer)
-            self.marks = msgspec.structs.replace(self.marks, has_stuck_loop=has_stuck_loop(prune(fault.start)))
         check = SameFaultCheck(bench, self.criterion, self.baseline, self.marks, self._render)
         for_explaining = min(EXPLAIN_SECONDS, _EXPLAIN_SHARE * budget.total) if explain else 0.0
         with budget.at_most(budget.left - for_explaining - _DUMPS_SHARE * budget.total):
@@ -135,7 +132,7 @@ class Reduction:
         for_a_hang = limits.CANDIDATE_SECONDS if self.fault.seen.never_returns else 0.0
         with (
             budget.at_most(budget.left - min(for_confirming, budget.left / 2) - for_a_hang),
-            bench.waiting(self._patience(check)),
+            bench.waiting(self._patience()),
             ExitStack() as stack,
         ):
             moves = self._moves()
@@ -154,15 +151,13 @@ class Reduction:
             search(self.history, moves, context, side_by_side, budget, side_by_side)
             side_by_side.close()
 
-    def _patience(self, check: SameFaultCheck) -> float:
-        """An edit may make a `while` endless, so a program that has one waits only a few times as long as it takes."""
-        program, usual = self.history.best.program, self.criterion.patience(self.fault.seen)
-        has_while = any(op.name == WHILE for op in walk(program.ops))
-        if self.fault.seen.never_returns or not (self.criterion.runs_program and has_while):
+    def _patience(self) -> float:
+        """An edit may make a `while` endless, so with one it waits only a few times as long as triage ever had to."""
+        fault, usual = self.fault, self.criterion.patience(self.fault.seen)
+        has_while = self.criterion.runs_program and any(op.name == WHILE for op in walk(fault.start.ops))
+        if not has_while or fault.seen.never_returns or self._is_resumed:
             return usual
-        start = self.bench.budget.spent
-        check(program, Effort.FRESH)
-        return min(usual, _LEAST_PATIENCE_SECONDS + 2 * (self.bench.budget.spent - start))
+        return min(usual, _LEAST_PATIENCE_SECONDS + 2 * self.bench.longest_reply)
 
     def _moves(self) -> Passes:
         seen = self.fault.seen

@@ -14,6 +14,8 @@ from xlamin.measure.bench import Bench
 from xlamin.measure.collectives import collectives
 from xlamin.measure.profile import hottest_op
 from xlamin.program.graph import CONTROL_FLOW, walk
+from xlamin.program.loops import has_stuck_loop
+from xlamin.program.prune import prune
 from xlamin.program.size import SHORT_CHAIN, is_too_large
 from xlamin.search.check import Marks
 from xlamin.symptoms import Run
@@ -68,7 +70,7 @@ def find_marks(bench: Bench, fault: Fault, explorer: Explorer) -> Marks:
         if cure and len(set(hot_ops).intersection(fault.kernels[0].ops)) > SHORT_CHAIN:
             hot_ops = ()  # the kernel spans the repeats of a loop, and no one op of them is at fault
     collective = next(iter(collectives(bench, fault.start)), None) if isinstance(fault.criterion, Run) else None
-    return Marks(cure, share, hot_ops, collective, _has_page_faults(fault))
+    return Marks(cure, share, hot_ops, collective, _has_page_faults(fault), has_stuck_loop(prune(fault.start)))
 
 
 def _has_page_faults(fault: Fault) -> bool:

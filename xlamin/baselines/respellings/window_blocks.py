@@ -19,11 +19,8 @@ def window_by_blocks(x: Array, start: Any, *, combine: str, axis: int, length: i
     total, block, ones = np.asarray(start, x.dtype), int(length**0.5), (1,) * x.ndim
     x = lax.pad(x, total, [(low, high, 0) for low, high in padding])
     window = [block if k == axis else 1 for k in range(x.ndim)]
-    blocks, size = (
-        lax.reduce_window(x, total, getattr(jax.lax, combine), window, ones, "VALID"),
-        x.shape[axis] - length + 1,
-    )
-    covered = length - length % block
+    blocks = lax.reduce_window(x, total, getattr(jax.lax, combine), window, ones, "VALID")
+    size, covered = x.shape[axis] - length + 1, length - length % block
     for array, offsets in ((blocks, range(0, covered, block)), (x, range(covered, length))):
         for offset in offsets:
             total = getattr(jax.lax, combine)(total, lax.slice_in_dim(array, offset, offset + size, axis=axis))
