@@ -1,15 +1,19 @@
 """Writes docs/gallery.md and the wheel's index of known issues from the archive: python samples/gallery.py"""
 
 import ast
+import json
 from pathlib import Path
 
 import msgspec
+from packaging.version import Version
 
 from xlamin import archive
-from xlamin.report import known_issues, words
+from xlamin.explain.versions import fixed_in
+from xlamin.report import known_issues, opening, words
 
 ARCHIVE = Path(__file__).parent
 PAGE = ARCHIVE.parent / "docs" / "gallery.md"
+STATES = ARCHIVE / "upstream.json"  # of each upstream report, kept by hand
 _MOST_LINES = 24
 _HEAD = """# Gallery
 
@@ -31,22 +35,29 @@ def suspect_lines(script: str) -> str:
     return "\n\n".join(ast.get_source_segment(script, node) for name, node in functions.items() if name in needed)
 
 
+def known_issue(sample: archive.Sample) -> known_issues.KnownIssue:
+    report, state = sample.report, json.loads(STATES.read_bytes())[sample.upstream]
+    having = [report.environment.jax, *(name for name, each in (report.versions or {}).items() if each.reproduces)]
+    return msgspec.structs.replace(
+        known_issues.KnownIssue.of(report, sample.upstream),
+        **state,
+        last_seen=max(having, key=Version),
+        fixed_in=fixed_in(report.versions or {}, report.environment.jax),
+    )
+
+
 def section(name: str, sample: archive.Sample) -> str:
     report = sample.report
-    tried = {report.environment.jax: True} | {key: each.reproduces for key, each in (report.versions or {}).items()}
-    having, lacking = (sorted(key for key, found in tried.items() if found is wanted) for wanted in (True, False))
-    facts = [f"{words.title(report)}. Seen on jax {', '.join(having)}"]
-    if lacking:
-        facts.append(f", and not on {', '.join(lacking)}")
-    facts.append(f". [Upstream report]({sample.upstream})." if sample.upstream else ".")
+    upstream = f" [Upstream report]({sample.upstream}), {known_issue(sample).state}." if sample.upstream else ""
+    facts = f"{words.title(report)}. {opening.releases_tried(report)}.{upstream}"
     lines = suspect_lines((ARCHIVE / name / "repro.py").read_text(encoding="utf-8"))
     code = f"\n```python\n{lines}\n```\n" if lines.count("\n") < _MOST_LINES else ""
-    return f"\n## [{name}](../samples/{name}/repro.py)\n\n{''.join(facts)}\n{code}"
+    return f"\n## [{name}](../samples/{name}/repro.py)\n\n{facts}\n{code}"
 
 
 def files() -> dict[Path, str]:
     samples = archive.samples(ARCHIVE)
-    known = [known_issues.KnownIssue.of(each.report, each.upstream) for each in samples.values() if each.upstream]
+    known = [known_issue(each) for each in samples.values() if each.upstream]
     return {
         PAGE: _HEAD + "".join(section(name, sample) for name, sample in samples.items()),
         known_issues.INDEX: msgspec.json.format(msgspec.json.encode(known)).decode() + "\n",

@@ -1,3 +1,5 @@
+import gc
+
 import jax
 import pytest
 from hypothesis import HealthCheck, settings
@@ -9,6 +11,28 @@ from xlamin.program.values import ValueStore
 jax.config.update("jax_platforms", "cpu")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+gc.set_threshold(100_000, 20, 100)  # tracing makes many short-lived objects, and each full collection walks all of JAX
+
+# These judge values and structure, never what LLVM makes of a kernel, so they compile without its optimisations.
+_UNOPTIMISED = (
+    "actions baselines chains chain_search ecosystem fix_edits helpers lift numpy_ops passes pieces respellings "
+    "rewrites rules search spellings text"
+)
+
+
+def pytest_collection_modifyitems(items):
+    """Puts the long tests first, so that both cores stay busy to the end."""
+    items.sort(key=lambda item: item.get_closest_marker("end_to_end") is None)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_compilation(request):
+    is_wanted = request.path.stem.removeprefix("test_") in _UNOPTIMISED.split()
+    with pytest.MonkeyPatch.context() as patch:
+        if is_wanted:
+            patch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # for the scripts that a test runs
+        jax.config.update("jax_disable_most_optimizations", is_wanted)
+        yield
 
 
 @pytest.fixture(scope="session")

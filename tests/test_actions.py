@@ -78,12 +78,10 @@ def test_the_decorator_swaps_an_op_within_a_loop_and_a_gradient_and_only_at_its_
     program = program_of(store, function, x)
     calls = next(Respelled("short-axis").candidates(program, Clues())).calls(program)
     patched = defined(decorator_source(calls, program))(function)
-    swaps = [str(jax.make_jaxpr(patched)(each)).count("faster") for each in (x, x[:4], x.astype("float16"))]
+    swaps = [str(jax.make_jaxpr(patched)(each)).count("custom_jvp_call") for each in (x, x[:4], x.astype("float16"))]
     assert swaps[0] > 0 == swaps[1] == swaps[2]
     assert_same(jax.jit(patched, static_argnames="scale")(x, scale=3.0), function(x, 3.0))
-    assert_same(
-        jax.jit(jax.jacrev(patched))(x), jax.jit(jax.jacrev(function))(x)
-    )  # x has ties, where max has its own rule
+    assert_same(jax.jit(jax.jacrev(patched))(x), jax.jit(jax.jacrev(function))(x))  # with ties
 
 
 def patched(store, path, text, kind, jit="jax.jit"):

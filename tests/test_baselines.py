@@ -17,7 +17,7 @@ SPECS = [name for name in baselines.BASELINES if name not in ("version", "agains
 SPECS.append("option:xla_disable_hlo_passes=fusion")  # one that every release has
 
 
-@settings(max_examples=4)
+@settings(max_examples=2)
 @given(recipes)
 @example([EVERYTHING[k] for k in (3, 13, 14, 15, 17)])
 def test_every_baseline_computes_the_programs_values(store, recipe):

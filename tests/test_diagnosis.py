@@ -2,10 +2,12 @@
 
 import shlex
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from msgspec.structs import replace
 from support import program_of
 
 from xlamin import baselines
@@ -64,7 +66,16 @@ def test_a_real_profile_leads_to_the_line_of_a_sort_and_names_the_passes(bench):
 def row(name, seconds=0.01):
     source = Source("model.py", 18, name, "order = jnp.argsort(scores)")
     kernels = [
-        Kernel("sort.1", 0.96 * seconds, 0.96, (), (source,), "", Work(0, 384e3), "optax/_src/rank.py:7"),
+        Kernel(
+            "sort.1",
+            0.96 * seconds,
+            0.96,
+            (),
+            (source,),
+            "= s32[9] sort(%x)",
+            Work(0, 384e3),
+            "optax/_src/rank.py:7",
+        ),
         Kernel("add", 0.04 * seconds, 0.04, (), (), ""),
     ]
     return Row(
@@ -74,7 +85,8 @@ def row(name, seconds=0.01):
 
 def test_a_function_with_no_finding_gets_its_leads_and_a_next_command():
     invocation = Invocation(Target("script", "my model.py", ("--n", "3")), {"backend": None})
-    *leads, verdict, _, command = diagnosis.lines(Triage([row("rank")], peak=Peak(1e11, 1e10)), invocation)
+    tried = replace(row("rank"), ratios={"run": {"eager": 0.9, "option:a=1": 1.04, "option:b=1": 1.2}})
+    *leads, _, command = diagnosis.lines(Triage([tried], peak=Peak(1e11, 1e10)), invocation)
     assert leads == [
         "Where a call of rank goes (10 ms):",
         "   96%  sort.1: 0.04 of 10 GB/s, 0.4% of peak",
@@ -82,8 +94,12 @@ def test_a_function_with_no_finding_gets_its_leads_and_a_next_command():
         "Where a compilation of rank goes:",
         "  tracing 500 ms, XLA's passes 1.50 s, code generation and the rest 500 ms",
         "  The slowest passes: cse 1.20 s",
+        "No fault was found in rank:",
+        "  Its kernels reach under 1% of what this machine can compute or move.",
+        "  Tried, each with its best gain: without jit 0.9x, compiler options 1.2x.",
+        "  You could try this at model.py:18, which was not measured. If only a few of the sorted values are used, "
+        "take them with `lax.top_k`, or sort once outside the loop.",
     ]
-    assert verdict == "No fault was found in rank:"
     assert shlex.split(command)[1:] == [
         "xlamin",
         "check",
@@ -123,3 +139,12 @@ def test_where_time_goes_on_a_copy_the_first_barrier_is_on_the_read_of_the_updat
     program = program_of(store, swap, SQUARE, SQUARE[:1], 3)
     first = next(Barrier().candidates(program, Clues([Kernel("copy.1", 1.0, 0.9, (), (), "")])))
     assert [frame.line for frame in first.expressions(program)] == [swap.__code__.co_firstlineno + 1]
+
+
+def test_a_convolution_that_xla_rebuilds_in_another_layout_keeps_its_line(bench):
+    def misfit(x, w):
+        blurred = jax.lax.conv(x, w, (1, 1), "SAME")
+        return jnp.mean(blurred**2)
+
+    program = program_of(bench.store, misfit, np.ones((1, 1, 100, 100), "f4"), np.ones((1, 1, 21, 21), "f4"))
+    assert first_run(bench, program).kernels[0].sources[0].line == misfit.__code__.co_firstlineno + 1

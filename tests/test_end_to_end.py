@@ -30,6 +30,7 @@ def test_a_real_slowdown_becomes_a_bundle_that_an_independent_judge_accepts(tmp_
         "op-by-op",
         "encode",
     )
+    assert report["output"].endswith("\nREPRODUCED")
     assert report["hlo_reproduces"] and "lax.fori_loop" in (tmp_path / "b" / "issue.md").read_text()
     with zipfile.ZipFile(tmp_path / "b" / "attachments.zip") as attached:
         assert {name.partition("/")[0] for name in attached.namelist() if "buffer-assignment" in name} == {

@@ -49,7 +49,7 @@ def test_pass_names_come_from_the_compiler_with_fusion_first_and_no_inliner(benc
     assert names[0].endswith("fusion") and not any("inliner" in name for name in names)
 
 
-def culprits(bench, program, removes):
+def scripted(bench, program, removes):
     """`removes` gives the share of the gap that goes with a set of passes and options."""
 
     class Scripted(Explorer):
@@ -59,7 +59,25 @@ def culprits(bench, program, removes):
         def _measured(self, option):
             return Result(option.choice, Gap(((11.0, 11.0 - 10 * removes(set(option.label.split(",")))),)))
 
-    return find_culprits(Scripted(bench, Run(), bench.lift(Eager().apply(program)), Gap(((11.0, 1.0),))))[0]
+    return Scripted(bench, Run(), bench.lift(Eager().apply(program)), Gap(((11.0, 1.0),)))
+
+
+def culprits(bench, program, removes, removes_in_original=None):
+    original = removes_in_original and scripted(bench, program, removes_in_original)
+    return find_culprits(scripted(bench, program, removes), original)[0]
+
+
+def test_a_culprit_must_help_the_original_too(bench, program):
+    first, *_, last = pass_names(bench, bench.lift(Eager().apply(program)))
+    (culprit,) = culprits(bench, program, lambda off: 0.9 * bool(off & {first, last}), lambda off: 0.5 * (last in off))
+    assert (culprit.name, culprit.removed_in_original) == (last, 0.5)
+
+
+def test_one_unlucky_measurement_changes_no_culprit(bench, program):
+    first, *_, last = pass_names(bench, bench.lift(Eager().apply(program)))
+    shares = {first: iter([0.5, 0.9, 0.95]), last: iter([0.9, 0.0, 0.1])}
+    found = culprits(bench, program, lambda off: next(shares.get(min(off), iter([0.0]))))
+    assert [(each.name, each.removed) for each in found] == [(first, 0.9)]
 
 
 def test_two_options_that_cure_only_together_are_found(bench, program):

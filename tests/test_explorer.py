@@ -9,7 +9,7 @@ import pytest
 from support import DATA, SCRIPTS, program_of
 
 from xlamin import policy
-from xlamin.baselines import Option
+from xlamin.baselines import Baseline, OpByOp, Option
 from xlamin.capture.recording import CaptureFolder
 from xlamin.capture.run import capture
 from xlamin.capture.target import Target
@@ -22,7 +22,11 @@ from xlamin.measure.profile import Kernel
 from xlamin.measure.work import Peak
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import CONTROL_FLOW, walk
+from xlamin.program.prune import prune
+from xlamin.search.check import Marks, SameFaultCheck
 from xlamin.search.marks import find_marks
+from xlamin.search.passes.base import Context
+from xlamin.search.passes.control_flow import fewer_loop_values
 from xlamin.symptoms import Compile, Run
 from xlamin.symptoms.verdict import Gap
 from xlamin.triage import costs
@@ -96,3 +100,19 @@ def test_an_option_that_the_worker_has_compiled_before_is_compiled_again_for_its
     assert (
         Explorer(bench, Compile(), repro, Gap(((1.0, 0.0),))).result(option).seen.fast > 0
     )  # a cached one counts as 0
+
+
+def test_a_form_that_python_drives_is_stopped_once_it_has_lost(bench):
+    program = program_of(
+        bench.store, lambda n: jax.lax.while_loop(lambda k: k < n, lambda k: k + 2, 0), np.int32(10**8)
+    )
+    with bench.trial(bench.lift(OpByOp().apply(program))) as trial:
+        assert trial.build(["fast"], longest_call=0.2) == trial.build(["fast"]) == ["fast"]
+
+
+def test_the_search_tries_no_loop_whose_counter_an_edit_has_held_still(bench):
+    function = lambda x: jax.lax.while_loop(lambda c: c[0] < 1, lambda c: (c[0] + 3, c[1] * x), (0, x))[1]  # noqa: E731
+    program = program_of(bench.store, function, np.ones(3, "f4"))
+    check, context = SameFaultCheck(bench, Run(), Baseline(), Marks(), bench.lift), Context(None, [])
+    without_the_counter, *_ = (move() for move in fewer_loop_values(prune(program), context))
+    assert check.admits(program) and not check.admits(without_the_counter)

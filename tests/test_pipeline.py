@@ -59,8 +59,13 @@ def simulate(monkeypatch, slow, fast):
     def add(self, side, comparison):
         self.costs = slow(comparison.program), fast(comparison)
 
+    stored_scripts = []
+
     def add_options(self, side, options):
-        self.costs = 1.0, 0.1 if self.repro.folder and "fusion" in options.get("xla_disable_hlo_passes", "") else 1.0
+        """Disabling fusion helps only once the search is over, so that the barrier is the cure."""
+        stored_scripts.extend(filter(None, [self.repro.folder]))
+        is_explaining = bool(stored_scripts)
+        self.costs = 1.0, 0.1 if is_explaining and "fusion" in options.get("xla_disable_hlo_passes", "") else 1.0
 
     monkeypatch.setattr(one_program, "first_run", first_run)
     monkeypatch.setattr(Run, "observe", observe)
@@ -96,7 +101,7 @@ def test_the_cure_keeps_the_search_from_another_fault_and_explaining_names_the_c
     assert (report["baseline"], result.ops, report["same_fault"]["cure"]) == ("eager", 2, "barrier")
     assert report["same_fault"]["original"] == pytest.approx(0.02 / 0.0245, abs=0.01)
     assert "Shown to be the original function's fault" in "".join(str(result).splitlines()[:3])
-    assert "Shown to be" in "".join((result.bundle / "issue.md").read_text().splitlines()[:5])
+    assert "Disabling the pass `" in (result.bundle / "issue.md").read_text().partition("## Script")[0]
     assert report["culprits"][0]["name"].endswith("fusion")
     assert {each["kind"]: each["places"] for each in report["workarounds"]}["barrier"] == [
         f"test_pipeline.py:{line}:12"

@@ -68,7 +68,7 @@ def test_the_zip_holds_no_value_though_the_repro_needs_them(store, program, tmp_
     rendered(store, program).write(tmp_path)
     lowered = jax.jit(pay).lower(SALARIES, 0.0637)
     optimized = {"slow/module.after_optimizations.txt": lowered.compile().as_text()}
-    Bundle(tmp_path).write_dumps(Dumps(None, lowered.as_text(), lowered.as_text("hlo"), optimized))
+    Bundle(tmp_path).write_dumps(Dumps(None, lowered.as_text(), lowered.as_text("hlo"), optimized, {}))
     with zipfile.ZipFile(tmp_path / "attachments.zip") as archive:
         posted = "".join(archive.read(name).decode() for name in archive.namelist())
         assert "inputs.npz" not in archive.namelist() and (tmp_path / "inputs.npz").exists()

@@ -43,7 +43,9 @@ def test_a_stored_bundle_and_its_checkpoint_open_whole(bundle):
     assert all("stablehlo.cosine" in to_stablehlo(step.program) for step in steps)
     Bundle(bundle).publish(report, steps[-1].program)
     new, old = (json.loads((folder / "report.json").read_text()) for folder in (bundle, STORED / "bundle"))
+    assert old["environment"].items() <= new["environment"].items()
     assert {key for key in old if new.get(key) != old[key]} <= {
+        "environment",
         "format",
         "setup",
         "original",
@@ -73,7 +75,7 @@ def test_a_checkpoint_of_format_1_resumes_without_a_cure(bundle, monkeypatch):
         reduction = Reduction(bench, Bundle(bundle), checkpoints, checkpoints.read().origin, Progress(), resumed=True)
         report = reduction.run(explain=False)
     assert report.confirmed and report.same_fault is None and report.trials > trials
-    assert "Not shown to be the original function's fault" in (bundle / "issue.md").read_text()
+    assert "| the script |" in (text := (bundle / "issue.md").read_text()) and "| the program that" not in text
 
 
 def test_a_missing_attachment_is_restored_and_what_was_measured_stays(bundle):
@@ -102,7 +104,8 @@ def test_a_bundle_of_format_2_opens_whole_with_its_checkpoint_and_its_cure(tmp_p
     assert all("stablehlo.cosine" in to_stablehlo(step.program) for step in steps)
     Bundle(folder).publish(report, steps[-1].program)
     new, old = (json.loads((each / "report.json").read_text()) for each in (folder, stored))
-    assert {key for key in old if new.get(key) != old[key]} <= {"format", "setup"}
+    assert old["environment"].items() <= new["environment"].items()
+    assert {key for key in old if new.get(key) != old[key]} <= {"format", "setup", "environment"}
     assert old["setup"].items() <= new["setup"].items()
 
 

@@ -13,7 +13,7 @@ from xlamin.baselines import Eager
 from xlamin.explain.culprits import Culprit
 from xlamin.explain.variants import Variants
 from xlamin.program.values import seeded
-from xlamin.report.known_issues import links_like
+from xlamin.report.known_issues import like
 from xlamin.symptoms import Run
 from xlamin.symptoms.verdict import Gap
 
@@ -44,9 +44,11 @@ def test_the_edge_of_a_fault_is_found_and_a_gap_too_small_to_count_is_not_called
 
 def test_a_known_issue_needs_the_symptom_the_telling_ops_and_the_cure():
     sample = archive.samples(ROOT / "samples")["wrong_sum_of_dot"]
-    assert links_like(sample.report) == [sample.upstream]
+    (known,) = like(sample.report)
+    assert known.link == sample.upstream
+    assert known.status.startswith("closed as of jax 0.11.0; our repro of it is gone in jax")
     for change in ({"symptom": "crash"}, {"kinds": ["dot_general"]}, {"culprits": [Culprit("algsimp", None, 1, {})]}):
-        assert not links_like(msgspec.structs.replace(sample.report, same_fault=None, **change))
+        assert not like(msgspec.structs.replace(sample.report, same_fault=None, **change))
 
 
 def test_the_gallery_and_the_index_are_those_of_the_archive():

@@ -23,6 +23,8 @@ _DUMP = re.compile(r"\.\d{4}\..*\.after_(.+)\.before_(.+)\.txt$")
 _SUSPECTS = ("fusion$", "fus", "fold", "librar", "topk", "rewrit", "reduc", "simp", "layout", "copy")
 # Without these, each inner jit of the script stays a call and hides its ops from the pass that is really at fault.
 _PLUMBING = re.compile(r"^pipeline-|inlin|call.graph")
+# Without these the program is no longer sharded as it asks, so a symptom that goes with them has not been cured.
+_PARTITIONING = re.compile(r"shard|spmd|sdy|partition", re.IGNORECASE)
 
 
 class Culprit(Struct, frozen=True):
@@ -47,30 +49,44 @@ def pass_names(bench: Bench, repro: Repro, options: Options | None = None) -> li
         steps = [match.groups() for path in sorted(folder.iterdir()) if (match := _DUMP.search(path.name))]
     names = [after for after, _ in steps] + [before for _, before in steps[-1:] if crashed]
     usable = [name for name in dict.fromkeys(names) if re.fullmatch(r"[\w.+-]+", name) and not _PLUMBING.search(name)]
+    usable = [name for name in usable if not _PARTITIONING.search(name)]
     return sorted(usable, key=lambda name: [not re.search(each, name, re.IGNORECASE) for each in _SUSPECTS])
 
 
-def find_culprits(explorer: Explorer) -> tuple[list[Culprit], str]:
-    """Returns the culprits, the best first, and words for what was tried."""
-    bench, named, is_finished = explorer.bench, list[Result](), False
+def find_culprits(
+    explorer: Explorer, original: Explorer | None = None, least_in_original: float = HELPS
+) -> tuple[list[Culprit], str]:
+    """Returns the culprits, the best first, and words for what was tried. Each must help the `original` too."""
+    bench, named, is_finished = explorer.bench, list[Culprit](), False
 
     def cures(result: Result) -> bool:
         return result.share_of(explorer.seen) >= CURES
 
+    def name(result: Result | None) -> None:
+        if result is None:
+            return
+        in_original = (original.share(result.baseline) or 0.0) if original else None
+        if in_original is None or in_original >= least_in_original:
+            named.append(_culprit(explorer.seen, result, in_original))
+
     with bench.budget.at_most(bench.budget.left):
         passes = [Option(f"{DISABLE}={name}") for name in pass_names(bench, explorer.repro)]
         switches = [Option(each) for each in backend_options(bench.setup.backend)]
-        for result in filter(cures, explorer.explore([*passes[:1], *switches[:1], *passes[1:], *switches[1:]])):
-            named.append(result)
+        for result in explorer.explore([*passes[:1], *switches[:1], *passes[1:], *switches[1:]]):
+            is_promising = result.share_of(explorer.seen) >= HELPS / 2  # one burst of load can halve a share
+            if is_promising and cures(steady := explorer.steadied(result)):
+                name(steady)
             if len(named) == _ENOUGH:
                 break
-        if not named:
-            named += filter(None, [explorer.fewest(_all_off(explorer), cures)])
+        singles = list(explorer.evidence)
+        if not any(map(cures, singles)):
+            name(explorer.fewest(_all_off(explorer), cures))
+        for result in singles:
+            if not named and HELPS <= result.share_of(explorer.seen) < CURES:
+                name(result)
         is_finished = True
-    singles = [each for each in explorer.evidence if " " not in each.choice.spec]
-    helping = [each for each in singles if each.share_of(explorer.seen) >= HELPS]
-    culprits = [_culprit(explorer.seen, result) for result in named or helping[:1]]
-    return culprits, f"{len(singles)} passes and options were tried" + ("" if is_finished else " before time ran out")
+    tried = sum(" " not in each.choice.spec for each in explorer.evidence)
+    return named, f"{tried} passes and options were tried" + ("" if is_finished else " before time ran out")
 
 
 def _all_off(explorer: Explorer) -> list[Option]:
@@ -84,7 +100,9 @@ def _all_off(explorer: Explorer) -> list[Option]:
     return [*switches, *(option for option, result in zip(passes, explorer.explore(passes)) if result.is_usable)]
 
 
-def _culprit(seen: Seen, result: Result) -> Culprit:
+def _culprit(seen: Seen, result: Result, in_original: float | None) -> Culprit:
     option, share = Option(result.baseline.argument), min(1.0, result.share_of(seen))
     without = round(1 + (1 - share) * (seen.ratio - 1), 3) if seen.ratio else None
-    return Culprit(option.label, without, round(share, 3), option.options)
+    return Culprit(
+        option.label, without, round(share, 3), option.options, in_original and round(min(1.0, in_original), 3)
+    )

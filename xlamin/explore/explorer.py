@@ -61,6 +61,13 @@ class Explorer:
     def result(self, baseline: Baseline) -> Result:
         return next(self.explore([baseline]))
 
+    def steadied(self, result: Result) -> Result:
+        """Measures a timed result twice more, and keeps the middle one of the three in its place."""
+        if not self.criterion.needs_clock:
+            return result
+        again = (self._measured(result.baseline) for _ in range(2))
+        return self.evidence.add(sorted([result, *again], key=lambda each: each.left)[1])
+
     def share(self, baseline: Baseline) -> float | None:
         """Returns the share of the symptom that it removes, or None if it fails or gives other values."""
         result = self.result(baseline)

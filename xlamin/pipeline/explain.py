@@ -35,7 +35,7 @@ from xlamin.triage.findings import Fault
 from xlamin.worker import environments
 
 EXPLAIN_SECONDS = 90.0
-_CULPRIT_SHARE, _VARIANTS_SHARE = 0.55, 0.35  # each of the time that is left
+_CULPRIT_SHARE, _VARIANTS_SHARE = 0.65, 0.35  # each of the time that is left
 _VERSIONS_SECONDS = 3600.0
 _MOST_KERNELS = 5
 
@@ -106,7 +106,8 @@ def find_causes(
         progress.say("Trying XLA's passes and options")
         with bench.budget.at_most(bench.budget.left * _CULPRIT_SHARE):
             explorer = Explorer.for_cures(bench, criterion, bundle.repro(report), report.reduced)
-            report.culprits, report.culprit_search = find_culprits(explorer)
+            least = policy.HELPS * (report.same_fault.original if report.same_fault else 1.0)  # it may be a part
+            report.culprits, report.culprit_search = find_culprits(explorer, original, least)
         progress.say("Trying other sizes and dtypes")
         with (
             bench.budget.at_most(bench.budget.left * _VARIANTS_SHARE),
@@ -122,13 +123,10 @@ def find_causes(
 
 
 def _add_workarounds(fault: Fault[Any], explorer: Explorer, report: Report[Any]) -> None:
-    """Tries each culprit on the original function, and other cures only if no narrow one is known."""
-    culprits, bench = report.culprits or [], explorer.bench
+    """The culprits have been tried on the original function. Other cures are, only if no narrow one is known."""
+    bench = explorer.bench
     report.original_kernels = [replace(kernel, hlo="") for kernel in fault.kernels[:_MOST_KERNELS]]
     with bench.budget.at_most(bench.budget.left):
-        for position, result in enumerate(explorer.explore([culprit.option for culprit in culprits])):
-            share = round(min(1.0, result.share_of(explorer.seen)), 3) if result.is_usable else None
-            culprits[position] = replace(culprits[position], removed_in_original=share)
         program, clues = suspect_of(fault.original), Clues(fault.kernels, bench.setup.backend)
         untried = explorer.explore(in_turn(kind.candidates(program, clues) for kind in baselines.curing(fault.symptom)))
         for result in chain(explorer.evidence, untried):

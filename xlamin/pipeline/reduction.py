@@ -236,6 +236,8 @@ class Reduction:
         collected = dumps.collect(self.bench, repro, run_suspect=finishes)
         self.bundle.write_dumps(collected)
         report.environment, report.ops.reduced = collected.environment, count_ops(load_module(collected.mlir))
+        if finishes and self.criterion.runs_program:
+            report.output = dumps.output_of(self.bench, repro)
         if finishes and self.criterion.runs_program and report.devices == 1:  # the import is for one device
             report.hlo_reproduces = dumps.hlo_reproduces(
                 self.bench, repro, self.criterion, report.reduced, collected.hlo

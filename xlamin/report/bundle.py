@@ -82,27 +82,31 @@ class Bundle:
         members = {
             name: self.text(name) for name in ("repro.py", "reduced.mlir", "reduced.hlo", "reduced.optimized.hlo")
         }
-        self._write_attachments(members | dumps.files)
+        self._write_attachments(members | dumps.files, dumps.code)
 
-    def _write_attachments(self, members: dict[str, str]) -> None:
-        """The zip is for posting. Where the repro needs the user's values, the modules in it go without them."""
+    def _write_attachments(self, texts: dict[str, str], code: dict[str, bytes]) -> None:
+        """The zip is for posting. Where the repro needs the user's values, the modules in it go without them.
+
+        Generated code may hold such a value in any form, so it is then left out.
+        """
         if self.has_data:
-            members = {name: text if name == "repro.py" else without_constants(text) for name, text in members.items()}
+            texts = {name: text if name == "repro.py" else without_constants(text) for name, text in texts.items()}
+            code = {}
         room = limits.ATTACHMENT_BYTES - _ZIP_OVERHEAD
         with (
             storage.replacing(self.folder / "attachments.zip") as file,
             zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive,
         ):
-            for name, text in members.items():
-                if file.tell() + len(zlib.compress(text.encode())) + 2 * len(name) + 100 < room:
-                    archive.writestr(name, text)
+            for name, content in ({name: text.encode() for name, text in texts.items()} | code).items():
+                if file.tell() + len(zlib.compress(content)) + 2 * len(name) + 100 < room:
+                    archive.writestr(name, content)
 
     def _take_data_out_of_attachments(self) -> None:
         """Formats 1 and 2 had inputs.npz in the zip too. The bundle keeps its own copy."""
         if self.has_data and "inputs.npz" in self.attached():
             with zipfile.ZipFile(self.folder / "attachments.zip") as archive:
                 members = {name: archive.read(name).decode() for name in archive.namelist() if name != "inputs.npz"}
-            self._write_attachments(members)
+            self._write_attachments(members, {})
 
     def attached(self) -> list[str]:
         try:

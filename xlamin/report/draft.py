@@ -6,12 +6,14 @@ from pathlib import Path
 from urllib.parse import quote, urlencode
 
 from xlamin import limits, storage
-from xlamin.report import upstream, words
+from xlamin.report import opening, upstream, words
 from xlamin.report.privacy import without_constants
 from xlamin.report.record import Report
 
 REPOSITORY = "openxla/xla"
 _ISSUES = f"https://github.com/{REPOSITORY}/issues"
+_SIGN_IN = "https://github.com/login?return_to="
+_CUT_SHORT = "\n<!-- Too long for a link: replace this text with the whole of issue.md. -->"
 _LONGEST_BLOCKS = (20_000, 8_000, 2_000, 0)
 
 
@@ -42,7 +44,9 @@ def render(report: Report, texts: dict[str, str], attached: list[str], *, has_da
             criterion=report.criterion,
             texts=texts,
             attached=attached,
-            dumped=sorted({name.partition("/")[0] for name in attached if "/" in name}, reverse=True),
+            dumped=[side for side in ("slow", "fast") if any(name.startswith(f"{side}/") for name in attached)],
+            generated=_generated_code(report, attached),
+            facts=opening.facts(report, has_data=has_data),
             has_data=has_data,
             words=words,
             upstream_commands=upstream.commands(report.setup),
@@ -53,15 +57,19 @@ def render(report: Report, texts: dict[str, str], attached: list[str], *, has_da
     return next(text for text in map(rendered, _LONGEST_BLOCKS) if len(text) <= limits.ISSUE_CHARACTERS)
 
 
+def _generated_code(report: Report, attached: list[str]) -> str | None:
+    """Returns the file with the hottest kernel's code, or else the folder with that of all kernels, if there is any."""
+    files = sorted((name for name in attached if name.startswith("code/")), key=lambda name: name.endswith(".o"))
+    own = (name for name in files for kernel in report.kernels[:1] if f".{kernel.name}_kernel" in name)
+    return next(own, "code/" if files else None)
+
+
 def new_issue_link(report: Report, draft: str) -> str:
-    """With the whole draft if it fits."""
-    summary = (
-        draft.partition("\n## ")[0] + "\n<!-- Too long for a link: replace this text with the whole of issue.md. -->"
-    )
-    links = (
-        f"{_ISSUES}/new?{urlencode({'title': words.title(report), 'body': body})}" for body in (draft, summary, "")
-    )
-    return next(link for link in links if len(link) <= limits.URL_CHARACTERS)
+    """Fills the form with as much of the draft as survives GitHub's sign-in page, which encodes the link again."""
+    script_end = draft.find("\n## ", draft.find("\n## Script") + 1)
+    parts = (draft[:end] + _CUT_SHORT for end in (script_end, draft.find("\n## Script")))
+    links = (f"{_ISSUES}/new?{urlencode({'title': words.title(report), 'body': body})}" for body in (draft, *parts, ""))
+    return next(link for link in links if len(_SIGN_IN + quote(link, safe="")) <= limits.URL_CHARACTERS)
 
 
 def search_links(report: Report) -> list[str]:

@@ -16,11 +16,13 @@ from xlamin.report.record import Environment
 from xlamin.report.upstream import TARGET_CONFIG
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.verdict import Effort, Seen
-from xlamin.worker.client import WorkerFailure
-from xlamin.worker.runner import compiler, device
+from xlamin.worker.client import WorkerFailure, without_stack
+from xlamin.worker.runner import compiler, device, script
 
 _WANTED = re.compile(r"(before_optimizations|after_optimizations(-buffer-assignment)?)\.txt$")
-_GONE = 0.5
+_CODE = re.compile(r"\.ir-with-opt\.ll$|\.ptx$|obj-file.*\.o$")
+_MOST_OUTPUT_LINES = 12
+_GONE, _LOOKS = 0.5, 3  # a timed symptom must be gone in so many looks, as one may meet a burst of load
 
 
 @dataclass
@@ -29,6 +31,7 @@ class Dumps:
     mlir: str
     hlo: str
     files: dict[str, str]  # by their name in the archive
+    code: dict[str, bytes]  # that XLA generated for the suspect's kernels
 
     @property
     def optimized(self) -> str:
@@ -39,23 +42,41 @@ class Dumps:
 def collect(bench: Bench, repro: Repro, *, run_suspect: bool = True) -> Dumps:
     with scratch.folder() as folder:
 
-        def take(side: str) -> dict[str, str]:
-            paths = sorted(path for path in folder.iterdir() if _WANTED.search(path.name))
-            taken = {f"{side}/{path.name}": without_metadata(path.read_text(errors="replace")) for path in paths}
+        def take(wanted: re.Pattern[str], side: str) -> dict[str, bytes]:
+            paths = sorted(path for path in folder.iterdir() if wanted.search(path.name))
+            taken = {f"{side}/{path.name}": path.read_bytes() for path in paths}
             for path in paths:
                 path.unlink()
             return taken
 
         with bench.trial(repro, fresh=True, dump_to=str(folder)) as trial:
             environment, texts = describe(trial.ask(device.environment)), trial.ask(compiler.texts)
-            take("inputs")
+            take(_WANTED, "inputs")
             files = {TARGET_CONFIG: f"{bench.setup.target}\n"} if bench.setup.target else {}
             for side, is_run in (("fast", trial.has_fast), ("slow", run_suspect)):
+                take(_CODE, "earlier")
                 if is_run:
                     with suppress(WorkerFailure):
                         trial.first_call(side)
-                    files |= take(side)
-    return Dumps(environment, texts["mlir"], without_metadata(texts["hlo"]), files)
+                    taken = take(_WANTED, side).items()
+                    files |= {name: without_metadata(text.decode(errors="replace")) for name, text in taken}
+            code = take(_CODE, "code")
+    return Dumps(environment, texts["mlir"], without_metadata(texts["hlo"]), files, code)
+
+
+def output_of(bench: Bench, repro: Repro) -> str:
+    """Returns what the script prints, or nothing if it did not show its fault this time."""
+    assert repro.folder
+    try:
+        printed = bench.ask_apart(script.output_as_main, str(repro.folder.resolve() / "repro.py"))
+    except WorkerFailure:
+        return ""
+    lines = [line.rstrip() for line in without_stack(printed).splitlines() if line.strip()]
+    if (repro.folder / "inputs.npz").exists():
+        lines = [line for line in lines if "[" not in line]  # arrays, which would come from the user's values
+    if len(lines) > _MOST_OUTPUT_LINES:
+        lines[_MOST_OUTPUT_LINES - 3 : -2] = ["..."]
+    return "\n".join(lines) if lines and lines[-1].startswith("REPRODUCED") else ""
 
 
 def hlo_reproduces(bench: Bench, repro: Repro, criterion: Criterion[Any], seen: Seen, hlo: str) -> bool | None:
@@ -64,6 +85,9 @@ def hlo_reproduces(bench: Bench, repro: Repro, criterion: Criterion[Any], seen: 
         return None
     with suppress(WorkerFailure), criterion.trial(bench, repro, Effort.FRESH) as trial:
         trial.ask(compiler.import_hlo, "imported", text=hlo)
-        result = Result(Choice("none"), criterion.compare(trial, "imported", seen))
-        return result.share_of(seen) < _GONE if result.is_usable else None
+        for _ in range(_LOOKS if criterion.needs_clock and not criterion.needs_first_compilation else 1):
+            result = Result(Choice("none"), criterion.compare(trial, "imported", seen))
+            if not result.is_usable or result.share_of(seen) < _GONE:
+                return True if result.is_usable else None
+        return False
     return None

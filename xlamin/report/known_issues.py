@@ -18,6 +18,19 @@ class KnownIssue(msgspec.Struct, frozen=True):
     backend: str
     kinds: tuple[str, ...]  # the telling ops
     cures: tuple[str, ...]  # baselines, passes and options
+    is_closed: bool = False
+    as_of: str = ""  # a release of jax at whose time it had that state
+    last_seen: str = ""  # the newest release on which our sample of it shows
+    fixed_in: str | None = None  # the oldest tested release from which the sample is fine
+
+    @property
+    def state(self) -> str:
+        return f"{'closed' if self.is_closed else 'open'} as of jax {self.as_of}"
+
+    @property
+    def status(self) -> str:
+        sample = f"is gone in jax {self.fixed_in}" if self.fixed_in else f"still shows on jax {self.last_seen}"
+        return f"{self.state}; our repro of it {sample}"
 
     @classmethod
     def of(cls, report: Report[Any], link: str = "") -> "KnownIssue":
@@ -40,6 +53,6 @@ def _known() -> list[KnownIssue]:
     return msgspec.json.decode(INDEX.read_bytes(), type=list[KnownIssue])
 
 
-def links_like(report: Report[Any]) -> list[str]:
+def like(report: Report[Any]) -> list[KnownIssue]:
     own = KnownIssue.of(report)
-    return list(dict.fromkeys(each.link for each in _known() if each.resembles(own)))
+    return list({each.link: each for each in _known() if each.resembles(own)}.values())

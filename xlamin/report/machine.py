@@ -1,5 +1,6 @@
 """The environment that a draft states."""
 
+import json
 import os
 import platform
 import re
@@ -9,6 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from xlamin.report.record import Environment
+
+# For the commit of each release of JAX, the one of XLA that its third_party/xla/revision.bzl names.
+_XLA_COMMITS = Path(__file__).with_name("xla_commits.json")
 
 
 def _processor() -> str:
@@ -37,4 +41,5 @@ def describe(seen_by_worker: dict[str, Any]) -> Environment:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     system = f"{platform.system()} {platform.machine()}"
     versions = seen_by_worker["jax"], seen_by_worker["jaxlib"], seen_by_worker["python"]
-    return Environment(*versions, system, _processor(), cores, ", ".join(filter(None, device)))
+    commits = seen_by_worker["jax_commit"], json.loads(_XLA_COMMITS.read_bytes()).get(seen_by_worker["jax_commit"], "")
+    return Environment(*versions, system, _processor(), cores, ", ".join(filter(None, device)), *commits)

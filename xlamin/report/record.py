@@ -14,6 +14,7 @@ from xlamin.explain.variants import Variant
 from xlamin.explain.versions import Verdict
 from xlamin.explain.workarounds import Workaround
 from xlamin.measure.profile import Kernel
+from xlamin.policy import HELPS
 from xlamin.program.comparison import Setup
 from xlamin.symptoms import SYMPTOMS, read_typed
 from xlamin.symptoms.base import Criterion
@@ -43,6 +44,8 @@ class Environment(Struct):
     processor: str
     cores: int
     device: str = ""  # an accelerator's model, driver and libraries
+    jax_commit: str = ""  # that jaxlib was built from
+    xla_commit: str = ""
 
 
 class SameFault(Struct):
@@ -77,6 +80,7 @@ class Report(Struct, Generic[S], omit_defaults=True):
     test: str = ""
     test_is_scrubbed: bool = False  # so it is no longer the command that ran
     environment: Environment | None = None
+    output: str = ""  # of repro.py
     devices: int = 1  # that the repro is sharded over
     hlo_reproduces: bool | None = None
     culprits: list[Culprit] | None = None
@@ -113,6 +117,11 @@ class Report(Struct, Generic[S], omit_defaults=True):
     def criterion(self) -> Criterion[Any]:
         """Asks whether the repro has anything to report."""
         return SYMPTOMS[self.symptom](self.test)
+
+    @property
+    def is_the_originals_fault(self) -> bool:
+        """Returns whether the script is known to have the very fault of the function that it came from."""
+        return not self.is_reduced or bool(self.same_fault and self.same_fault.reduced >= HELPS)
 
     @property
     def growth(self) -> str:

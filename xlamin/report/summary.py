@@ -68,11 +68,11 @@ def of_bundle(report: Report, folder: Path, invocation: Invocation | None = None
         yield "To look for a patch that works around it today:"
         yield f"  {invocation.command('fix')}"
     if not any(verdict.latest for verdict in (report.versions or {}).values()):
-        yield "Next, see whether it is fixed already, as many faults are:"
+        yield "The latest release was not checked. Many faults are fixed already, so check it first:"
         yield f"  {shlex.join(['xlamin', 'explain', str(folder), '--versions', 'latest'])}"
-    if links := known_issues.links_like(report):
+    if known := known_issues.like(report):
         yield "This looks like a known issue. Read it first, and if it is the same, add your repro there:"
-        yield from (f"  {link}" for link in links)
+        yield from (f"  {each.link} ({each.status})" for each in known)
     yield f"To file it, look for duplicates, then use the command or the link in {LINK}, and attach attachments.zip:"
     yield from (f"  {link}" for link in draft.search_links(report))
     yield f"  {draft.gh_command(report, folder)}"

@@ -59,6 +59,10 @@ def commands(setup: Setup) -> Commands:
     return Commands(setup)
 
 
+def uses_shardy(setup: Setup) -> bool:
+    return bool(setup.config.get(_SHARDY, True))
+
+
 def _tools(setup: Setup, devices: int, card: str, has_optimized: bool) -> dict[str, list[str]]:
     """Returns the words of each command, by its purpose."""
     platform = "CPU" if setup.backend == "cpu" else "ROCM" if re.search("rocm|amd", card, re.IGNORECASE) else "CUDA"
@@ -101,7 +105,6 @@ def _xla_flags(setup: Setup, devices: int) -> list[str]:
 
 def _write_partitioning(setup: Setup, devices: int) -> str:
     """hlo_runner_main has no flag for the choice of partitioner, but reads it from a file of ExecutionOptions."""
-    uses_shardy = str(setup.config.get(_SHARDY, True)).lower()
     counts = f"num_replicas: 1 num_partitions: {devices}"
-    text = f"{counts} use_spmd_partitioning: true use_shardy_partitioner: {uses_shardy}"
+    text = f"{counts} use_spmd_partitioning: true use_shardy_partitioner: {str(uses_shardy(setup)).lower()}"
     return f"echo {shlex.quote(text)} > {_PARTITIONING}"

@@ -3,8 +3,11 @@
 from xlamin import baselines
 from xlamin.explain.versions import Verdict, fixed_in
 from xlamin.policy import HELPS
+from xlamin.report import opening
 from xlamin.report.record import Report
 from xlamin.symptoms.verdict import Seen
+
+_LONGEST_TITLE = 256  # as GitHub has it
 
 
 def duration(seconds: float) -> str:
@@ -31,15 +34,15 @@ def reduced_size(report: Report) -> str:
 
 
 def title(report: Report) -> str:
-    """Holds only our words and the names of ops."""
+    """Holds only our words and the names of ops, passes and options."""
     subject = " + ".join(report.kinds) or "A small program"
     if report.scaling:
         subject += " in an unrolled loop"
     if report.setup.first_bad:
         subject = f"Regression in jax {report.setup.first_bad}: {subject}"
-    return (
-        f"[XLA:{report.setup.backend.upper()}] {subject} {report.criterion.headline(report.reduced, report.other_way)}"
-    )
+    headline, name = report.criterion.headline(report.reduced, report.other_way), opening.at_fault(report)
+    cause = f" ({name})" if name and name not in headline else ""
+    return f"[XLA:{report.setup.backend.upper()}] {subject} {headline}{cause}"[:_LONGEST_TITLE]
 
 
 def matter(report: Report) -> str:
@@ -71,13 +74,6 @@ def same_fault(report: Report) -> str:
 def upgrade(report: Report) -> str | None:
     fixed = report.environment and fixed_in(report.versions or {}, report.environment.jax)
     return f"Fixed in {fixed}: upgrade." if fixed else None
-
-
-def latest(report: Report) -> str:
-    tried = [(name, each) for name, each in (report.versions or {}).items() if each.latest]
-    if not tried:
-        return "Whether the latest release has it was not checked."
-    return f"The latest release, jax {tried[-1][0]}: {outcome(tried[-1][1])}."
 
 
 def outcome(verdict: Verdict) -> str:

@@ -1,6 +1,7 @@
 """The suspect dies of a signal, raises an internal error of XLA's, or hangs."""
 
 import re
+import textwrap
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Self
@@ -18,7 +19,7 @@ from xlamin.worker.client import Ending, WorkerFailure, useful_part
 _PROCESSES = 4
 _SEARCH_HANG_SECONDS = 15.0  # a guess, which confirmation puts to the full limit
 _BASELINE_SHARE = 0.25  # of the time after which the suspect hangs. Beside a slower baseline, it may only be slow too
-_LONGEST_MESSAGE = 1500
+_LONGEST_MESSAGE, _LONGEST_HEADLINE = 1500, 200
 _COMPILERS_STATUS = re.compile(r"\w*RuntimeError: (INTERNAL|UNKNOWN|RESOURCE_EXHAUSTED: Shared memory)")
 _OUT_OF_MEMORY = re.compile(
     r"RESOURCE_EXHAUSTED(?!: Shared memory)|bad_alloc|[Oo]ut of memory|MemoryError|allocat\w+ (failed|memory)"
@@ -43,6 +44,12 @@ class Death(Seen, frozen=True, omit_defaults=True):
     def ending(self) -> str:
         """Such as "SIGSEGV while running"."""
         return self.signature.partition(":")[0]
+
+    @property
+    def headline(self) -> str:
+        """Returns the start of the compiler's message, or of the signature for a stored crash that has none."""
+        text = self.message or self.signature.partition(": ")[2]
+        return textwrap.shorten(_PREFIX.sub("", text.partition("\n")[0]), _LONGEST_HEADLINE, placeholder=" ...")
 
     @property
     def is_in_compiler(self) -> bool:

@@ -1,12 +1,15 @@
 """What is seen when two sides give different values."""
 
+import math
+from contextlib import suppress
+
 from msgspec import Struct
 
 from xlamin.symptoms.verdict import Seen
 
 
 class Example(Struct, frozen=True):
-    """The worst element. Its values come from the user's, so a draft quotes none of them."""
+    """The worst element. A draft quotes its values only if the script's inputs are seeded."""
 
     output: int  # among those that the function computes, flattened
     index: tuple[int, ...]
@@ -14,6 +17,14 @@ class Example(Struct, frozen=True):
     fast: str
     exact: str
     about: str = ""  # the output's type and line
+
+    @property
+    def relative_error(self) -> float | None:
+        """Returns that of the result under jit, if both it and the reference are finite numbers."""
+        with suppress(ValueError, ZeroDivisionError):
+            error = abs(complex(self.slow) - complex(self.exact)) / abs(complex(self.exact))
+            return error if math.isfinite(error) else None
+        return None
 
     def words(self, baseline: str) -> str:
         element = f"element {list(self.index)} of " if self.index else ""

@@ -26,6 +26,7 @@ COMPILED = "xlamin: compiled"
 _LOG_BYTES = 1 << 16  # a stack trace follows the message, and can be long
 # A fatal line of XLA's log from its file name on, or another way in which a process says why it ends.
 _FATAL = re.compile(r"^F\d{4} [\d:. ]+ (?=\S+:\d+\])|(?=Check failed:|LLVM ERROR:|terminate called|\b\w*Error:)", re.M)
+_PYTHON_FRAMES = re.compile(r"\s*Suspected Python Code Location:\n(?: .*\n?)*\s*")
 _AFTERWORD = re.compile(r"\n\s*(\*\*\* |@ +0x|=== Source Location|-{10}|For simplicity, JAX|[IWEF]\d{4} )")
 
 
@@ -49,7 +50,12 @@ class WorkerFailure(XlaminError):
 
 def useful_part(message: str) -> str:
     """Without the stack trace, the listing or JAX's footer that may follow it."""
-    return _AFTERWORD.split(message, maxsplit=1)[0].strip()
+    return without_stack(_AFTERWORD.split(message, maxsplit=1)[0]).strip()
+
+
+def without_stack(text: str) -> str:
+    """Leaves out the Python frames that XLA adds to an error, most of which are those of the worker."""
+    return _PYTHON_FRAMES.sub("\n", text)
 
 
 def last_words(log: str) -> str:

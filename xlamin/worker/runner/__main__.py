@@ -3,6 +3,7 @@
 No backend starts here, so each worker begins as a new process does after `import jax`.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -45,6 +46,7 @@ def main() -> None:
     package.__path__ = [str(Path(__file__).parents[2])]
     warnings.simplefilter("ignore")
     importlib.import_module("xlamin.worker.runner.script").count_compilations()
+    gc.freeze()  # so that no worker's collector walks, and thereby copies, the pages of all that is imported
     control = socket.socket(fileno=int(sys.argv[1]))
     while True:
         message, descriptors, _, _ = socket.recv_fds(control, 100, 3)

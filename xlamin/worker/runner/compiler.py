@@ -25,6 +25,8 @@ def _lowered(side: str = "slow") -> Any:
 def dump_everything(folder: str) -> None:
     """Makes XLA dump each module into the folder, with no source paths. It works only before the backend starts."""
     flags = f"--xla_dump_to={shlex.quote(folder)} --xla_dump_hlo_as_text"
+    if jax.__version_info__ >= (0, 12, 2):  # it dumps LLVM IR only if asked, and old releases abort on this flag
+        flags += " --xla_dump_emitter_re=llvm"
     device.apply_settings(flags, {"jax_traceback_in_locations_limit": 0})
 
 

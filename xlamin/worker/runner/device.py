@@ -9,6 +9,7 @@ from importlib import metadata
 from typing import Any
 
 import jax
+import jaxlib.version
 
 from xlamin import compat
 from xlamin.worker.runner import target
@@ -74,6 +75,7 @@ def environment() -> dict[str, Any]:
     return {
         "jax": jax.__version__,
         "jaxlib": jax.lib.__version__,
+        "jax_commit": getattr(jaxlib.version, "_git_hash", None) or "",
         "python": platform.python_version(),
         "backend": device.platform,
         "device": device.device_kind,

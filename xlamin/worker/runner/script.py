@@ -6,9 +6,11 @@ remembered under keys that xlamin gives, so that each is compiled only once.
 
 import dis
 import gc
+import io
 import math
 import os
 import resource
+import runpy
 import signal
 import statistics
 import sys
@@ -17,7 +19,7 @@ import types
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from typing import Any
 
@@ -72,6 +74,13 @@ def load(source: str, path: str, keys: dict[str, str], reuse: bool) -> bool:
         _made_inputs[keys["inputs"]] = list(jax.block_until_ready(namespace["make_inputs"]()))
     inputs.extend(_made_inputs[keys["inputs"]])
     return sides["fast"] is not None
+
+
+def output_as_main(path: str) -> str:
+    """Runs a script as `python` would, and returns what it prints."""
+    with redirect_stdout(io.StringIO()) as printed:
+        runpy.run_path(path, run_name="__main__")
+    return printed.getvalue()
 
 
 def _executed(source: str, path: str, reuse: bool) -> dict[str, Any]:
