@@ -77,7 +77,7 @@ target-check: $(BIN)/uv
 	$(BIN)/xlamin reduce samples/scripts/gpu/phase_locking.py --target h100 --symptom memory --no-explain -o build/target-check
 	$(BIN)/python benchmarks/check_bundle.py build/target-check --symptom memory --max-ops 30 --min-ratio 5
 
-# Exit status 3 is "nothing to report". Any sample may give it on a GPU, and the healthy ones must.
+# Exit status 3 means that no fault was found. Any sample may give it on a GPU, and the healthy ones must.
 CUDA ?= cuda12
 gpu-check: $(BIN)/uv
 	$(call install,) 'jax[$(CUDA)]'

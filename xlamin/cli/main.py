@@ -74,6 +74,6 @@ class _Main(click.Group):
 def main() -> None:
     """Find out why a JAX program is slow, wrong or crashes, patch it, and reduce it to an XLA issue draft.
 
-    Exit status: 0 done, or found something; 1 error; 2 wrong usage; 3 nothing to report; 4 could not tell;
+    Exit status: 0 done, or found something; 1 error; 2 wrong usage; 3 no fault was found; 4 could not tell;
     130 interrupted.
     """
