@@ -88,6 +88,19 @@ def test_two_options_that_cure_only_together_are_found(bench, program):
     assert culprits(bench, program, lambda off: 0.0) == []
 
 
+def test_one_pass_that_nearly_cures_is_named_before_several_that_do(bench, program):
+    first = pass_names(bench, bench.lift(Eager().apply(program)))[0]
+    (culprit,) = culprits(bench, program, lambda off: (first in off) * (0.75 if len(off) < 3 else 0.95))
+    assert (culprit.name, culprit.removed) == (first, 0.75)
+
+
+def test_the_parts_of_a_combination_are_measured_again_alone(bench, program):
+    first = pass_names(bench, bench.lift(Eager().apply(program)))[0]
+    alone = iter([0.1, 0.7, 0.75])
+    (culprit,) = culprits(bench, program, lambda off: next(alone) if off == {first} else 0.9 * (first in off))
+    assert (culprit.name, culprit.removed) == (first, 0.7)
+
+
 @given(st.integers(1, 20), st.integers(0, 3), st.integers(1, 8))
 def test_bisect_finds_both_ends_in_few_installs(first, offset, length):
     bad = RELEASES[first : first + offset + length]

@@ -18,6 +18,7 @@ from xlamin.baselines.rewrites.elimination import det_by_elimination, solve_by_e
 from xlamin.baselines.rewrites.jacobians import jacobian_by_size
 from xlamin.baselines.rewrites.mapping import map_in_batches, vmap_in_turn
 from xlamin.baselines.rewrites.scanning import scan_in_parallel, scan_in_turn
+from xlamin.baselines.rewrites.searching import digitize_by_counting, search_by_counting
 from xlamin.baselines.rewrites.triangular import cholesky_by_entries, solve_by_substitution
 
 seeds = st.integers(0, 1000)
@@ -177,3 +178,19 @@ def test_cholesky_by_entries_and_substitution():
         a = positive(roots) if lower else positive(roots[0])
         solvers = (partial(each, lower=lower) for each in (solve_by_substitution, jax.scipy.linalg.solve_triangular))
         assert_alike(*solvers, a, rows)
+
+
+@pytest.mark.parametrize("is_right", [False, True])
+def test_counting_finds_the_same_places_in_any_table(is_right):
+    values = jnp.array([[-np.inf, -1, -0.0, 0.0], [0.5, 2, np.inf, np.nan]])
+    side = "right" if is_right else "left"
+    pairs = [
+        [jax.jit(partial(each, side=side)) for each in (search_by_counting, jnp.searchsorted)],
+        [jax.jit(lambda a, v, f=each: f(v, a, is_right)) for each in (digitize_by_counting, jnp.digitize)],
+    ]
+    tables = [-1, 0, 0, 2], [-np.inf, -0.0, 0.0, np.inf], [0, 1, 2, np.nan], [2, 1, 0, -1], [1, -1, 2, 0], [0] * 4
+    for helper, usual in pairs:
+        assert "cond" in primitives(helper, jnp.arange(4.0), values)
+        for table in tables:
+            got, expected = (each(jnp.array(table, "float32"), values) for each in (helper, usual))
+            np.testing.assert_array_equal(got, expected, strict=True)

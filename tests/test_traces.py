@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from support import program_of
 
-from xlamin.explain.kernels import duplicated_work, named_first
+from xlamin.explain.kernels import duplicated_work, named_first, unasked_exchange
 from xlamin.measure.bench import Trial
+from xlamin.measure.collectives import Collective
 from xlamin.measure.first_run import first_run
 from xlamin.measure.profile import UNNAMED
 from xlamin.report import leads
@@ -106,3 +107,9 @@ def test_a_profile_that_names_nothing_is_said_to_be_unreadable(bench, program, m
     row = Row("f", None, 1, 1, 0.0, 0.0, run_seconds=0.01, kernels=first_run(bench, program).kernels)
     (line,) = leads.of_function(row, None)
     assert "no kernel could be read" in line
+
+
+def test_a_gather_is_a_cause_only_where_the_program_did_not_ask_for_it():
+    found = [Collective("all-reduce", 1.0), Collective("all-gather", 0.5)]
+    assert ["`all-gather`" in each for each in unasked_exchange([7], found)] == [True]
+    assert not list(unasked_exchange([], found))

@@ -11,6 +11,7 @@ from xlamin.baselines.eager import Eager
 from xlamin.baselines.one_device import OneDevice
 from xlamin.baselines.op_by_op import OpByOp
 from xlamin.baselines.option import Option
+from xlamin.baselines.reordered import Reordered
 from xlamin.baselines.respelled import Respelled
 from xlamin.baselines.rewritten import Rewritten
 from xlamin.baselines.select import Select
@@ -25,8 +26,8 @@ from xlamin.errors import XlaminError
 BASELINES = {
     kind.name: kind
     for kind in (
-        *(OneDevice, ShardMap, Eager, OpByOp, Select, Constants, Respelled, Unrolled, Barrier, Numpy, Stages),
-        *(Option, Split, Rewritten, Version, Donated, Allocator, Against, Baseline),
+        *(OneDevice, ShardMap, Eager, OpByOp, Select, Constants, Reordered, Respelled, Unrolled, Barrier, Numpy),
+        *(Stages, Option, Split, Rewritten, Version, Donated, Allocator, Against, Baseline),
     )
 }
 

@@ -1,7 +1,9 @@
 """The smallest change to XLA's passes or options that removes the symptom, with the results still right."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import takewhile
 
 from msgspec import Struct
 
@@ -62,12 +64,15 @@ def find_culprits(
     def cures(result: Result) -> bool:
         return result.share_of(explorer.seen) >= CURES
 
-    def name(result: Result | None) -> None:
-        if result is None:
-            return
+    def name(result: Result) -> None:
         in_original = (original.share(result.baseline) or 0.0) if original else None
         if in_original is None or in_original >= least_in_original:
             named.append(_culprit(explorer.seen, result, in_original))
+
+    def name_first(results: Iterable[Result]) -> None:
+        for result in takewhile(lambda _: not named, results):
+            if result.share_of(explorer.seen) >= HELPS:
+                name(result)
 
     with bench.budget.at_most(bench.budget.left):
         passes = [Option(f"{DISABLE}={name}") for name in pass_names(bench, explorer.repro)]
@@ -79,11 +84,11 @@ def find_culprits(
             if len(named) == _ENOUGH:
                 break
         singles = list(explorer.evidence)
-        if not any(map(cures, singles)):
-            name(explorer.fewest(_all_off(explorer), cures))
-        for result in singles:
-            if not named and HELPS <= result.share_of(explorer.seen) < CURES:
-                name(result)
+        name_first(each for each in singles if not cures(each))
+        # Noise can add parts to a combination, so one pass that removes much says more than several that remove all.
+        if not (named or any(map(cures, singles))) and (several := explorer.fewest(_all_off(explorer), cures)):
+            name_first(map(explorer.steadied, explorer.explore(Option(several.baseline.argument).parts)))
+            name_first([several])
         is_finished = True
     tried = sum(" " not in each.choice.spec for each in explorer.evidence)
     return named, f"{tried} passes and options were tried" + ("" if is_finished else " before time ran out")

@@ -5,11 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from xlamin.measure.collectives import Collective
 from xlamin.measure.profile import Kernel
 from xlamin.program.cost import MOVES_ONLY
 from xlamin.program.graph import CONTROL_FLOW, Program
 
 _LIBRARY = re.compile(r'custom_call_target="([^"]+)"|"kind":"(__\w+)"|\s(convolution|dot)\(')
+_NEVER_COPIED = ("convolution", "dot_general")  # the kernels that lay out their operands bear their names too
 _ELEMENTWISE = re.compile(
     r"= \w+\[([\d,]*)\]\S* (cosine|sine|tan|tanh|exponential|log|power|sqrt|rsqrt|divide|atan2|erf)\("
 )
@@ -22,7 +24,9 @@ def named_first(kernels: Sequence[Kernel]) -> list[Kernel]:
 
 def duplicated_work(program: Program, kernels: Sequence[Kernel]) -> Iterator[str]:
     """Read from the optimised HLO. A baseline that stores its intermediates does each of these once."""
-    costly = {op.id for op in program.ops if op.kind not in MOVES_ONLY and op.name not in CONTROL_FLOW}
+    costly = {
+        op.id for op in program.ops if op.kind not in (*MOVES_ONLY, *_NEVER_COPIED) and op.name not in CONTROL_FLOW
+    }
     places = Counter(id for kernel in kernels if "fusion(" in kernel.hlo for id in kernel.ops if id in costly)
     if repeated := [count for count in places.values() if count > 1]:
         yield f"{len(repeated)} of its ops are each computed in several fusions (up to {max(repeated)})."
@@ -36,6 +40,13 @@ def duplicated_work(program: Program, kernels: Sequence[Kernel]) -> Iterator[str
 
 def _elements(dims: str) -> int:
     return max(1, math.prod(int(size) for size in dims.split(",") if size))
+
+
+def unasked_exchange(gathering: Sequence[int], found: Sequence[Collective]) -> Iterator[str]:
+    """Names the largest exchange that the partitioner adds for one of the ops that are `gathering`."""
+    exchanges = [each.opcode for each in found if each.opcode in ("all-gather", "all-to-all")]
+    if gathering and exchanges:
+        yield f"The partitioner adds a large `{exchanges[0]}` that the script does not ask for."
 
 
 def lost_kernels(suspect_hlo: str, baseline_hlo: str) -> Iterator[str]:

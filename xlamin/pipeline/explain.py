@@ -12,13 +12,14 @@ from xlamin import baselines, policy, scratch
 from xlamin.baselines.base import Clues
 from xlamin.errors import XlaminError
 from xlamin.explain.culprits import find_culprits
-from xlamin.explain.kernels import duplicated_work, lost_kernels, named_first
+from xlamin.explain.kernels import duplicated_work, lost_kernels, named_first, unasked_exchange
 from xlamin.explain.variants import Variants
 from xlamin.explain.versions import Verdict, Versions, run_under
 from xlamin.explain.workarounds import workarounds
 from xlamin.explore.explorer import Explorer, in_turn
 from xlamin.measure.bench import Bench
 from xlamin.measure.budget import Budget
+from xlamin.measure.collectives import collectives
 from xlamin.measure.first_run import first_run
 from xlamin.pipeline.request import Progress
 from xlamin.program.edit import suspect_of
@@ -100,9 +101,11 @@ def find_causes(
     with bench.budget.at_most(EXPLAIN_SECONDS):
         if isinstance(criterion, Run):
             suspect = suspect_of(program)
-            kernels = named_first(first_run(bench, suspect).kernels)
+            run = first_run(bench, suspect)
+            kernels, exchange = named_first(run.kernels), unasked_exchange(run.gathering, collectives(bench, suspect))
             lost = lost_kernels(bundle.text("reduced.optimized.hlo"), bundle.baseline_hlo())
-            report.kernels, report.observations = kernels[:_MOST_KERNELS], [*duplicated_work(suspect, kernels), *lost]
+            report.kernels = kernels[:_MOST_KERNELS]
+            report.observations = [*exchange, *duplicated_work(suspect, kernels), *lost]
         progress.say("Trying XLA's passes and options")
         with bench.budget.at_most(bench.budget.left * _CULPRIT_SHARE):
             explorer = Explorer.for_cures(bench, criterion, bundle.repro(report), report.reduced)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from xlamin.baselines import Reordered
 from xlamin.capture.recording import Account
 from xlamin.measure.buffers import Buffer
 from xlamin.measure.profile import Kernel
@@ -78,7 +79,7 @@ def of_finding(finding: Finding, invocation: Invocation | None, account: Account
         yield f"  Mending it would save {most}{words.duration(saved)}, which is {share} of this run."
     if finding.fix:
         yield f"  This is not XLA's fault. {finding.fix}"
-    if invocation and invocation.has_source and finding.baseline:
+    if invocation and invocation.has_source and finding.baseline and not isinstance(finding.baseline, Reordered):
         yield f"  For a patch: {invocation.command('fix', function=finding.function)}"
     if invocation and finding.fault:
         yield f"  Next: {_reduce_command(finding, invocation)}"

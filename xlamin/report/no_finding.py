@@ -15,6 +15,7 @@ _WAYS = {
     "option": "compiler options",
     "respelled": "equal spellings of its ops",
     "rewritten": "other ways to write its calls",
+    "reordered": "other orders of its products",
     "unrolled": "unrolled loops",
     "numpy": "NumPy",
     "select": "selects for branches",

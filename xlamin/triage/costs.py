@@ -9,6 +9,7 @@ from xlamin import baselines, policy
 from xlamin.baselines import Against, Barrier, Donated, Eager, OneDevice, OpByOp, Option, Respelled, Split, Version
 from xlamin.baselines.base import Baseline, Clues
 from xlamin.baselines.option import accepted, memory_options
+from xlamin.baselines.reordered import Reordered
 from xlamin.explore.evidence import Result
 from xlamin.explore.explorer import Explorer, in_turn
 from xlamin.measure.collectives import collectives
@@ -23,7 +24,7 @@ from xlamin.program.sharding.unshard import one_share
 from xlamin.symptoms import Compile, Memory, Run
 from xlamin.symptoms.gap import GapCriterion
 from xlamin.symptoms.verdict import Effort, Gap, Holds, Rejected, Unsure, Verdict
-from xlamin.triage import actions, donation
+from xlamin.triage import actions, donation, product_order
 from xlamin.triage.examination import Examination
 from xlamin.triage.findings import Finding
 
@@ -168,6 +169,8 @@ def _finding(examination: Examination, criterion: GapCriterion, explorer: Explor
     found = examination.finding(
         criterion, baseline, seen, source, part=part, whole=verdict.seen, evidence=explorer.evidence
     )
+    if isinstance(baseline, Reordered):
+        return product_order.finding(program, baseline, found)
     return donation.finding(examination, found) if isinstance(baseline, Donated) else found
 
 

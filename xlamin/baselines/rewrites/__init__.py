@@ -1,6 +1,6 @@
 """The table of rewrites: other ways to write one call of JAX's. A rewrite is one helper, and a line here."""
 
-from xlamin.baselines.rewrites import checkpoints, elimination, jacobians, mapping, scanning, triangular
+from xlamin.baselines.rewrites import checkpoints, elimination, jacobians, mapping, scanning, searching, triangular
 from xlamin.baselines.rewrites.base import Rewrite
 
 # Those that match more narrowly come first, as they are likelier to win where they do.
@@ -8,7 +8,8 @@ REWRITES: dict[str, Rewrite] = {
     each.name: each
     for each in (
         *(elimination.SOLVE, elimination.DETERMINANT, triangular.CHOLESKY, triangular.SUBSTITUTION),
-        *(jacobians.OTHER_MODE, scanning.IN_TURN, checkpoints.SCAN, checkpoints.FORI_LOOP),
+        *(searching.SEARCH, searching.DIGITIZE, jacobians.OTHER_MODE),
+        *(scanning.IN_TURN, checkpoints.SCAN, checkpoints.FORI_LOOP),
         *(mapping.IN_TURN, mapping.IN_BATCHES, mapping.AT_ONCE, scanning.IN_PARALLEL, checkpoints.BLOCK),
     )
 }
