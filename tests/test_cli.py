@@ -2,6 +2,7 @@ import errno
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -16,6 +17,17 @@ from xlamin.symptoms.verdict import Gap
 from xlamin.triage import costs
 
 TINY = "def f(x): return jnp.sin(x) + 1\njax.jit(f)(np.ones(3))"
+UNHASHED_SETTINGS = """
+    class Settings:
+        rate = 0.5
+
+    def step(settings, x):
+        return x * settings.rate
+
+    step = jax.jit(step, static_argnums=0)
+    for _ in range(12):
+        step(Settings(), np.ones(3))
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -106,10 +118,11 @@ def test_check_names_a_static_argument_and_reduce_prints_the_same_fix_though_it_
             yield examination.finding(criterion, Stages(), Gap(((0.002, 0.001),)))
 
     monkeypatch.setattr(costs, "look", plant_slow_compile)
-    finding, lesser = json.loads(run("check", SCRIPTS / "recompile_static_config.py", "--json").stdout)["findings"]
-    assert (finding["kind"], finding["function"], finding["count"], finding["line"]) == ("recompile", "rk4_step", 6, 20)
+    script = write_script(Path("s.py"), UNHASHED_SETTINGS)
+    finding, lesser = json.loads(run("check", script, "--json").stdout)["findings"]
+    assert (finding["kind"], finding["function"], finding["count"], finding["line"]) == ("recompile", "step", 12, 12)
     assert "`settings`" in finding["cause"] and lesser["kind"] == "compile"
-    result = run("reduce", SCRIPTS / "recompile_static_config.py")
+    result = run("reduce", script)
     assert result.exit_code == 3 and finding["fix"] in result.stdout
 
 

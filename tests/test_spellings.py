@@ -3,10 +3,14 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import jax.numpy as jnp
+import numpy as np
 import pytest
-from support import write_script, xlamin
+from support import program_of, write_script, xlamin
 
+from xlamin.baselines import Rewritten
 from xlamin.baselines.rewrites import REWRITES
 from xlamin.capture.recording import CaptureFolder
 from xlamin.capture.run import start
@@ -14,6 +18,10 @@ from xlamin.capture.target import Target
 from xlamin.capture.tracing import VMAP, Substitution, TraceRequest
 from xlamin.measure.budget import Budget
 from xlamin.program.graph import SCAN, walk
+from xlamin.symptoms import Run
+from xlamin.symptoms.verdict import Gap, Holds
+from xlamin.triage import spellings
+from xlamin.triage.examination import Examination
 from xlamin.triage.retracing import Retracer
 
 SITES = """
@@ -34,8 +42,8 @@ SIMULATION = """
     def day(x, _):
         return x + 0.1 * jnp.sin(jnp.cos(jnp.tanh(jnp.sin(jnp.cos(x)) * x))), None
 
-    slope = jax.jit(jax.grad(lambda x: lax.scan(day, x, length=100)[0].sum()))
-    print(f"{float(slope(jnp.linspace(0, 1, 20_000)).mean()):.3f}")
+    slope = jax.jit(jax.grad(lambda x: lax.scan(day, x, length=128)[0].sum()))
+    print(f"{float(slope(jnp.linspace(0, 1, 7000)).mean()):.3f}")
 """
 LAYERS = """
     def block(x):
@@ -94,7 +102,8 @@ def test_a_gradient_that_keeps_much_is_the_users_and_gets_a_checkpoint(tmp_path)
     findings = json.loads(xlamin("check", "--json", "--symptom", "memory", script).stdout)["findings"]
     (finding,) = (each for each in findings if each["kind"] == "spelling")
     assert (finding["line"], finding["command"]) == (9, None) and finding["ratio"] > 3
-    assert xlamin("fix", "--write", script).returncode == 0 and "scan_with_checkpoint(day" in script.read_text()
+    assert xlamin("fix", "--write", script).returncode == 0
+    assert "scan_with_checkpoint(day" in script.read_text()
     assert subprocess.run([sys.executable, script], capture_output=True, text=True).stdout == before != ""
 
 
@@ -104,3 +113,14 @@ def test_a_block_that_is_called_again_and_again_is_tried_with_a_checkpoint(tmp_p
         xlamin("check", "--json", "--symptom", "memory", write_script(tmp_path / "s.py", LAYERS)).stdout
     )
     assert "rewritten:checkpoint" in report["functions"][-1]["memory_ratios"]
+
+
+def test_a_gain_that_noise_leaves_in_doubt_is_measured_again_in_fresh_processes(bench, store, monkeypatch):
+    program = program_of(store, jnp.sin, np.ones(4, "float32"))
+    unchanged = SimpleNamespace(lower=lambda request: request)
+    search = spellings._Search(Examination(bench, program), unchanged, Run(floor=1.5), 0)
+    search._suspect, steady = program, Gap(((4.0, 1.0),) * 3)
+    monkeypatch.setattr(Run, "observe", lambda *_: steady)
+    doubtful = Gap(((4.0, 1.0), (1.0, 1.0), (4.0, 1.0)))
+    assert search.criterion.exceeds(doubtful) is None
+    assert search._verdict(Rewritten("map", other=program), doubtful) == Holds(steady)

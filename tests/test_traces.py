@@ -113,3 +113,9 @@ def test_a_gather_is_a_cause_only_where_the_program_did_not_ask_for_it():
     found = [Collective("all-reduce", 1.0), Collective("all-gather", 0.5)]
     assert ["`all-gather`" in each for each in unasked_exchange([7], found)] == [True]
     assert not list(unasked_exchange([], found))
+
+
+def test_the_kernels_into_which_xla_takes_an_op_apart_are_all_blamed_on_it(bench, store):
+    program = program_of(store, lambda x: jnp.cumsum(2 * x, 0), np.ones((120, 40, 30), "float32"))
+    kernels = [each for each in first_run(bench, program).kernels if each.name != UNNAMED]
+    assert kernels and all(program.ops[-1].id in each.ops for each in kernels)

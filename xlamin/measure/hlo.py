@@ -18,7 +18,8 @@ _CALLED = re.compile(r"(?:calls|body|condition|to_apply|_computations?)=\{?((?:%
 _NAME = re.compile(r"%([\w.-]+)")
 _ARRAY = re.compile(r"\b(pred|[a-z]+(\d+)\w*)\[([\d,]*)\]")
 _RUNS_ITS_CALLEES = ("while", "conditional", "call")
-_PRODUCTS = {"convolution": "convolution", "dot": "dot_general"}  # by HLO's opcode, the kind of op
+# By HLO's opcode, the kind of op that a pass may rebuild, and how many times as large padding may make it.
+_REBUILT = {"convolution": ("convolution", 1), "dot": ("dot_general", 1), "reduce-window": ("reduce_window", 2)}
 
 
 @dataclass(frozen=True)
@@ -87,21 +88,22 @@ class Optimized:
         return {int(id) for id in re.findall(rf"\b{OP_SCOPE}(\d+)\b", scopes)} & self._ops.keys()
 
     def _ops_rebuilt_as(self, instruction: Instruction) -> list[Op]:
-        """A pass that rebuilds a product in another layout may drop its metadata. Its kind and size still tell."""
-        kind = _PRODUCTS.get(instruction.opcode)
-        if not kind or self._named_ids(instruction.line) or not (array := _ARRAY.search(instruction.type)):
+        """A pass that rebuilds an op in another layout may drop its metadata. Its kind and size still tell."""
+        if instruction.opcode not in _REBUILT or self._named_ids(instruction.line):
             return []
-        size = math.prod(map(int, re.findall(r"\d+", array[3])))
-        return [op for op in self._unnamed_products if op.kind == kind and math.prod(op.type.shape) == size]
+        (kind, growth), array = _REBUILT[instruction.opcode], _ARRAY.search(instruction.type)
+        size = math.prod(map(int, re.findall(r"\d+", array[3]))) if array else 0
+        return [op for op in self._unnamed_ops if op.kind == kind and size / growth <= math.prod(op.type.shape) <= size]
 
     @cached_property
-    def _unnamed_products(self) -> list[Op]:
-        named = self._named_ids("\n".join(each.line for each in self.instructions.values() if each.opcode in _PRODUCTS))
-        return [op for op in self._ops.values() if op.kind in _PRODUCTS.values() and op.id not in named]
+    def _unnamed_ops(self) -> list[Op]:
+        named = self._named_ids("\n".join(each.line for each in self.instructions.values() if each.opcode in _REBUILT))
+        return [op for op in self._ops.values() if op.id not in named]
 
     def blamed_ops(self, instruction: Instruction) -> list[Op]:
-        """For one that XLA added, such as a copy, they are those that it serves."""
-        return self.ops(instruction) or self.served_ops(instruction)
+        """For one that XLA added, such as a copy, they are those that it serves, or else those that it follows."""
+        operands = (self.ops(self.instructions[name]) for name in instruction.operands if name in self.instructions)
+        return self.ops(instruction) or self.served_ops(instruction) or next(filter(None, operands), [])
 
     def served_ops(self, instruction: Instruction) -> list[Op]:
         """Returns the ops of its first reader that has any. A tuple stands for the loop that reads it."""

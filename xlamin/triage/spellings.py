@@ -168,18 +168,19 @@ class _Search:
         return sum(kernel.share for kernel in self.examination.run.kernels if ids.intersection(kernel.ops))
 
     def _verdict(self, candidate: Rewritten, seen: Gap) -> Verdict[Gap]:
-        """The best of several forms may have had luck, so a narrow win is measured again in fresh processes."""
+        """The best of several forms may be lucky, so a narrow or unsure win is measured again in fresh processes."""
         bench, criterion, comparison = self.examination.bench, self.criterion, candidate.apply(self._suspect)
         assert comparison
         verdict = criterion.judge(seen, None)
         if isinstance(criterion, Memory) and Memory.saving(seen) < policy.SPELLING_MEMORY_RATIO:
             return Rejected(f"{seen.ratio:.2f}x", seen)
-        if not isinstance(verdict, Holds):
+        is_close = criterion.exceeds(seen) is None
+        if not isinstance(verdict, Holds) and not is_close:
             return Rejected(verdict.why, seen)
         if self.retracer.lower(TraceRequest(self._request.file)).file != self._request.file:
             return Rejected("the function reads something that has changed since it was called", seen)
         try:
-            if criterion.needs_clock and (seen.ratio or 0) < policy.CLEAR_RATIO:
+            if criterion.needs_clock and (is_close or (seen.ratio or 0) < policy.CLEAR_RATIO):
                 seen = criterion.observe(bench, bench.lift(comparison), Effort.FINAL)
                 if (seen.ratio or 0) < criterion.floor:
                     return Rejected(f"{seen.ratio:.2f}x in fresh processes", seen)
