@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from support import DATA, SCRIPTS, write_script
+from support import DATA, write_script
 
 from xlamin import storage
 from xlamin.baselines import Stages

@@ -11,8 +11,12 @@ from test_respellings import assert_equal_spelling, numbers, respelling
 from xlamin.baselines import Reordered
 from xlamin.baselines.base import Clues
 from xlamin.capture.recording import Function
+from xlamin.measure.first_run import FirstRun
 from xlamin.report.diagnosis import of_finding
-from xlamin.triage import product_order
+from xlamin.symptoms import Run
+from xlamin.symptoms.verdict import Gap
+from xlamin.triage import costs, product_order
+from xlamin.triage.examination import Examination
 from xlamin.triage.findings import Finding
 
 whole = partial(numbers, special=[])
@@ -57,3 +61,11 @@ def test_the_finding_names_the_einsum_and_gets_no_draft(store):
     assert 'jnp.einsum("ac,cb,b->a", ...), on the arrays of shapes (20, 30), (30, 40), (40,)' in "".join(
         of_finding(found, None)
     )
+
+
+def test_products_that_run_at_the_peak_are_still_tried_in_another_order(bench, store, monkeypatch):
+    examination = Examination(bench, program_of(store, lambda a, b, v: a @ b @ v, A, B, V), run=FirstRun(seconds=1.0))
+    monkeypatch.setattr(Run, "why_ordinary", lambda *_: "its time goes on matrix products, at 90% of the peak")
+    monkeypatch.setattr(Run, "compare", lambda *_: Gap(((1.0, 0.01),) * 5))
+    (found,) = costs.look(examination, Run())
+    assert (found.kind, found.baseline.name, found.ratio) == ("spelling", "reordered", pytest.approx(100))

@@ -3,6 +3,8 @@
 Reduced by xlamin. Needs only jax and numpy: python repro.py
 """
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,55 +12,32 @@ from jax import lax
 
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_enable_compilation_cache", False)
-SHAPE = (50000,)
+N = 8  # repeats
+SHAPE = (781,)
 
 
 def make_inputs():
     rng = np.random.default_rng(0)
     return (
-        jnp.asarray(rng.integers(0, 300, (64, 300)), jnp.int32),
-        jnp.asarray(rng.integers(0, 64, SHAPE), jnp.int32),
+        jnp.asarray(np.full((16, 2), 0), jnp.int32),
+        jnp.asarray(np.full(SHAPE, 0), jnp.int32),
         jnp.asarray(np.full(SHAPE, 0), bool),
+        jnp.asarray(rng.integers(0, 2, (781, 1)), jnp.int32),
     )
 
 
-@jax.jit
-def part(kind, state, table):
-    state_2 = jnp.stack([kind, jnp.where(state, kind + 300, kind)], axis=1)
-    state_2 = lax.gather(table, state_2, lax.GatherDimensionNumbers((), (0, 1), (0, 1)), (1, 1),
-        mode="promise_in_bounds")
-    state = jnp.stack([kind, jnp.where(state, state_2, state_2)], axis=1)
-    return lax.gather(table, state, lax.GatherDimensionNumbers((), (0, 1), (0, 1)), (1, 1),
+@partial(jax.jit, static_argnums=0)  # so that each repeat is compiled, as it is under one jit
+def step(i, x, state, state_2, table):
+    spread = jnp.expand_dims(jnp.where(state, x + 300, x), 1)
+    joined = jnp.concatenate([state_2, spread], axis=1)
+    return lax.gather(table, joined, lax.GatherDimensionNumbers((), (0, 1), (0, 1)), (1, 1),
         mode="promise_in_bounds")
 
 
-@jax.jit
-def part_2(state, kind, table, state_2):
-    state = jnp.stack([kind, jnp.where(state < 0, state + 300, state)], axis=1)
-    state = lax.gather(table, state, lax.GatherDimensionNumbers((), (0, 1), (0, 1)), (1, 1),
-        mode="promise_in_bounds")
-    state = jnp.where(state < 0, state + 300, state)
-    state_2 = jnp.stack([jnp.where(state_2, kind, kind), state], axis=1)
-    state = lax.gather(table, state_2, lax.GatherDimensionNumbers((), (0, 1), (0, 1)), (1, 1),
-        mode="promise_in_bounds")
-    return state, state < 0
-
-
-@jax.jit
-def part_3(state, state_2, kind, table, state_3):
-    state = jnp.stack([kind, jnp.where(state_2, state + 300, state)], axis=1)
-    state_2 = lax.gather(table, state, lax.GatherDimensionNumbers((), (0, 1), (0, 1)), (1, 1),
-        mode="promise_in_bounds")
-    state = jnp.where(state_2 < 0, state_2 + 300, state_2)
-    state_3 = jnp.stack([jnp.where(state_3, kind, kind), state], axis=1)
-    state_2 = lax.gather(table, state_3, lax.GatherDimensionNumbers((), (0, 1), (0, 1)), (1, 1),
-        mode="promise_in_bounds")
-    return jnp.where(state_2 < 0, state_2 + 300, state_2)
-
-
-def advance(table, kind, state):
-    state_2, state_3 = part_2(part(kind, state, table), kind, table, state)
-    return part_3(state_2, state_3, kind, table, state)
+def advance(table, state, state_2, state_3):
+    for i in range(N):
+        state = step(i, state, state_2, state_3, table)
+    return state
 
 
 slow = jax.jit(advance)

@@ -4,7 +4,7 @@ Reduced by xlamin. Needs only jax and numpy: python repro.py
 """
 
 import statistics
-import timeit
+import time
 
 import jax
 import jax.numpy as jnp
@@ -17,22 +17,24 @@ jax.config.update("jax_platforms", "cpu")
 def make_inputs():
     rng = np.random.default_rng(0)
     return (
-        jnp.asarray(rng.uniform(-4.7, 4.7, (50000, 5)), jnp.float32),
-        jnp.asarray(rng.uniform(-0.5, 1.9, (5,)), jnp.float32),
+        jnp.asarray(rng.uniform(0, 1, (100000, 5)), jnp.float32),
+        jnp.asarray(rng.uniform(0, 1, (5,)), jnp.float32),
         jnp.asarray(1, jnp.int32),
     )
 
 
-def replay(primary, state, convert):
-    def step(carry, row):
-        return None, lax.cond(convert != 0, lambda: row, lambda: state)
-    _, state = lax.scan(step, None, primary)
+def replay(backup, x, x_2):
+    def step(state, row):
+        return state + lax.cond(x_2 != 0, lambda: x, lambda: row), None
+    state, _ = lax.scan(step, x, backup)
     return state
 
 
-def replay_other_way(primary, state, convert):
-    _, state_2 = lax.scan(lambda carry, row: (None, lax.select(convert != 0, row, state)), None, primary)
-    return state_2
+def replay_other_way(backup, x, x_2):
+    def step(state, row):
+        return state + lax.select(x_2 != 0, x, row), None
+    state, _ = lax.scan(step, x, backup)
+    return state
 
 
 slow = jax.jit(replay)
@@ -40,7 +42,12 @@ fast = jax.jit(replay_other_way)  # with both branches computed and one selected
 
 
 def milliseconds(function, inputs):
-    times = timeit.repeat(lambda: jax.block_until_ready(function(*inputs)), number=1, repeat=6)
+    times = []
+    for _ in range(6):
+        start = time.perf_counter()
+        outputs = jax.block_until_ready(function(*inputs))
+        times.append(time.perf_counter() - start)
+        del outputs
     return 1e3 * statistics.median(times[1:])  # the first call compiles, or pays for the other side's heap
 
 

@@ -14,8 +14,8 @@ jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_enable_compilation_cache", False)
 
 rng = np.random.default_rng(1)
-TABLE = jnp.asarray(rng.uniform(1, 2, (5000, 50)), jnp.float32)
-TABLE_2 = jnp.asarray(rng.uniform(1, 2, (50, 50)), jnp.float32)
+TABLE = jnp.asarray(rng.uniform(1, 2, (2500, 100)), jnp.float32)
+TABLE_2 = jnp.asarray(rng.uniform(1, 2, (50, 100)), jnp.float32)
 
 
 def make_inputs():

@@ -7,15 +7,11 @@ module @jit_encode attributes {mhlo.num_partitions = 1 : i32, mhlo.num_replicas 
       %1 = stablehlo.compare LT, %iterArg_0, %c_2, SIGNED : (tensor<i32>, tensor<i32>) -> tensor<i1>
       stablehlo.return %1 : tensor<i1>
     } do {
-      %1 = func.call @closed_call(%iterArg, %iterArg_1) : (tensor<96x96x3xf32>, tensor<1x96x768xf32>) -> tensor<1x96x768xf32>
+      %1 = stablehlo.convolution(%iterArg_1, %iterArg) dim_numbers = [b, f, 0]x[o, i, 0]->[b, f, 0], window = {stride = [1], pad = [[1, 1]], lhs_dilate = [1], rhs_dilate = [1], reverse = [false]} {batch_group_count = 1 : i64, feature_group_count = 1 : i64, precision_config = [#stablehlo<precision DEFAULT>, #stablehlo<precision DEFAULT>]} : (tensor<1x96x768xf32>, tensor<96x96x3xf32>) -> tensor<1x96x768xf32>
       %c_2 = stablehlo.constant dense<1> : tensor<i32>
       %2 = stablehlo.add %iterArg_0, %c_2 : tensor<i32>
       stablehlo.return %iterArg, %2, %1 : tensor<96x96x3xf32>, tensor<i32>, tensor<1x96x768xf32>
     }
     return %0#2 : tensor<1x96x768xf32>
-  }
-  func.func private @closed_call(%arg0: tensor<96x96x3xf32>, %arg1: tensor<1x96x768xf32>) -> tensor<1x96x768xf32> {
-    %0 = stablehlo.convolution(%arg1, %arg0) dim_numbers = [b, f, 0]x[o, i, 0]->[b, f, 0], window = {stride = [1], pad = [[1, 1]], lhs_dilate = [1], rhs_dilate = [1], reverse = [false]} {batch_group_count = 1 : i64, feature_group_count = 1 : i64, precision_config = [#stablehlo<precision DEFAULT>, #stablehlo<precision DEFAULT>]} : (tensor<1x96x768xf32>, tensor<96x96x3xf32>) -> tensor<1x96x768xf32>
-    return %0 : tensor<1x96x768xf32>
   }
 }

@@ -4,7 +4,7 @@ Reduced by xlamin. Needs only jax and numpy: python repro.py
 """
 
 import statistics
-import timeit
+import time
 
 import jax
 import jax.numpy as jnp
@@ -17,17 +17,17 @@ jax.config.update("jax_platforms", "cpu")
 def make_inputs():
     rng = np.random.default_rng(0)
     return (
-        jnp.asarray(rng.uniform(1, 2, (96, 96, 3)), jnp.float32),
-        jnp.asarray(rng.uniform(1, 2, (1, 96, 768)), jnp.float32),
+        jnp.asarray(rng.uniform(0, 1, (96, 96, 3)), jnp.float32),
+        jnp.asarray(rng.uniform(0, 1, (1, 96, 768)), jnp.float32),
     )
 
 
-def encode(lateral, product):
+def encode(lateral, code):
     def step(_, state):
         return lax.conv_general_dilated(state, lateral, (1,), [(1, 1)],
             dimension_numbers=("NCW", "OIW", "NCW"))
-    code = lax.fori_loop(0, 2, step, product)
-    return code
+    state = lax.fori_loop(0, 2, step, code)
+    return state
 
 
 slow = jax.jit(encode)
@@ -35,7 +35,12 @@ fast = jax.disable_jit()(encode)  # op by op
 
 
 def milliseconds(function, inputs):
-    times = timeit.repeat(lambda: jax.block_until_ready(function(*inputs)), number=1, repeat=6)
+    times = []
+    for _ in range(6):
+        start = time.perf_counter()
+        outputs = jax.block_until_ready(function(*inputs))
+        times.append(time.perf_counter() - start)
+        del outputs
     return 1e3 * statistics.median(times[1:])  # the first call compiles, or pays for the other side's heap
 
 

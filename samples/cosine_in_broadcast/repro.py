@@ -1,33 +1,48 @@
-"""Under one jit, this runs slower than it does without the outer jit.
+"""Under one jit, this runs slower than it does with an optimization barrier.
 
 Reduced by xlamin. Needs only jax and numpy: python repro.py
 """
 
 import statistics
-import timeit
+import time
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 jax.config.update("jax_platforms", "cpu")
+SHAPE = (192, 192)
 
 
 def make_inputs():
     rng = np.random.default_rng(0)
-    return (jnp.asarray(rng.uniform(-300.0, 430.0, (48, 192)), jnp.float32),)
+    return (
+        jnp.asarray(rng.uniform(7e-07, 0.9, (32, 192, 192)), jnp.float32),
+        jnp.asarray(rng.uniform(-300.0, 400.0, SHAPE), jnp.float32),
+        jnp.asarray(rng.uniform(-1.0, 1.0, SHAPE), jnp.float32),
+    )
 
 
-def run(reference):
-    return jnp.broadcast_to(jnp.cos(reference), (64, 48, 192))
+def run(frames, x, x_2):
+    return frames * (x_2 + jnp.cos(x))
+
+
+def run_other_way(frames, x, x_2):
+    return frames * lax.optimization_barrier(x_2 + jnp.cos(x))
 
 
 slow = jax.jit(run)
-fast = run  # without the outer jit
+fast = jax.jit(run_other_way)  # with an optimization barrier
 
 
 def milliseconds(function, inputs):
-    times = timeit.repeat(lambda: jax.block_until_ready(function(*inputs)), number=1, repeat=6)
+    times = []
+    for _ in range(6):
+        start = time.perf_counter()
+        outputs = jax.block_until_ready(function(*inputs))
+        times.append(time.perf_counter() - start)
+        del outputs
     return 1e3 * statistics.median(times[1:])  # the first call compiles, or pays for the other side's heap
 
 

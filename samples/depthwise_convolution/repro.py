@@ -17,39 +17,44 @@ jax.config.update("jax_platforms", "cpu")
 def make_inputs():
     rng = np.random.default_rng(0)
     return (
-        jnp.asarray(rng.uniform(0, 1, (32, 62, 62, 32)), jnp.float32),
-        jnp.asarray(rng.uniform(0, 1, (3, 3, 1, 32)), jnp.float32),
+        jnp.asarray(rng.uniform(0, 1, (3, 3, 1, 144)), jnp.float32),
+        jnp.asarray(rng.uniform(0, 1, (1, 14, 14, 144)), jnp.float32),
     )
 
 
-def predict_step(x, x_2):
-    return lax.conv_general_dilated(x, x_2, (1, 1), [(0, 0), (0, 0)],
-        dimension_numbers=("NHWC", "HWIO", "NHWC"), feature_group_count=32)
+def classify(weights, x):
+    return lax.conv_general_dilated(x, weights, (1, 1), [(1, 1), (1, 1)],
+        dimension_numbers=("NHWC", "HWIO", "NHWC"), feature_group_count=144)
 
 
-def conv_by_shifts(lhs, rhs, window_strides, padding, *, dimension_numbers=None, **more):
-    """A depthwise convolution as a sum of shifted multiplies."""
-    spec, (o, i, *axes), out_spec = lax.conv_dimension_numbers(lhs.shape, rhs.shape, dimension_numbers)
-    order, ones = np.argsort(spec), [1] * len(axes)
-    given = np.take(rhs.shape, axes), window_strides, more.get("lhs_dilation") or ones, more.get("rhs_dilation") or ones
-    taps, strides, holes, gaps = (np.array([1, 1, *each])[order] for each in given)
-    reach = (taps - 1) * gaps
-    pads = lax.padtype_to_pads(lhs.shape, reach + 1, strides, padding) if isinstance(padding, str) else None
-    pads = np.column_stack([pads or np.array([(0, 0), (0, 0), *padding])[order], holes - 1])
+def conv_by_shifts(lhs, rhs, *args, **kwargs):
+    """`lax.conv_general_dilated`, as a sum of shifted multiplies where it is depthwise and small."""
+    usual = lambda lhs, rhs: lax.conv_general_dilated(lhs, rhs, *args, **kwargs)
+    *others, conv = jax.make_jaxpr(usual)(lhs, rhs).eqns
+    given, out = conv.params, conv.outvars[0].aval
+    spec, (o, i, *axes), out_spec = given["dimension_numbers"]
+    order, window = np.argsort(spec), np.take(rhs.shape, axes)
+    is_plain = not others and given["batch_group_count"] == 1 and lhs.size * rhs.size * out.size > 0
+    is_float = lhs.dtype == rhs.dtype == out.dtype and jnp.issubdtype(out.dtype, jnp.inexact) and not out.weak_type
+    if not (is_plain and is_float and rhs.shape[i] == 1 and window.prod() <= 256):
+        return usual(lhs, rhs)
+    by_axis = window, given["window_strides"], given["lhs_dilation"], given["rhs_dilation"]
+    taps, strides, holes, gaps = (np.array([1, 1, *each])[order] for each in by_axis)
+    pads, reach = np.column_stack([np.array([(0, 0), (0, 0), *given["padding"]])[order], holes - 1]), (taps - 1) * gaps
     x = lax.pad(jnp.repeat(lhs, rhs.shape[o] // lhs.shape[spec[1]], spec[1]), lhs.dtype.type(0), [*map(tuple, pads)])
-    w = rhs.transpose(np.array([i, o, *axes])[order]).astype(jnp.promote_types(rhs.dtype, "float32"))
+    w = jnp.transpose(rhs, np.array([i, o, *axes])[order]).astype(jnp.promote_types(rhs.dtype, "float32"))
     shifted = {tap: lax.slice(x, tap * gaps, x.shape - reach + tap * gaps, strides) for tap in np.ndindex(*taps)}
-    total = sum(part * lax.slice(w, tap, w.shape - taps + tap + 1) for tap, part in shifted.items())
+    total = sum(part.astype(w.dtype) * lax.slice(w, tap, w.shape - taps + tap + 1) for tap, part in shifted.items())
     return jnp.transpose(total, np.take(spec, np.argsort(out_spec))).astype(lhs.dtype)
 
 
-def predict_step_other_way(x, x_2):
-    return conv_by_shifts(x, x_2, window_strides=(1, 1), padding=((0, 0), (0, 0)),
-        dimension_numbers=("NHWC", "HWIO", "NHWC"))
+def classify_other_way(weights, x):
+    return conv_by_shifts(x, weights, window_strides=(1, 1), padding=((1, 1), (1, 1)),
+        dimension_numbers=("NHWC", "HWIO", "NHWC"), feature_group_count=144)
 
 
-slow = jax.jit(predict_step)
-fast = jax.jit(predict_step_other_way)  # with the convolution written as a sum of shifted multiplies
+slow = jax.jit(classify)
+fast = jax.jit(classify_other_way)  # with the convolution written as a sum of shifted multiplies
 
 
 def milliseconds(function, inputs):

@@ -52,8 +52,8 @@ sort_op = stablehlo(
 )
 
 
-def summarise(power):
-    return sort_op(power)
+def summarise(x):
+    return sort_op(x)
 
 
 slow = jax.jit(summarise)

@@ -12,15 +12,14 @@ import numpy as np
 from jax import lax
 
 jax.config.update("jax_platforms", "cpu")
-np.empty(31 << 20, np.uint8)  # once this is freed, glibc reuses smaller blocks, which steadies both sides
 
 
 def make_inputs():
     rng = np.random.default_rng(0)
     return (
-        jnp.asarray(rng.uniform(0.0, 0.9, (16384, 64)), jnp.float32),
+        jnp.asarray(rng.uniform(0, 1, (32768, 64)), jnp.float32),
         jnp.asarray(0, jnp.int32),
-        jnp.asarray(rng.uniform(-3.0, 3.0, (64, 64)), jnp.float32),
+        jnp.asarray(rng.uniform(0, 1, (64, 64)), jnp.float32),
     )
 
 

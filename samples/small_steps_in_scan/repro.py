@@ -12,32 +12,31 @@ import numpy as np
 from jax import lax
 
 jax.config.update("jax_platforms", "cpu")
+SHAPE = (16,)
 
 
 def make_inputs():
     rng = np.random.default_rng(0)
     return (
-        jnp.asarray(rng.uniform(0.007, 0.9, (16, 16)), jnp.float32),
-        jnp.asarray(rng.uniform(-10.0, -1.0, (10000, 16)), jnp.float32),
-        jnp.asarray(rng.uniform(0.06, 0.07, (16,)), jnp.float32),
-        jnp.asarray(rng.integers(0, 9000, (10000,)), jnp.int32),
+        jnp.asarray(rng.uniform(-10.0, -0.6, (5000, 16)), jnp.float32),
+        jnp.asarray(rng.uniform(0.06, 0.07, SHAPE), jnp.float32),
+        jnp.asarray(rng.uniform(0.0005, 0.5, SHAPE), jnp.float32),
+        jnp.asarray(rng.uniform(-4.0, -3.0, ()), jnp.float32),
+        jnp.asarray(rng.uniform(0.003, 0.9, (16, 16)), jnp.float32),
     )
 
 
-def regimes(transitions, log_likelihoods, x, x_2):
+def track(scores, x, x_2, x_3, x_4):
     def step(carry, row):
-        state, state_2 = carry
-        reshaped = lax.dynamic_slice(log_likelihoods, (row, 0), (1, 16)).reshape(16)
-        product = state_2 * (reshaped - jnp.max(reshaped))
-        reduced = jnp.sum(product)
-        quotient = product / reduced
-        dot = lax.dot_general(transitions, quotient, (((1,), (0,)), ((), ())), precision="highest")
-        return (jnp.log(reduced), dot), (quotient, state_2)
-    (state, _), (state_2, state_3) = lax.scan(step, (np.float32(0.0), x), x_2)
+        state, state_2, state_3 = carry
+        difference = row - jnp.max(row)
+        quotient = difference / jnp.sum(difference)
+        return (x_3, x_4 @ quotient, state_3 + quotient), state_2
+    (state, _, state_3), state_2 = lax.scan(step, (np.float32(0.0), x, x_2), scores)
     return state, state_2, state_3
 
 
-slow = jax.jit(regimes)
+slow = jax.jit(track)
 fast = slow  # run this script once as it is, and once on jax 0.12.1
 
 

@@ -16,21 +16,31 @@ jax.config.update("jax_platforms", "cpu")
 
 def make_inputs():
     rng = np.random.default_rng(0)
-    return (jnp.asarray(rng.uniform(0, 1, (4, 2000)), jnp.float32),)
+    return (jnp.asarray(rng.uniform(0, 1, (8, 2000)), jnp.float32),)
 
 
 def rebalance(x):
     return lax.sort(x, 1)
 
 
-def sort_as_integers(x, axis=-1):
-    """`jnp.sort` of floats, by their bits. Where equal keys may differ in their bits, it falls back."""
-    bits = lax.bitcast_convert_type(x, f"int{8 * x.itemsize}")
-    has_ties = jnp.any(jnp.isnan(x) | ((x == 0) & (bits != 0)))
-    magnitude = jnp.iinfo(bits.dtype).max  # flipping these bits puts the negative numbers in order
-    keys = jnp.sort(jnp.where(bits < 0, bits ^ magnitude, bits), axis)
-    ordered = lax.bitcast_convert_type(jnp.where(keys < 0, keys ^ magnitude, keys), x.dtype)
-    return lax.cond(has_ties, lambda: jnp.sort(x, axis), lambda: ordered)
+def sort_as_integers(a, axis=-1, **options):
+    """`jnp.sort`, which under jit sorts floats by their bits where that gives the same order."""
+    usual = lambda x: jnp.sort(x, axis, **options)
+    is_float = isinstance(a, jax.core.Tracer) and a.dtype in ("float16", "float32", "float64") and not a.weak_type
+    if options or axis is None or not is_float:
+        return usual(a)
+
+    @jax.custom_jvp
+    def by_bits(x):
+        bits = lax.bitcast_convert_type(x, f"int{8 * x.itemsize}")
+        has_ties = jnp.any(jnp.isnan(x) | ((x == 0) & (bits != 0)))  # equal keys whose bits differ
+        magnitude = jnp.iinfo(bits.dtype).max  # flipping these bits puts the negative numbers in order
+        keys = jnp.sort(jnp.where(bits < 0, bits ^ magnitude, bits), axis)
+        ordered = lax.bitcast_convert_type(jnp.where(keys < 0, keys ^ magnitude, keys), x.dtype)
+        return lax.cond(has_ties, lambda: usual(x), lambda: ordered)
+
+    by_bits.defjvp(lambda primals, tangents: jax.jvp(usual, primals, tangents))  # bits have no derivative
+    return by_bits(a)
 
 
 def rebalance_other_way(x):

@@ -4,22 +4,28 @@ Reduced by xlamin. Needs only jax and numpy: python repro.py
 """
 
 import statistics
-import timeit
+import time
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 jax.config.update("jax_platforms", "cpu")
+np.empty(31 << 20, np.uint8)  # once this is freed, glibc reuses smaller blocks, which steadies both sides
 
 
 def make_inputs():
     rng = np.random.default_rng(0)
-    return (jnp.asarray(rng.uniform(1, 2, (160, 160, 160)), jnp.float32),)
+    return (jnp.asarray(rng.uniform(5e-07, 0.9, (160, 160, 160)), jnp.float32),)
+
+
+@jax.jit
+def diff(volume):
+    return volume[:, 1:] - volume[:, :-1]
 
 
 def objective(volume):
-    return jnp.sum(volume[:, :, 1:]), jnp.sum(volume[:, 1:]), jnp.sum(volume[1:])
+    return jnp.sum(diff(volume)), jnp.sum(volume[1:])
 
 
 slow = jax.jit(objective)
@@ -27,7 +33,12 @@ fast = objective  # without the outer jit
 
 
 def milliseconds(function, inputs):
-    times = timeit.repeat(lambda: jax.block_until_ready(function(*inputs)), number=1, repeat=6)
+    times = []
+    for _ in range(6):
+        start = time.perf_counter()
+        outputs = jax.block_until_ready(function(*inputs))
+        times.append(time.perf_counter() - start)
+        del outputs
     return 1e3 * statistics.median(times[1:])  # the first call compiles, or pays for the other side's heap
 
 

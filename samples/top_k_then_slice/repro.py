@@ -4,7 +4,7 @@ Reduced by xlamin. Needs only jax and numpy: python repro.py
 """
 
 import statistics
-import timeit
+import time
 
 import jax
 import jax.numpy as jnp
@@ -16,12 +16,12 @@ jax.config.update("jax_platforms", "cpu")
 
 def make_inputs():
     rng = np.random.default_rng(0)
-    return (jnp.asarray(rng.uniform(-4.7, 4.4, (16000,)), jnp.float32),)
+    return (jnp.asarray(rng.uniform(0, 1, (1, 16000)), jnp.float32),)
 
 
-def next_token_probs(logits):
-    top_k, unused = lax.top_k(logits, 40)
-    return top_k[39:]
+def next_token_probs(x):
+    top_k, _ = lax.top_k(x, 40)
+    return top_k[:, 39:]
 
 
 slow = jax.jit(next_token_probs)
@@ -29,7 +29,12 @@ fast = next_token_probs  # without the outer jit
 
 
 def milliseconds(function, inputs):
-    times = timeit.repeat(lambda: jax.block_until_ready(function(*inputs)), number=1, repeat=6)
+    times = []
+    for _ in range(6):
+        start = time.perf_counter()
+        outputs = jax.block_until_ready(function(*inputs))
+        times.append(time.perf_counter() - start)
+        del outputs
     return 1e3 * statistics.median(times[1:])  # the first call compiles, or pays for the other side's heap
 
 

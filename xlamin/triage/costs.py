@@ -40,6 +40,10 @@ def look(examination: Examination, criterion: GapCriterion) -> Iterator[Finding]
         is_noticeable = run.compilation.seconds > policy.ORDINARY_COMPILE_SECONDS[0]
         if isinstance(criterion, Compile) and is_noticeable and examination.cure:
             yield from _of_whole(examination, criterion, [examination.cure])  # one fault often costs both
+        if isinstance(criterion, Run) and run.seconds > bench.least_run_gap:  # efficient products may yet be needless
+            (reordered,) = examination.candidates([Reordered()], Clues(run.kernels))
+            for each in reordered:
+                yield from _of_whole(examination, criterion, [each])
         return
     best = 1.0
     for finding in chain(_of_whole(examination, criterion), _of_one_device(examination, criterion)):

@@ -45,7 +45,8 @@ def look(whole: Examination, short: Examination, retracer: Retracer | None, symp
     if Memory.name in symptoms and scratch >= policy.LEAST_MEMORY_GAP:
         by_memory = _Search(whole, retracer, Memory(trusts_values=True), scratch).first_finding()
         yield from filter(None, [by_memory])
-    if Run.name in symptoms and run.kernels and not Run().why_ordinary(short.bench, run):
+    # Kernels that run at the machine's peak are no reason to stop, as a rewrite may spare their work.
+    if Run.name in symptoms and run.kernels and run.seconds > short.bench.least_run_gap:
         criterion = Run(floor=policy.SPELLING_RATIO, least_gap=short.bench.least_run_gap, error_share=short.error_share)
         if by_time := _Search(short, retracer, criterion, scratch).first_finding():
             if by_memory and (by_memory.source, by_memory.cause) == (by_time.source, by_time.cause):
