@@ -16,6 +16,7 @@ from xlamin.program.edit import keep_ops
 from xlamin.triage.examination import Examination
 
 _MOST_SECONDS = 12.0
+_LEAST_SECONDS_DEEPER = 2.0  # enough for all the forms of a small function
 _BEAM = 2  # forms that are taken a step deeper
 _MOST_LEFT = 1.5  # times the suspect's cost: a second action seldom makes up for a first that loses more
 
@@ -50,6 +51,7 @@ def _best_first(examination: Examination, explorer: Explorer, first: list[Baseli
                 return
 
     measure(explorer.explore(first))
+    deadline = min(deadline, time.monotonic() + max(_LEAST_SECONDS_DEEPER, examination.seconds_at_stake))
     results.sort(key=lambda each: each.left)
     promising = (each for each in results if each.seen and (each.seen.ratio or 0) > 1 / _MOST_LEFT)
     steps = [deeper for each in promising if (deeper := _deeper(each.baseline, examination))][:_BEAM]

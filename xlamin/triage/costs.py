@@ -137,11 +137,8 @@ def _further_candidates(examination: Examination, criterion: GapCriterion) -> in
         return 0
     if not isinstance(criterion, Run):
         return _MOST_OF_A_KIND
-    at_stake = run.seconds * max(examination.variant.calls, policy.TYPICAL_CALLS)
-    return min(
-        2 * _MOST_OF_A_KIND,
-        int(min(at_stake, _MOST_FURTHER_SECONDS) / (_LEAST_TRIAL_SECONDS + examination.trial_seconds)),
-    )
+    seconds = min(examination.seconds_at_stake, _MOST_FURTHER_SECONDS)
+    return min(2 * _MOST_OF_A_KIND, int(seconds / (_LEAST_TRIAL_SECONDS + examination.trial_seconds)))
 
 
 def _is_merely_large(run: FirstRun) -> bool:

@@ -88,6 +88,11 @@ class Examination:
         """Returns about what it takes to compile and to time another form of the program."""
         return self.run.compilation.seconds + _CALLS_IN_A_TRIAL * self.run.seconds
 
+    @property
+    def seconds_at_stake(self) -> float:
+        """Returns the time that its calls would take in real use."""
+        return self.run.seconds * max(self.variant.calls, policy.TYPICAL_CALLS)
+
     @cached_property
     def suspect(self) -> Program:
         return suspect_of(self.program)
