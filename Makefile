@@ -24,7 +24,7 @@ demo: $(BIN)/uv
 
 test: $(BIN)/uv
 	$(call install,$(EXTRAS))
-	$(BIN)/python -m pytest -q -rs --numprocesses 2 --dist loadfile --no-loadscope-reorder $(TESTS)
+	$(BIN)/python -m pytest -q -rs --numprocesses 3 --dist loadfile --no-loadscope-reorder $(TESTS)
 
 lint: $(BIN)/uv
 	$(call install,lint)

@@ -42,8 +42,8 @@ SIMULATION = """
     def day(x, _):
         return x + 0.1 * jnp.sin(jnp.cos(jnp.tanh(jnp.sin(jnp.cos(x)) * x))), None
 
-    slope = jax.jit(jax.grad(lambda x: lax.scan(day, x, length=200)[0].sum()))
-    print(f"{float(slope(jnp.linspace(0, 1, 4500)).mean()):.3f}")
+    slope = jax.jit(jax.grad(lambda x: lax.scan(day, x, length=32)[0].sum()))
+    print(f"{float(slope(jnp.linspace(0, 1, 26_000)).mean()):.3f}")
 """
 LAYERS = """
     def block(x):
