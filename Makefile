@@ -5,6 +5,9 @@ JAX ?=
 EXTRAS ?= test,ecosystem
 TESTS ?=
 
+# The tests start xlamin in hundreds of processes.
+unexport PYTHONDONTWRITEBYTECODE
+
 BIN = $(VENV)/bin
 UV = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 WANTED = $(if $(JAX),jax==$(JAX))
@@ -24,7 +27,7 @@ demo: $(BIN)/uv
 
 test: $(BIN)/uv
 	$(call install,$(EXTRAS))
-	$(BIN)/python -m pytest -q -rs --numprocesses 3 --dist loadfile --no-loadscope-reorder $(TESTS)
+	$(BIN)/python -m pytest -q -rs --numprocesses 2 --dist loadfile --no-loadscope-reorder $(TESTS)
 
 lint: $(BIN)/uv
 	$(call install,lint)

@@ -73,9 +73,7 @@ def judge(bundle, *arguments):
 
 def library(name):
     """Skips the test if an optional library is missing, or cannot be imported beside this jax."""
-    probe = subprocess.run([sys.executable, "-c", f"import {name}"], capture_output=True, text=True)
-    if probe.returncode:
-        pytest.skip(f"{name} cannot be imported: {probe.stderr.strip().splitlines()[-1]}")
+    pytest.importorskip(name, exc_type=ImportError)
 
 
 def write_script(path, body):

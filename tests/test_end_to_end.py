@@ -16,11 +16,20 @@ from support import SCRIPTS, judge, write_script, xlamin
 import xlamin as api
 
 pytestmark = pytest.mark.end_to_end
+CONV_IN_LOOP = """
+    @jax.jit
+    def encode(kernel, signal):
+        refine = lambda _, code: jnp.tanh(lax.conv(code, kernel, (1,), "SAME"))
+        return lax.fori_loop(0, 2, refine, signal - signal.mean())
+
+    rng = np.random.default_rng(0)
+    encode(rng.normal(0, 0.02, (96, 96, 3)).astype("float32"), rng.normal(size=(1, 96, 256)).astype("float32"))
+"""
 
 
 def test_a_real_slowdown_becomes_a_bundle_that_an_independent_judge_accepts(tmp_path):
     """A convolution in a loop is several times slower than op by op, on every supported jax."""
-    result = xlamin("reduce", SCRIPTS / "conv_in_loop.py", "-o", tmp_path / "b", "--no-explain")
+    result = xlamin("reduce", write_script(tmp_path / "s.py", CONV_IN_LOOP), "-o", tmp_path / "b", "--no-explain")
     assert result.returncode == 0, result.stdout + result.stderr
     judge(tmp_path / "b", "--max-ops", 15, "--min-ratio", 2)
     report = json.loads((tmp_path / "b" / "report.json").read_text())
@@ -37,7 +46,7 @@ def test_a_real_slowdown_becomes_a_bundle_that_an_independent_judge_accepts(tmp_
             "slow",
             "fast",
         }
-        assert not any(str(SCRIPTS.parent).encode() in attached.read(name) for name in attached.namelist())
+        assert not any(str(tmp_path).encode() in attached.read(name) for name in attached.namelist())
 
 
 def interrupted(command, out, how, steps):
