@@ -12,7 +12,7 @@ BIN = $(VENV)/bin
 UV = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 WANTED = $(if $(JAX),jax==$(JAX))
 
-.PHONY: demo test lint bench beside patches scoreboard carry-over robustness target-check gpu-check
+.PHONY: demo test end-to-end lint bench beside patches scoreboard carry-over robustness target-check gpu-check
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
@@ -27,7 +27,12 @@ demo: $(BIN)/uv
 
 test: $(BIN)/uv
 	$(call install,$(EXTRAS))
-	$(BIN)/python -m pytest -q -rs --numprocesses 2 --dist loadfile --no-loadscope-reorder $(TESTS)
+	$(BIN)/python -m pytest -q -rs --numprocesses 2 --dist loadfile -m 'not end_to_end' $(TESTS)
+
+# Whole commands on real programs and libraries, each of which takes up to a minute.
+end-to-end: $(BIN)/uv
+	$(call install,$(EXTRAS))
+	$(BIN)/python -m pytest -q -rs --numprocesses 2 -m end_to_end
 
 lint: $(BIN)/uv
 	$(call install,lint)

@@ -20,11 +20,6 @@ _UNOPTIMISED = (
 )
 
 
-def pytest_collection_modifyitems(items):
-    """Puts the long tests first, so that both cores stay busy to the end."""
-    items.sort(key=lambda item: item.get_closest_marker("end_to_end") is None)
-
-
 @pytest.fixture(scope="module", autouse=True)
 def quick_compilation(request):
     is_wanted = request.path.stem.removeprefix("test_") in _UNOPTIMISED.split()

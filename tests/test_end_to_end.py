@@ -15,7 +15,6 @@ from support import SCRIPTS, judge, write_script, xlamin
 
 import xlamin as api
 
-pytestmark = pytest.mark.end_to_end
 CONV_IN_LOOP = """
     @jax.jit
     def encode(kernel, signal):
@@ -27,6 +26,7 @@ CONV_IN_LOOP = """
 """
 
 
+@pytest.mark.end_to_end
 def test_a_real_slowdown_becomes_a_bundle_that_an_independent_judge_accepts(tmp_path):
     """A convolution in a loop is several times slower than op by op, on every supported jax."""
     result = xlamin("reduce", write_script(tmp_path / "s.py", CONV_IN_LOOP), "-o", tmp_path / "b", "--no-explain")
@@ -63,6 +63,7 @@ def interrupted(command, out, how, steps):
         return process.wait(), process.stderr.read()
 
 
+@pytest.mark.end_to_end
 def test_an_interrupted_reduction_resumes_unless_its_script_has_changed(tmp_path):
     out, script = tmp_path / "b", shutil.copy(SCRIPTS / "topk_sampling.py", tmp_path)
     command = ["reduce", script, "-o", out, "--test", "sleep 0.1; grep -q top_k", "--anonymize"]
