@@ -1,7 +1,5 @@
 """Contracts a chain of products in its cheapest order. XLA keeps the order that the user wrote."""
 
-import itertools
-import math
 import string
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,11 +12,11 @@ from xlamin import policy
 from xlamin.baselines.actions.axes import separable_axes
 from xlamin.baselines.base import Baseline, Clues
 from xlamin.baselines.hot import lines_of
-from xlamin.baselines.respellings.base import Call
+from xlamin.baselines.respellings.base import Call, with_replacements
 from xlamin.program import attributes
 from xlamin.program.comparison import Comparison
-from xlamin.program.edit import map_ops, slice_for
-from xlamin.program.graph import CONTROL_FLOW, Op, Program, Value, next_id, producers, walk
+from xlamin.program.cost import multiply_adds
+from xlamin.program.graph import CONTROL_FLOW, Op, Program, Value, producers, walk
 
 _MOST_PRODUCTS = 7  # the search for the best order grows exponentially with them
 
@@ -51,12 +49,7 @@ class Reordered(Baseline):
         return [chain for chain in _chains(program) if chain.last.id in self.at]
 
     def apply(self, program: Program) -> Comparison | None:
-        ids = itertools.count(next_id(program))
-        new = {chain.last.id: chain.call.ops(chain.last, ids) for chain in self.chains(program)}
-        if not new or program.twins:
-            return None
-        other = map_ops(program, lambda op: new.get(op.id, [op]))
-        return Comparison(program, "jit", other=slice_for(other, program.outputs))
+        return with_replacements(program, ((chain.last, chain.call) for chain in self.chains(program)))
 
     def places(self, program: Program) -> tuple[str, ...]:
         return lines_of(op for chain in self.chains(program) for op in reversed(chain.products))
@@ -66,11 +59,18 @@ class Reordered(Baseline):
 class Chain:
     """Holds a product, with the products that give its operands, as one einsum."""
 
-    last: Op
     products: list[Op] = field(default_factory=list)  # from the last backwards
     transposes: list[Op] = field(default_factory=list)
     factors: list[tuple[Value, str]] = field(default_factory=list)  # each with a letter for each of its axes
-    flops: int = 0  # in the user's order
+
+    @property
+    def last(self) -> Op:
+        return self.products[0]
+
+    @property
+    def flops(self) -> float:
+        """Returns the arithmetic that the user's order takes."""
+        return 2 * sum(map(multiply_adds, self.products))
 
     @property
     def subscripts(self) -> str:
@@ -106,7 +106,7 @@ def _is_plain_product(op: Op) -> bool:
 
 
 def _chain_ending_at(last: Op, made: dict[Value, Op]) -> Chain:
-    chain, unused = Chain(last), list(reversed(string.ascii_letters))
+    chain, unused = Chain(), list(reversed(string.ascii_letters))
 
     def take_in(value: Value, letters: str) -> None:
         maker = made.get(value)
@@ -114,13 +114,12 @@ def _chain_ending_at(last: Op, made: dict[Value, Op]) -> Chain:
         if not (maker and has_room and (maker.kind == "transpose" or _is_plain_product(maker))):
             chain.factors.append((value, letters))
             return
-        of_operands, sizes = [[""] * len(each.type.shape) for each in maker.operands], {}
+        of_operands = [[""] * len(each.type.shape) for each in maker.operands]
         for axis in separable_axes(maker):
             letter = unused.pop() if axis.result is None else letters[axis.result]
             for position, along in axis.operands.items():
-                of_operands[position][along], sizes[letter] = letter, maker.operands[position].type.shape[along]
+                of_operands[position][along] = letter
         (chain.transposes if maker.kind == "transpose" else chain.products).append(maker)
-        chain.flops += 0 if maker.kind == "transpose" else 2 * math.prod(sizes.values())
         for operand, own in zip(maker.operands, of_operands):
             take_in(operand, "".join(own))
 

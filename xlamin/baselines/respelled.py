@@ -1,6 +1,5 @@
 """Ops replaced by an equal spelling: an algorithm from a table, a general action, or one of those within an action."""
 
-import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -10,11 +9,10 @@ from xlamin.baselines.actions import ACTIONS, SPECIAL_CASES, pieces
 from xlamin.baselines.base import Baseline, Clues
 from xlamin.baselines.hot import enclosing, hot_ops, lines_of
 from xlamin.baselines.respellings import FOR_MEMORY, IN_JAX, slice_first
-from xlamin.baselines.respellings.base import Call, Graph, Replacement, Rule
+from xlamin.baselines.respellings.base import Call, Graph, Replacement, Rule, with_replacements
 from xlamin.errors import XlaminError
 from xlamin.program.comparison import Comparison
-from xlamin.program.edit import map_ops, slice_for
-from xlamin.program.graph import CONTROL_FLOW, Op, Program, next_id, reads, walk
+from xlamin.program.graph import CONTROL_FLOW, Op, Program, reads, walk
 
 _WITHIN, _OR_ELSE = "+", ","
 _OF_SEVERAL_OPS = {pieces.RULE.name, slice_first.RULE.name}
@@ -113,12 +111,7 @@ class Respelled(Baseline):
         return [(op, found) for op, found in self.replacements(program) if isinstance(found, Call)]
 
     def apply(self, program: Program) -> Comparison | None:
-        ids = itertools.count(next_id(program))
-        new = {op.id: found.ops(op, ids) for op, found in self.replacements(program)}
-        if not new or program.twins:
-            return None
-        other = map_ops(program, lambda op: new.get(op.id, [op]))
-        return Comparison(program, "jit", other=slice_for(other, program.outputs))
+        return with_replacements(program, self.replacements(program))
 
     def focus(self, program: Program) -> set[Op] | None:
         ops = enclosing(program, self.at)

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from xlamin.measure.collectives import Collective
+from xlamin.measure.collectives import GATHERING, Collective
 from xlamin.measure.profile import Kernel
 from xlamin.program.cost import MOVES_ONLY
 from xlamin.program.graph import CONTROL_FLOW, Program
@@ -44,7 +44,7 @@ def _elements(dims: str) -> int:
 
 def unasked_exchange(gathering: Sequence[int], found: Sequence[Collective]) -> Iterator[str]:
     """Names the largest exchange that the partitioner adds for one of the ops that are `gathering`."""
-    exchanges = [each.opcode for each in found if each.opcode in ("all-gather", "all-to-all")]
+    exchanges = [each.opcode for each in found if each.opcode in GATHERING]
     if gathering and exchanges:
         yield f"The partitioner adds a large `{exchanges[0]}` that the script does not ask for."
 

@@ -14,6 +14,7 @@ from xlamin.worker.runner import compiler
 
 _OPCODE = re.compile(r"all-gather|all-reduce|all-to-all|reduce-scatter|collective-permute|collective-broadcast")
 _KEPT_SHARE = 0.25
+GATHERING = ("all-gather", "all-to-all")  # the exchanges that an op under shard_map could do without
 
 
 class Collective(Struct, frozen=True):
@@ -42,6 +43,6 @@ def gathering_ops(module: Optimized) -> list[int]:
     scheduled = list(module.scheduled()) if module.is_partitioned else []
     largest = max((size for each in scheduled for size, _ in each.arrays), default=0)
     large = [each for each in scheduled if any(size >= _KEPT_SHARE * largest for size, _ in each.arrays)]
-    exchanges = (each for each in large if each.opcode.startswith(("all-gather", "all-to-all")))
+    exchanges = (each for each in large if each.opcode.startswith(GATHERING))
     unasked = (each for each in exchanges if not any(op.name in PLACED for op in module.ops(each)))
     return [op.id for each in unasked for op in module.served_ops(each)[:1]]

@@ -47,9 +47,9 @@ def _cause(report: Report[Any]) -> Iterator[str]:
     if culprits := [each for each in report.culprits or () if _NAME.fullmatch(each.name)]:
         yield _of_culprit(culprits[0])
         if culprits[1:]:
-            yield f"So does {' or '.join(map(_turning_off, culprits[1:]))}."
+            yield f"So does {' or '.join(_turning_off(each.name) for each in culprits[1:])}."
     elif isinstance(baseline := report.other_way, Option):
-        yield f"The script's two sides differ only by {_turning_off(Culprit(baseline.label, None, 1, {}))}."
+        yield f"The script's two sides differ only by {_turning_off(baseline.label)}."
     if isinstance(report.reduced, Difference) and (cause := report.reduced.cause):
         yield f"It comes from {cause.partition(' (')[0] if culprits else cause}."
     yield from report.observations
@@ -57,13 +57,13 @@ def _cause(report: Report[Any]) -> Iterator[str]:
         yield "No pass or option was found that removes it."
 
 
-def _turning_off(culprit: Culprit) -> str:
-    parts = culprit.name.split(",")
+def _turning_off(label: str) -> str:
+    parts = label.split(",")
     return " and ".join(f"setting `{part}`" if "=" in part else f"disabling the pass `{part}`" for part in parts)
 
 
 def _of_culprit(culprit: Culprit) -> str:
-    what, in_original = _turning_off(culprit), culprit.removed_in_original
+    what, in_original = _turning_off(culprit.name), culprit.removed_in_original
     if culprit.ratio_without:
         effect = f"removes {culprit.removed:.0%} of the gap"
         also = f", and {in_original:.0%} in the program that this came from" if in_original else ""

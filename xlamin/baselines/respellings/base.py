@@ -4,7 +4,7 @@ import ast
 import dataclasses
 import inspect
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, Protocol
@@ -14,8 +14,9 @@ from msgspec.structs import replace
 from xlamin.lift.rules import new_module
 from xlamin.lift.rules.helpers import HELPER
 from xlamin.lift.writer import Writer
-from xlamin.program.edit import renamed
-from xlamin.program.graph import Block, Op, Program, Type, Value, Var, producers, reads, walk
+from xlamin.program.comparison import Comparison
+from xlamin.program.edit import map_ops, renamed, slice_for
+from xlamin.program.graph import Block, Op, Program, Type, Value, Var, next_id, producers, reads, walk
 
 MOST_TAPS = 256  # of a window that a rule writes out: each is a few ops to compile
 _FIRST_INNER_ID = 10**9  # past those of any Program. `Call.ops` gives such variables their real ids
@@ -24,6 +25,16 @@ _FIRST_INNER_ID = 10**9  # past those of any Program. `Call.ops` gives such vari
 class Replacement(Protocol):
     def ops(self, op: Op, ids: Iterator[int]) -> list[Op]:
         """Those that take the op's place. `ids` are free for new values."""
+
+
+def with_replacements(program: Program, replacements: Iterable[tuple[Op, Replacement]]) -> Comparison | None:
+    """Compares the program with a copy in which these ops are replaced, and what only they needed is gone."""
+    ids = itertools.count(next_id(program))
+    new = {op.id: replacement.ops(op, ids) for op, replacement in replacements}
+    if not new or program.twins:
+        return None
+    other = map_ops(program, lambda op: new.get(op.id, [op]))
+    return Comparison(program, "jit", other=slice_for(other, program.outputs))
 
 
 @dataclass(frozen=True)
