@@ -12,7 +12,7 @@ BIN = $(VENV)/bin
 UV = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 WANTED = $(if $(JAX),jax==$(JAX))
 
-.PHONY: demo test end-to-end lint bench beside patches scoreboard carry-over robustness target-check gpu-check
+.PHONY: demo test end-to-end lint bench beside patches scoreboard planted carry-over robustness target-check gpu-check
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
@@ -62,6 +62,11 @@ patches: $(BIN)/uv
 scoreboard: $(BIN)/uv
 	$(call install,ecosystem)
 	$(BIN)/python benchmarks/scoreboard.py $(CASES)
+
+# Some pairs are for JAX=0.12.1 and the rest for JAX=0.10.2. CASES=--cures checks the plants without xlamin.
+planted: $(BIN)/uv
+	$(call install,bench$(comma)ecosystem$(comma)libraries)
+	$(BIN)/python benchmarks/planted.py $(CASES)
 
 carry-over: $(BIN)/uv
 	$(call install,bench)
