@@ -3,10 +3,13 @@
 import ast
 import math
 from collections.abc import Iterable
+from functools import lru_cache
 
+from xlamin.lift.names import PLACEHOLDER
 from xlamin.program.graph import Literal
 
 LINE_LENGTH = 110
+_MOST_REMEMBERED = 20_000
 
 
 def dtype(name: str) -> str:
@@ -49,13 +52,19 @@ def call(function: str, *arguments: object, **keywords: object) -> str:
 
 
 def tidy(expression: str) -> str:
-    """Without needless parentheses."""
+    """Returns the expression without needless parentheses. Those alike but for variables are parsed once."""
+    variables = iter(PLACEHOLDER.findall(expression))
+    return PLACEHOLDER.sub(lambda _: next(variables), _tidied(PLACEHOLDER.sub("_v0_", expression)))
+
+
+@lru_cache(maxsize=_MOST_REMEMBERED)
+def _tidied(expression: str) -> str:
     return ast.unparse(ast.parse(expression, mode="eval")).replace("lambda :", "lambda:").replace("'", '"')
 
 
 def bare(expression: str) -> str:
-    """A tuple without its parentheses, as it stands after `return` or before `=`."""
-    parsed = ast.parse(expression, mode="eval").body
+    """Returns a tuple without its parentheses, as it stands after `return` or before `=`."""
+    parsed = ast.parse(expression, mode="eval").body if expression.startswith("(") else None
     return expression[1:-1] if isinstance(parsed, ast.Tuple) and len(parsed.elts) > 1 else expression
 
 

@@ -211,8 +211,10 @@ def inlined(statements: Sequence[Statement]) -> list[Statement]:
     pending: dict[str, Statement] = {}
     gone = set()
     for statement in statements:
-        for name in PLACEHOLDER.findall(statement.expression) if "lambda" not in statement.expression else ():
-            if name in pending:
+        variables = PLACEHOLDER.findall(statement.expression)
+        has_room = "lambda" not in statement.expression and sum(map(len, variables)) <= _INLINE_LENGTH
+        for name in variables:
+            if has_room and name in pending:
                 longer = statement.expression.replace(name, f"({pending[name].expression})")
                 if len(code.tidy(longer)) <= _INLINE_LENGTH or statement.expression == name:
                     statement.expression = longer

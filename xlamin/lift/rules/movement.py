@@ -113,9 +113,15 @@ def _iota(op: Op, w: Writer) -> str:
     return code.call("lax.broadcasted_iota", dtype, shape, op.integer("iota_dimension"))
 
 
+def _rng(op: Op, w: Writer) -> str | None:
+    """Spells a uniform draw. Embedded, its shape would be an argument, and StableHLO requires a constant."""
+    is_uniform = "UNIFORM" in op.attr("rng_distribution")
+    return code.call("lax.rng_uniform", *w.refs(op.operands[:2]), op.type.shape) if is_uniform else None
+
+
 ATTRIBUTES = """
     broadcast_dimensions dimension dimensions iota_dimension permutation start_indices limit_indices strides
-    edge_padding_low edge_padding_high interior_padding
+    edge_padding_low edge_padding_high interior_padding rng_distribution
 """
 RULES: dict[str, Rule] = {
     "stablehlo.broadcast_in_dim": _broadcast,
@@ -125,6 +131,7 @@ RULES: dict[str, Rule] = {
     "stablehlo.pad": _pad,
     "stablehlo.reshape": _reshape,
     "stablehlo.reverse": lambda op, w: code.call("lax.rev", w.ref(op.operands[0]), op.ints("dimensions")),
+    "stablehlo.rng": _rng,
     "stablehlo.slice": _slice,
     "stablehlo.transpose": _transpose,
 }
