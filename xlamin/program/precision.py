@@ -8,13 +8,19 @@ import jax.numpy as jnp
 from msgspec.structs import replace
 
 from xlamin.program.edit import map_ops, map_values
-from xlamin.program.graph import CONTROL_FLOW, Literal, Op, Program, Type, Value, Var, next_id, walk
+from xlamin.program.graph import CONTROL_FLOW, Literal, Op, Program, Type, Value, Var, next_id, reads, walk
 
 _WIDER = {"float": "float64", "complex": "complex128"}
 _TIED_TO_WIDTH = ("bitcast_convert", "custom_call", "next_after", "rng", "rng_bit_generator")
 _LAPACK = re.compile(r'^("(?:lapack|blas)_)([sdcz])')
 _WIDER_LAPACK = {"s": "d", "d": "d", "c": "z", "z": "z"}
 _GPU_SOLVER = re.compile(r'"(cu|hip)solver_\w+_ffi"')  # these take any width under one name
+_VECTORS = {  # by routine: the position of each result that holds vectors, and the axis that counts them
+    r"(syevd|heevd)_ffi": [(0, -1)],
+    r"lapack_[sd]geev_ffi": [(2, -1), (3, -1)],
+    r"lapack_[cz]geev_ffi": [(1, -1), (2, -1)],
+    r"lapack_.(gesdd|gesvd)_ffi": [(2, -1), (3, -2)],
+}
 
 _EXACT = """
     abs bitcast_convert broadcast_in_dim ceil clamp complex concatenate dynamic_slice dynamic_update_slice floor gather
@@ -48,6 +54,21 @@ def rounds(op: Op) -> bool:
 def sums(op: Op) -> bool:
     """Whether its error goes with the size of its terms, which may be far above that of its result."""
     return rounds(op) and (op.kind in _SUMS or bool(op.regions))
+
+
+def vector_axes(op: Op) -> list[tuple[int, int]]:
+    """Returns the results that hold vectors whose signs are arbitrary, each with the axis that counts the vectors."""
+    target = op.attr("call_target_name")
+    return next((axes for pattern, axes in _VECTORS.items() if re.search(pattern, target)), [])
+
+
+def random_outputs(program: Program) -> list[int]:
+    """Returns the positions of the outputs that depend on an op which gives other numbers at each call."""
+    random: set[Value] = set()
+    for op in program.ops:
+        if any(each.kind == "rng" for each in walk([op])) or (random and not random.isdisjoint(reads(op))):
+            random.update(op.results)
+    return [position for position, output in enumerate(program.outputs) if output in random]
 
 
 def product_epsilon(op: Op, backend: str) -> float:

@@ -45,8 +45,14 @@ class Difference(Seen, frozen=True, omit_defaults=True):
     rounding_can_make_it: bool = False  # other rounding makes some of those NaN or infinite too
     is_fragile: bool = False  # and so does the baseline, on inputs that are nudged in their last places
     undecided: int = 0  # disputed beyond rounding, with the reference on neither side
+    unexplained: int = 0  # disputed beyond rounding, whichever side the reference takes
     lost: int = 0  # disputed, and NaN or infinite in the baseline
     lost_under_jit: int = 0
     example: Example | None = None
     is_slight: bool = False  # under 1%, but beyond the tolerance for its dtype and its ops
     cause: str = ""  # what in XLA makes it, where that was found
+
+    @property
+    def is_only_rounding(self) -> bool:
+        """Returns whether other rounding accounts for all that differs, so that no cause is left to seek."""
+        return not (self.wrong or self.undecided or self.unexplained or self.lost or self.lost_under_jit)

@@ -4,12 +4,11 @@ No share of the elements may simply differ. Each must agree within the tolerance
 rounding must be shown to account for it.
 """
 
-from typing import Any
-
 import msgspec
 
 from xlamin.measure.arbiter import Arbiter
 from xlamin.measure.bench import Trial
+from xlamin.program.tolerance import tolerances
 from xlamin.symptoms.difference import Difference
 from xlamin.worker.runner import hard_inputs, script
 from xlamin.worker.runner.hard_inputs import KINDS
@@ -33,7 +32,8 @@ def _differs(trial: Trial) -> bool:
         return False
     if trial.bench.setup.target or trial.repro.comparison is None:  # there is no reference to ask
         return True
-    arbiter = Arbiter.of(trial.bench, trial.repro.comparison)
-    found: dict[str, Any] = arbiter.arbitrate(trial, counts_non_finite=True, is_thorough=True)
+    arbiter = Arbiter.of(trial.bench, trial.repro.comparison, is_strict=True)
+    tight = tolerances(trial.repro.comparison.program, trial.bench.setup.backend)
+    (found,) = arbiter.arbitrate(trial, [tight], counts_non_finite=True, is_thorough=True)
     seen = msgspec.convert(found, Difference)
     return bool(seen.wrong or seen.undecided or seen.lost or seen.lost_under_jit)

@@ -10,14 +10,14 @@ from xlamin.baselines.base import Baseline
 from xlamin.lift.script import Repro
 from xlamin.measure.arbiter import Arbiter
 from xlamin.measure.bench import DIFFERING_BY_ROUNDING, Bench, Trial
-from xlamin.program.comparison import Comparison
 from xlamin.program.graph import CONTROL_FLOW, Program, producers
 from xlamin.program.sharding.ops import device_count
 from xlamin.program.sharding.replication import is_well_defined
+from xlamin.program.tolerance import tolerances
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.difference import Difference
 from xlamin.symptoms.verdict import Effort, Gap, Holds, Rejected, Unsure, Verdict
-from xlamin.worker.runner import arbiter, compare, numpy_ops
+from xlamin.worker.runner import arbiter, compare, watched
 
 _PROCESSES = 3
 
@@ -48,8 +48,6 @@ class Mismatch(Criterion[Difference]):
 
     def observe(self, bench: Bench, repro: Repro, effort: Effort) -> Difference:
         with self.trial(bench, repro, effort) as trial:
-            if self.is_against_numpy or (self.is_searching and effort is Effort.QUICK and _numpy_can_stand_in(trial)):
-                trial.ask(numpy_ops.use_for, "fast")
             seen = self._arbitrated(trial, is_thorough=not self.is_searching or effort is not Effort.QUICK)
         if effort is not Effort.FINAL or not seen.wrong:
             return seen
@@ -64,24 +62,20 @@ class Mismatch(Criterion[Difference]):
         """Judges the differences over 1% first. Among the many slight ones, a few large ones could be excused."""
         if (comparison := trial.repro.comparison) is None:
             return _as_the_script_judges(trial)
+        judge, program = Arbiter.of(trial.bench, comparison), comparison.program
+        if self.is_against_numpy or (not is_thorough and _numpy_can_stand_in(trial)):
+            trial.ask(watched.use_numpy_for, "fast", judge.narrow)
         is_tight = self.may_be_slight and trial.tighten()
         if not trial.agreement().differing:
             return Difference()
-        trial.loosen()
-        has_large = not is_tight or trial.agreement().differing
-        seen = self._judged(trial, comparison, is_thorough) if has_large else Difference()
-        if not is_tight or seen.wrong or seen.undecided or seen.lost or seen.lost_under_jit:
-            return seen
-        trial.tighten()
-        slight = self._judged(trial, comparison, is_thorough)
-        return replace(slight, is_slight=True) if slight.wrong or slight.undecided else seen
-
-    def _judged(self, trial: Trial, comparison: Comparison, is_thorough: bool) -> Difference:
-        found = Arbiter.of(trial.bench, comparison).arbitrate(
-            trial, counts_non_finite=self.counts_non_finite, is_thorough=is_thorough
-        )
-        seen = _with_output_named(msgspec.convert(found, Difference), comparison.program)
-        if seen.wrong and not is_well_defined(comparison.program):  # either result may be a right one
+        levels = [[], tolerances(program, trial.bench.setup.backend)] if is_tight else [[]]
+        found = judge.arbitrate(trial, levels, counts_non_finite=self.counts_non_finite, is_thorough=is_thorough)
+        seen, slight = (msgspec.convert(found[level], Difference) for level in (0, -1))
+        has_large = seen.wrong or seen.undecided or seen.lost or seen.lost_under_jit
+        if (slight.wrong or slight.undecided) and not has_large:
+            seen = replace(slight, is_slight=True)
+        seen = _with_output_named(seen, program)
+        if seen.wrong and not is_well_defined(program):  # either result may be a right one
             return replace(seen, wrong=0, undecided=seen.wrong)
         return seen
 
@@ -128,8 +122,8 @@ def _as_the_script_judges(trial: Trial) -> Difference:
     """A script of format 1 has no reference of its own. It was judged when it was made, so any difference counts."""
     if not trial.agreement().differing:
         return Difference()
-    is_sided = trial.ask(arbiter.by_own_reference, source=trial.repro.source, path=trial.path)
-    return Difference(True, undecided=1) if is_sided is False else Difference(True, wrong=1, total=1)
+    is_shown_wrong = trial.ask(arbiter.by_own_reference, source=trial.repro.source, path=trial.path)
+    return Difference(True, undecided=1) if is_shown_wrong is False else Difference(True, wrong=1, total=1)
 
 
 def _with_output_named(seen: Difference, program: Program) -> Difference:

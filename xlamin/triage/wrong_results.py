@@ -9,6 +9,7 @@ from xlamin import baselines
 from xlamin.baselines import OpByOp
 from xlamin.baselines.base import Baseline
 from xlamin.program.graph import WHILE, Op, Program, Source
+from xlamin.program.precision import random_outputs
 from xlamin.program.sharding.ops import device_count, shard_maps
 from xlamin.program.sharding.unshard import unsharded
 from xlamin.symptoms import Mismatch
@@ -26,8 +27,15 @@ _DIFFERS_PART_WAY = (
 
 
 def look(examination: Examination, criterion: Mismatch) -> Iterator[Finding]:
-    program, differing = examination.program, None
-    if program.twins or _agrees_with_numpy(examination):
+    program = examination.program
+    differing: list[tuple[Examination, Baseline, Difference]] = []
+    if program.twins:
+        return
+    if random := random_outputs(program):
+        examination.notes.ruled_out.append(
+            f"mismatch: {len(random):,} of its outputs are drawn anew at each call, so they have no value to compare"
+        )
+    if _agrees_with_numpy(examination):
         return
     for baseline in chain.from_iterable(examination.candidates(baselines.finding("mismatch"))):
         is_stepwise = isinstance(baseline, OpByOp) and not examination.baseline
@@ -45,22 +53,25 @@ def look(examination: Examination, criterion: Mismatch) -> Iterator[Finding]:
             yield from _located(examined, baseline, verdict.seen, None if examined is examination else Difference())
             return
         if verdict.seen and verdict.seen.differs:
-            differing = differing or (examined, baseline, verdict.seen)
-    if differing:
-        yield from _not_wrong(*differing)
+            differing.append((examined, baseline, verdict.seen))
+    if differing:  # the first, unless that is only rounding and a later one is more
+        yield from _not_wrong(*min(differing, key=lambda each: each[2].is_only_rounding))
 
 
 def _agrees_with_numpy(examination: Examination) -> bool:
-    """Compares with NumPy first. Most programs agree, and then no op need be compiled on its own."""
+    """Compares with NumPy first. Most programs agree up to rounding, and then no op need be compiled on its own."""
     bench, program = examination.bench, examination.program
     if examination.baseline or bench.setup.backend != "cpu" or device_count(program) > 1:
         return False
     if (comparison := OpByOp().apply(program)) is None or long_loops.too_long(examination) is not None:
         return False
     verdict = Mismatch(is_against_numpy=True).check(bench, bench.lift(comparison), Effort.QUICK)
-    if agrees := isinstance(verdict, Rejected) and not (verdict.seen and verdict.seen.differs):
-        examination.notes.ruled_out.append("mismatch op by op: the results agree")
-    return agrees
+    if not (isinstance(verdict, Rejected) and (seen := verdict.seen) and seen.is_only_rounding):
+        return False
+    examination.notes.ruled_out.append(f"mismatch op by op: {verdict.why}")
+    if seen.differs:
+        _note_rounding(examination, OpByOp(), seen)
+    return True
 
 
 def _in_first_trips(
@@ -126,7 +137,7 @@ def _not_wrong(examination: Examination, baseline: Baseline, seen: Difference) -
     assert seen.example
     example, notes = seen.example.words(baseline.phrase), examination.notes
     try:
-        finding = unstable.beyond_range(examination, baseline, seen)
+        finding = None if seen.is_only_rounding else unstable.beyond_range(examination, baseline, seen)
     except WorkerFailure as failure:
         notes.missed.append(f"{example}, and the cause could not be sought ({failure.first_line})")
         return
@@ -138,4 +149,10 @@ def _not_wrong(examination: Examination, baseline: Baseline, seen: Difference) -
     elif seen.lost_under_jit:
         yield unstable.without_digits(examination, _first_line(examination, baseline, seen), baseline, seen)
     else:
-        notes.leads.append(f"Rounding changes {seen.disputed:,} of {seen.total:,} elements: {example}.")
+        _note_rounding(examination, baseline, seen)
+
+
+def _note_rounding(examination: Examination, baseline: Baseline, seen: Difference) -> None:
+    assert seen.example
+    example = seen.example.words(baseline.phrase)
+    examination.notes.leads.append(f"Rounding changes {seen.disputed:,} of {seen.total:,} elements: {example}.")

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import cycle, islice
 from typing import Any
 
 import jax
@@ -12,123 +12,189 @@ import jax.numpy as jnp
 import numpy as np
 
 from xlamin.worker.runner import extremes, rounding, script, watched
-from xlamin.worker.runner.compare import RELATIVE, differs, distance, is_inexact, tolerance_of, widened
+from xlamin.worker.runner.compare import RELATIVE, Arrays, differs, distance, is_inexact, widened
 
 _CLEARLY = 10  # how many times its rival an error must be: the baseline's error, or what rounding can do
 _FEW_RUNS, _MANY_RUNS, _RUNS_SECONDS = 5, 24, 10.0  # a comparison that rounding flips does so in most runs
 
 
 class _Output:
-    """Its masks have an entry for each element on which the two sides differ."""
+    """Judges one output. Its masks have an entry for each element on which the two sides differ."""
 
-    def __init__(self, position: int, slow: np.ndarray, fast: np.ndarray, exact: np.ndarray) -> None:
-        self.differs = partial(differs, tolerance=tolerance_of(position))
-        self.disputed = at = self.differs(slow, fast)
+    def __init__(
+        self, slow: np.ndarray, fast: np.ndarray, exact: np.ndarray, tolerance: float, is_random: bool = False
+    ) -> None:
+        self.tolerance, self.differs = tolerance, partial(differs, tolerance=tolerance)
+        self.disputed = at = np.zeros(slow.shape, bool) if is_random else self.differs(slow, fast)
         self.slow, self.fast, self.exact = slow[at], fast[at], exact[at]
         self.slow_error, self.fast_error = distance(self.slow, self.exact), distance(self.fast, self.exact)
         self.is_finite = np.isfinite(self.slow)
+        self.agrees_with_reference = ~self.differs(fast, exact)  # of the baseline, and for all its elements
         is_off = self.differs(slow, exact)[at] & np.isfinite(self.fast) & np.isfinite(self.exact)
         # A slight difference counts only if it dwarfs the baseline's own worst error in this output.
         baseline_errors = distance(fast, exact)
         noise = baseline_errors[np.isfinite(baseline_errors)].max(initial=0.0)
         is_off &= differs(slow, fast)[at] | (self.slow_error > _CLEARLY * noise)
-        is_nearer = ~self.differs(fast, exact)[at] & (self.slow_error > _CLEARLY * self.fast_error)
-        self.sided = is_off & self.is_finite & is_nearer
-        self.unsided = is_off & self.is_finite & ~self.sided
-        self.blown = is_off & ~self.is_finite & np.isclose(self.fast, self.exact, RELATIVE, 0)
-        if 2 * self.blown.sum() <= (~self.is_finite & np.isfinite(self.fast)).sum():  # they agree only by chance
-            self.blown &= False
-        self.rounding_blows = False
+        is_nearer = self.agrees_with_reference[at] & (self.slow_error > _CLEARLY * self.fast_error)
+        self.wrong_finite = is_off & self.is_finite & is_nearer
+        self.undecided = is_off & self.is_finite & ~self.wrong_finite
+        self.wrong_non_finite = is_off & ~self.is_finite & np.isclose(self.fast, self.exact, RELATIVE, 0)
+        if 2 * self.wrong_non_finite.sum() <= (~self.is_finite & np.isfinite(self.fast)).sum():
+            self.wrong_non_finite &= False  # the baseline and the reference agree only by chance
+        self.unexplained = self.is_finite & np.isfinite(self.fast)
+        self.rounding_makes_non_finite = False
         self.moved = 0  # the most elements that other rounding has changed
+        self.spoiled = 0  # the same, among those that agree with the reference
 
-    def excuse(self, nudged: np.ndarray, plain: np.ndarray, *, blown_too: bool) -> None:
+    def excuse(self, nudged: np.ndarray, plain: np.ndarray, *, non_finite_too: bool) -> None:
         """Clears the elements that this other rounding moves about as far as the two sides are apart."""
         reach = distance(nudged[self.disputed], plain[self.disputed])
         beyond = distance(self.slow, self.fast) > _CLEARLY * reach
-        self.moved = max(self.moved, int(self.differs(nudged, plain).sum()))
-        # Where rounding changes many elements, it spares some by chance.
-        self.sided &= beyond & ((self.sided & beyond).sum() > self.moved)
-        self.unsided &= beyond & ((self.unsided & beyond).sum() > self.moved)
-        self.rounding_blows |= bool((self.blown & ~beyond).any())
-        if blown_too:
-            self.blown &= beyond
+        moved = self.differs(nudged, plain)
+        self.moved = max(self.moved, int(moved.sum()))
+        self.spoiled = max(self.spoiled, int((moved & self.agrees_with_reference).sum()))
+        # Where rounding changes many elements, it spares some by chance. Those that are noise in the baseline too say
+        # nothing of that chance for one that the baseline gets right, so they cannot hide a wrong one.
+        self.wrong_finite &= beyond & ((self.wrong_finite & beyond).sum() > self.spoiled)
+        self.undecided &= beyond & ((self.undecided & beyond).sum() > self.moved)
+        self.unexplained &= beyond & ((self.unexplained & beyond).sum() > self.moved)
+        self.rounding_makes_non_finite |= bool((self.wrong_non_finite & ~beyond).any())
+        if non_finite_too:
+            self.wrong_non_finite &= beyond
 
     @property
     def wrong(self) -> np.ndarray:
-        return self.sided | self.blown
+        return self.wrong_finite | self.wrong_non_finite
+
+    @property
+    def beyond_rounding(self) -> np.ndarray:
+        return self.wrong_finite | self.undecided | self.unexplained | ~self.is_finite | ~np.isfinite(self.fast)
 
 
 def arbitrate(
-    narrow: dict[str, Any], wide: dict[str, Any], on_host: bool, counts_non_finite: bool, is_thorough: bool
-) -> dict[str, Any]:
-    """With `counts_non_finite`, a NaN or infinity is wrong even where rounding could have made it."""
-    slow, fast = widened(script.outputs("slow")), widened(script.outputs("fast"))
-    outputs = [
-        _Output(k, *each)
-        for k, each in enumerate(zip(slow, fast, watched.runner(wide, on_host=on_host, by_numpy=True)()))
-    ]
-    for each in outputs:
-        each.blown &= counts_non_finite
-        each.unsided &= is_thorough
-    is_coarse = any(note["is_coarse"] for note in narrow["notes"])
-    if is_thorough or is_coarse or not any(each.blown.any() for each in outputs):
-        _excuse_rounding(outputs, narrow, is_coarse, _MANY_RUNS if is_thorough else _FEW_RUNS)
-    else:
+    narrow: dict[str, Any],
+    wide: dict[str, Any],
+    on_host: bool,
+    random: list[int],
+    tolerances: list[list[float]],
+    counts_non_finite: bool,
+    is_thorough: bool,
+) -> list[dict[str, Any]]:
+    """Returns a summary for each set of tolerances, of which an empty one stands for 1%. They share their runs.
+
+    The `random` outputs are not judged. With `counts_non_finite`, a NaN or infinity is wrong even where rounding could
+    have made it.
+    """
+    slow, fast, exact = _results(wide, on_host)
+    levels = [_outputs(slow, fast, exact, level, random) for level in tolerances]
+    to_excuse = []
+    for outputs in levels:
         for each in outputs:
-            each.sided &= False
-    if is_thorough and any(each.wrong.any() for each in outputs):
-        _excuse_masked_nans(outputs, narrow, on_host, slow)
-        _excuse_chaos(outputs)
-    return _summary(outputs)
+            each.wrong_non_finite &= counts_non_finite
+            each.undecided &= is_thorough
+            each.unexplained &= is_thorough
+        if is_thorough or _is_coarse(narrow) or not any(each.wrong_non_finite.any() for each in outputs):
+            to_excuse += outputs
+        else:
+            for each in outputs:
+                each.wrong_finite &= False
+    _excuse_rounding(to_excuse, narrow, on_host, _MANY_RUNS if is_thorough else _FEW_RUNS)
+    summaries: list[dict[str, Any]] = []
+    for outputs in levels:
+        if summaries and summaries[-1].get("wrong"):  # a tighter tolerance has nothing to add
+            summaries.append(summaries[-1])
+            continue
+        if is_thorough and any(each.wrong.any() for each in outputs):
+            _excuse_masked_nans(outputs, narrow, on_host, slow)
+            _excuse_chaos(outputs)
+        summaries.append(_summary(outputs))
+    return summaries
 
 
-def _excuse_rounding(outputs: list[_Output], narrow: dict[str, Any], is_coarse: bool, runs: int) -> None:
-    """Runs are compared with one that nudges nothing, so a fault in a loop that they all compile hides nothing."""
+def first_event(
+    narrow: dict[str, Any], wide: dict[str, Any], on_host: bool, random: list[int]
+) -> tuple[int, int] | None:
+    """Returns the event of `extremes` behind what rounding does not explain, and the position of its op."""
+    slow, fast, exact = _results(wide, on_host)
+    outputs = _outputs(slow, fast, exact, [], random)
+    _excuse_rounding(outputs, narrow, on_host, _FEW_RUNS)
+    masks = [each.disputed.copy() for each in outputs]
+    for mask, each in zip(masks, outputs):
+        mask[each.disputed] = each.beyond_rounding
+    return extremes.first_event(narrow, wide, on_host, masks, slow, fast)
+
+
+def _results(wide: dict[str, Any], on_host: bool) -> tuple[Arrays, Arrays, Arrays]:
+    """Returns the outputs of the suspect, the baseline and the reference."""
+    slow, fast = widened(script.outputs("slow")), widened(script.outputs("fast"))
+    return slow, fast, watched.runner(wide, on_host=on_host, by_numpy=True)()
+
+
+def _outputs(slow: Arrays, fast: Arrays, exact: Arrays, tolerances: list[float], random: list[int]) -> list[_Output]:
+    sides = enumerate(zip(slow, fast, exact))
+    return [_Output(*each, tolerances[k] if tolerances else RELATIVE, k in random) for k, each in sides]
+
+
+def _is_coarse(narrow: dict[str, Any]) -> bool:
+    """Returns whether the backend may round the operands of some product, as TF32 does."""
+    return any(note["is_coarse"] for note in narrow["notes"])
+
+
+def _excuse_rounding(outputs: list[_Output], narrow: dict[str, Any], on_host: bool, runs: int) -> None:
+    """Clears what other rounding explains. `outputs` may hold the program's outputs several times over.
+
+    Runs are compared with one that nudges nothing, so a fault in a loop that they all compile hides nothing.
+    """
+    is_coarse = _is_coarse(narrow)
 
     def is_open() -> bool:
-        is_blown = any(each.blown.any() for each in outputs)
-        is_traced = any(each.rounding_blows for each in outputs) and not is_coarse
-        return any((each.sided | each.unsided).any() for each in outputs) or (is_blown and not is_traced)
+        has_non_finite = any(each.wrong_non_finite.any() for each in outputs)
+        has_its_cause = any(each.rounding_makes_non_finite for each in outputs) and not is_coarse
+        has_finite = any((each.wrong_finite | each.undecided | each.unexplained).any() for each in outputs)
+        return has_finite or (has_non_finite and not has_its_cause)
 
     if not narrow["notes"] or not is_open():
         return
-    run = watched.runner(narrow, rounding.nudge, by_numpy=True)
+    run = watched.runner(narrow, rounding.nudge, on_host=on_host and jax.default_backend() == "cpu", by_numpy=True)
     plain, deadline = run(0), time.monotonic() + _RUNS_SECONDS
     for number in range(1, 1 + runs):
-        for each, nudged, unmoved in zip(outputs, run(number), plain):
-            each.excuse(nudged, unmoved, blown_too=is_coarse)
+        for each, (nudged, unmoved) in zip(outputs, cycle(zip(run(number), plain))):
+            each.excuse(nudged, unmoved, non_finite_too=is_coarse)
         if not is_open() or (number >= _FEW_RUNS and time.monotonic() > deadline):
             return
 
 
-def _excuse_masked_nans(outputs: list[_Output], narrow: dict[str, Any], on_host: bool, slow: list[np.ndarray]) -> None:
-    """XLA may take 0 times a NaN to be 0. What follows from that is the program's own doing."""
-    if any(each.sided.any() for each in outputs) and any(note["is_product"] for note in narrow["notes"]):
+def _excuse_masked_nans(outputs: list[_Output], narrow: dict[str, Any], on_host: bool, slow: Arrays) -> None:
+    """Clears what follows from taking 0 times a NaN to be 0. XLA may do that, so it is the program's own doing."""
+    if any(each.wrong_finite.any() for each in outputs) and any(note["is_product"] for note in narrow["notes"]):
         run = watched.runner(narrow, extremes.heal, on_host=on_host)
         plain, healed = run(extremes.ZERO_TIMES, 0), run(extremes.ZERO_TIMES, len(narrow["notes"]))
         for each, before, after, got in zip(outputs, plain, healed, slow):
-            each.sided &= (each.differs(after, got) | ~each.differs(after, before))[each.disputed]
+            each.wrong_finite &= (each.differs(after, got) | ~each.differs(after, before))[each.disputed]
 
 
 def _excuse_chaos(outputs: list[_Output]) -> None:
-    """Where rounding decides some outputs, it can flip a rare event in another. A fault survives nudged inputs."""
-    if any(each.moved and not each.wrong.any() for each in outputs) and any(each.sided.any() for each in outputs):
+    """Clears what does not survive nudged inputs. Where rounding decides some elements, it can flip a rare other."""
+    has_noise = any(each.moved and each.moved >= each.wrong.sum() for each in outputs)
+    if has_noise and any(each.wrong_finite.any() for each in outputs):
         for inputs in islice(_nudged_inputs(), _FEW_RUNS):
             for each, a, b in zip(outputs, *(widened(script.call(side, inputs)) for side in ("slow", "fast"))):
-                each.sided &= each.differs(a, b).any()
+                each.wrong_finite &= (each.differs(a, b) & each.agrees_with_reference).any()
 
 
 def _is_fragile(outputs: list[_Output]) -> bool:
-    """Whether the baseline too gives NaN or infinity where jit does, once its inputs are nudged."""
-    for inputs in islice(_nudged_inputs(), _MANY_RUNS // 2) if any(each.blown.any() for each in outputs) else ():
+    """Returns whether the baseline too gives NaN or infinity where jit does, once its inputs are nudged."""
+    if not any(each.wrong_non_finite.any() for each in outputs):
+        return False
+    for inputs in islice(_nudged_inputs(), _MANY_RUNS // 2):
         results = widened(script.call("fast", inputs))
-        if any((each.blown & ~np.isfinite(x[each.disputed])).any() for each, x in zip(outputs, results)):
+        if any((each.wrong_non_finite & ~np.isfinite(x[each.disputed])).any() for each, x in zip(outputs, results)):
             return True
     return False
 
 
 def _nudged_inputs() -> Iterator[list[Any]]:
-    """None for a baseline that runs in another worker."""
+    """Yields the inputs, moved in their last places. It yields none for a baseline that runs in another worker."""
     rng = np.random.default_rng(0)
 
     def nudged(x: Any) -> Any:
@@ -143,14 +209,18 @@ def _nudged_inputs() -> Iterator[list[Any]]:
 
 
 def _summary(outputs: list[_Output]) -> dict[str, Any]:
-    """With the worst element of the output that has most wrong ones, or else most disputed ones."""
-    position, worst = max(enumerate(outputs), key=lambda each: (each[1].wrong.sum(), each[1].disputed.sum()))
+    """Returns the fields of a `Difference`. Its example is wrong if any is, and is noise only if all are."""
+
+    def gravest_first(each: _Output) -> Arrays:
+        return [each.wrong, each.beyond_rounding, np.ones_like(each.wrong)]
+
+    position, worst = max(enumerate(outputs), key=lambda each: [mask.sum() for mask in gravest_first(each[1])])
     if not worst.disputed.any():
         return {}
-    chosen = worst.wrong if worst.wrong.any() else np.ones_like(worst.wrong)
+    chosen = next(mask for mask in gravest_first(worst) if mask.any())
     k = int(np.argmax(np.where(chosen, distance(worst.slow, worst.fast), -1)))
     index = np.unravel_index(np.flatnonzero(worst.disputed)[k], worst.disputed.shape)
-    digits = 6 - round(math.log10(tolerance_of(position) / RELATIVE))
+    digits = 6 - round(math.log10(worst.tolerance / RELATIVE))
     values = [
         f"{x[k]:.{digits}g}" if x.dtype.kind in "fc" else str(x[k]) for x in (worst.slow, worst.fast, worst.exact)
     ]
@@ -158,10 +228,11 @@ def _summary(outputs: list[_Output]) -> dict[str, Any]:
         "differs": True,
         "disputed": sum(int(each.disputed.sum()) for each in outputs),
         "wrong": sum(int(each.wrong.sum()) for each in outputs),
-        "non_finite": sum(int(each.blown.sum()) for each in outputs),
-        "rounding_can_make_it": any(each.rounding_blows for each in outputs),
+        "non_finite": sum(int(each.wrong_non_finite.sum()) for each in outputs),
+        "rounding_can_make_it": any(each.rounding_makes_non_finite for each in outputs),
         "is_fragile": _is_fragile(outputs),
-        "undecided": sum(int(each.unsided.sum()) for each in outputs),
+        "undecided": sum(int(each.undecided.sum()) for each in outputs),
+        "unexplained": sum(int(each.unexplained.sum()) for each in outputs),
         "lost": sum(int((~np.isfinite(each.fast)).sum()) for each in outputs),
         "lost_under_jit": sum(int((~each.is_finite).sum()) for each in outputs),
         "total": sum(each.disputed.size for each in outputs),
@@ -173,11 +244,12 @@ def _summary(outputs: list[_Output]) -> dict[str, Any]:
 
 
 def by_own_reference(source: str, path: str) -> bool | None:
-    """Whether the script's own `reference` sides with `fast` against `slow`. None if it has none."""
+    """Returns whether the script's own `reference` sides with `fast` against `slow`. None if it has none."""
     scope = {"__name__": "repro", "__file__": path}
     exec(compile(source, "repro.py", "exec"), scope)
     reference: Any = scope.get("reference")
     if reference is None:
         return None
     sides = script.outputs("slow"), script.outputs("fast"), reference(*script.inputs)
-    return any(_Output(k, *each).wrong.any() for k, each in enumerate(zip(*map(widened, sides))))
+    slow, fast, exact = map(widened, sides)
+    return any(each.wrong.any() for each in _outputs(slow, fast, exact, script.tolerances, random=[]))

@@ -10,6 +10,7 @@ from xlamin.worker.runner import script
 
 RELATIVE = 1e-2
 _SAMPLE = 50_000
+Arrays = list[np.ndarray]  # one for each output
 
 
 def widened(tree: Any) -> list[np.ndarray]:
@@ -22,10 +23,10 @@ def widened(tree: Any) -> list[np.ndarray]:
 
 
 def is_inexact(x: Any) -> bool:
-    return jnp.issubdtype(jnp.result_type(x), jnp.inexact)
+    return jnp.issubdtype(x.dtype if hasattr(x, "dtype") else jnp.result_type(x), jnp.inexact)
 
 
-def tolerance_of(output: int) -> float:
+def _tolerance_of(output: int) -> float:
     return script.tolerances[output] if script.tolerances else RELATIVE
 
 
@@ -38,7 +39,7 @@ def differs(got: np.ndarray, expected: np.ndarray, tolerance: float = RELATIVE) 
 
 
 def _masks(got: list[np.ndarray], expected: list[np.ndarray]) -> list[np.ndarray]:
-    return [differs(a, b, tolerance_of(k)) for k, (a, b) in enumerate(zip(got, expected))]
+    return [differs(a, b, _tolerance_of(k)) for k, (a, b) in enumerate(zip(got, expected))]
 
 
 def distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:

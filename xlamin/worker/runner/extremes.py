@@ -2,32 +2,35 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from xlamin.worker.runner import script, watched
-from xlamin.worker.runner.compare import differs, is_inexact, widened
+from xlamin.worker.runner import watched
+from xlamin.worker.runner.compare import Arrays, differs, is_inexact
 
 # A dial is one of these, and the number of ops from the start that are treated.
 OVERFLOW, UNDERFLOW, ZERO_TIMES, NAN, INFINITY = range(5)
-Arrays = list[np.ndarray]  # one for each output
 
 
-@watched.kernel
-def _confined(x: Any, dial: Any, position: Any, least: Any, most: Any) -> Any:
-    event, size = jnp.where(position < dial[1], dial[0], -1), jnp.abs(x)
-    x = jnp.where((event == OVERFLOW) & (size > most), x * np.inf, x)
-    return jnp.where((event == UNDERFLOW) & (size < least), 0, x)
+def _confined(xp: Any, x: Any, dial: Any, position: Any, least: Any, most: Any) -> Any:
+    event, size = xp.where(position < dial[1], dial[0], -1), xp.abs(x)
+    x = xp.where((event == OVERFLOW) & (size > most), x * np.inf, x)
+    return xp.where((event == UNDERFLOW) & (size < least), 0, x).astype(x.dtype)
+
+
+_confined_by_numpy, _confined_by_xla = partial(_confined, np), watched.kernel(partial(_confined, jnp))
 
 
 def _confine(dial: Any, position: int, note: Any, compute: Callable[..., Any], operands: dict[int, Any]) -> Any:
     """Gives the float64 program the range of the op's own dtype, and leaves it its digits."""
 
     def confined(x: Any) -> Any:
-        return _confined(x, dial, position, *note["range"]) if is_inexact(x) else x
+        function = _confined_by_numpy if isinstance(x, np.ndarray) else _confined_by_xla
+        return function(x, dial, position, *note["range"]) if is_inexact(x) else x
 
     return jax.tree.map(confined, compute(*operands.values()))
 
@@ -61,21 +64,29 @@ def heal(dial: Any, position: int, note: Any, compute: Callable[..., Any], opera
     return jax.tree.map(healed, compute(*operands.values()))
 
 
-def first_event(narrow: dict[str, Any], wide: dict[str, Any], on_host: bool) -> tuple[int, int] | None:
-    """The event that makes the loaded script's two sides differ, and the position of the first op that has it."""
-    slow, fast = widened(script.outputs("slow")), widened(script.outputs("fast"))
-    disputed = [differs(a, b) for a, b in zip(slow, fast)]
+def first_event(
+    narrow: dict[str, Any], wide: dict[str, Any], on_host: bool, disputed: Arrays, slow: Arrays, fast: Arrays
+) -> tuple[int, int] | None:
+    """Returns the event that makes the two sides differ on the disputed elements, and where it first occurs.
+
+    A treatment leaves alone an op that does not have its event. So an op whose treatment changes the outputs has it.
+    """
+    if not _some(disputed):
+        return None
     return next(_beyond_range(wide, on_host, disputed, fast), None) or next(
         _not_finite(narrow, on_host, disputed, slow, fast), None
     )
 
 
 def _beyond_range(wide: dict[str, Any], on_host: bool, disputed: Arrays, fast: Arrays) -> Iterator[tuple[int, int]]:
-    run, count = watched.runner(wide, _confine, on_host=on_host), len(wide["notes"])
+    run, count = watched.runner(wide, _confine, on_host=on_host, by_numpy=True), len(wide["notes"])
     exact = run(OVERFLOW, 0)
-    spoiled = [mask & differs(a, b) for mask, a, b in zip(disputed, fast, exact)]
-    for event in (OVERFLOW, UNDERFLOW) if _some(spoiled) else ():
-        if _some(explained := _agreeing(spoiled, run(event, count), fast)):
+    spoiled = _differing(disputed, fast, exact)
+    if not _some(spoiled):
+        return
+    for event in (OVERFLOW, UNDERFLOW):
+        confined = run(event, count)
+        if _some(explained := _differing(_agreeing(spoiled, confined, fast), confined, exact)):
             yield event, _first(run, event, count, explained)
 
 
@@ -89,7 +100,7 @@ def _not_finite(
         healed = run(event, count)
         # Jit may turn a product with a mask into a select. A NaN that it so drops may end in a finite output.
         explained = _agreeing(disputed, healed, slow) if event == ZERO_TIMES else lost
-        if _some(explained := [mask & differs(a, b) for mask, a, b in zip(explained, healed, plain)]):
+        if _some(explained := _differing(explained, healed, plain)):
             yield event, _first(run, event, count, explained)
 
 
@@ -97,9 +108,13 @@ def _first(run: Callable[..., Arrays], event: int, count: int, masks: Arrays) ->
     plain = run(event, 0)
 
     def changes(position: int) -> bool:
-        return _some([mask & differs(a, b) for mask, a, b in zip(masks, run(event, position + 1), plain)])
+        return _some(_differing(masks, run(event, position + 1), plain))
 
     return bisect_left(range(count - 1), True, key=changes)
+
+
+def _differing(masks: Arrays, got: Arrays, expected: Arrays) -> Arrays:
+    return [mask & differs(a, b) for mask, a, b in zip(masks, got, expected)]
 
 
 def _agreeing(masks: Arrays, got: Arrays, expected: Arrays) -> Arrays:

@@ -96,22 +96,6 @@ def on_host(program: dict[str, Any], seconds: float) -> dict[str, Any] | None:
     return {"position": loop.position, "trips": loop.trips, "period": loop.period, "is_closing_in": loop.is_closing_in}
 
 
-def exceeds(program: dict[str, Any], dispatches: int) -> bool:
-    """Returns whether its while loops take more than so many dispatches. A loop's note is the cost of a trip."""
-
-    def drive(position: int, test: Any, step: Any, state: Any) -> Any:
-        nonlocal dispatches
-        while test(state):
-            if (dispatches := dispatches - program["notes"][position]) < 0:
-                raise _Stopped
-            state = step(state)
-        return state
-
-    with suppress(_Stopped):
-        watched.runner(program, on_host=True, drive=drive)()
-    return dispatches < 0
-
-
 def run_nudged(program: dict[str, Any], runs: int) -> None:
     """Returns only if the loops end however their ops round."""
     run = watched.runner(program, rounding.nudge, on_host=True)

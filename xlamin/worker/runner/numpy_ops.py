@@ -14,11 +14,12 @@ import jax
 import numpy as np
 from jax import lax
 
-from xlamin.worker.runner import script
-
 
 class _NotCovered(Exception):
     """Leaves this call of a primitive to XLA."""
+
+
+_LEFT_TO_XLA = (_NotCovered, AttributeError, TypeError)  # another release of jax may have other parameters
 
 
 def _of_kinds(kinds: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -136,20 +137,44 @@ IMPLEMENTATIONS: dict[str, Callable[..., Any]] = {
 }
 
 
+def _are_plain(types: Sequence[Any]) -> bool:
+    return all(each.dtype.kind in "fiub" and each.dtype.isbuiltin == 1 for each in types)
+
+
+def function_for(equation: Any) -> Callable[..., list[np.ndarray]]:
+    """Returns the function from the NumPy operands of a jaxpr's equation to its results."""
+    primitive, params = equation.primitive, equation.params
+
+    def on_xla(*operands: np.ndarray) -> list[np.ndarray]:
+        results = primitive.bind(*operands, **params)
+        return list(map(np.asarray, results if primitive.multiple_results else [results]))
+
+    types = [each.aval for each in (*equation.invars, *equation.outvars)]
+    if primitive.name not in IMPLEMENTATIONS or not _are_plain(types):
+        return on_xla
+    implementation, dtype = partial(IMPLEMENTATIONS[primitive.name], **params), types[-1].dtype
+
+    def on_numpy(*operands: np.ndarray) -> list[np.ndarray]:
+        try:
+            return [np.asarray(implementation(*operands), dtype)]
+        except _LEFT_TO_XLA:
+            return on_xla(*operands)
+
+    return on_numpy
+
+
 def _on_numpy(primitive: Any, on_xla: Callable[..., Any], *operands: Any, **params: Any) -> Any:
     try:
         types = [jax.typeof(each) for each in operands]
         result = primitive.abstract_eval(*types, **params)[0]
-        if result.weak_type or any(
-            each.dtype.kind not in "fiub" or each.dtype.isbuiltin != 1 for each in (*types, result)
-        ):
+        if result.weak_type or not _are_plain([*types, result]):
             raise _NotCovered
         with np.errstate(all="ignore"):
             values = IMPLEMENTATIONS[primitive.name](
                 *(np.asarray(x, t.dtype) for x, t in zip(operands, types)), **params
             )
             return jax.device_put(np.asarray(values, result.dtype, order="C"))
-    except (_NotCovered, AttributeError, TypeError):  # another release of jax may have other parameters
+    except _LEFT_TO_XLA:
         return on_xla(*operands, **params)
 
 
@@ -166,8 +191,3 @@ def op_by_op() -> Iterator[None]:
     finally:
         for primitive, on_xla in originals.items():
             primitive.def_impl(on_xla)
-
-
-def use_for(side: str) -> None:
-    """Has this side, which runs op by op on one device, run by NumPy."""
-    script.sides[side] = op_by_op()(script.sides[side])
