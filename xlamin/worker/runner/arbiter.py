@@ -29,10 +29,13 @@ class _Output:
         self.slow, self.fast, self.exact = slow[at], fast[at], exact[at]
         self.slow_error, self.fast_error = distance(self.slow, self.exact), distance(self.fast, self.exact)
         self.is_finite = np.isfinite(self.slow)
+        baseline_errors = distance(fast, exact)
         self.agrees_with_reference = ~self.differs(fast, exact)  # of the baseline, and for all its elements
+        # Noise around zero agrees with the reference only by chance, and then in none of its digits.
+        has_digits = True if exact.dtype.kind in "biu" else baseline_errors < tolerance * np.abs(exact)
+        self.is_accurate = self.agrees_with_reference & has_digits
         is_off = self.differs(slow, exact)[at] & np.isfinite(self.fast) & np.isfinite(self.exact)
         # A slight difference counts only if it dwarfs the baseline's own worst error in this output.
-        baseline_errors = distance(fast, exact)
         noise = baseline_errors[np.isfinite(baseline_errors)].max(initial=0.0)
         is_off &= differs(slow, fast)[at] | (self.slow_error > _CLEARLY * noise)
         is_nearer = self.agrees_with_reference[at] & (self.slow_error > _CLEARLY * self.fast_error)
@@ -44,7 +47,7 @@ class _Output:
         self.unexplained = self.is_finite & np.isfinite(self.fast)
         self.rounding_makes_non_finite = False
         self.moved = 0  # the most elements that other rounding has changed
-        self.spoiled = 0  # the same, among those that agree with the reference
+        self.spoiled = 0  # the same, among those that the baseline computes accurately
 
     def excuse(self, nudged: np.ndarray, plain: np.ndarray, *, non_finite_too: bool) -> None:
         """Clears the elements that this other rounding moves about as far as the two sides are apart."""
@@ -52,10 +55,12 @@ class _Output:
         beyond = distance(self.slow, self.fast) > _CLEARLY * reach
         moved = self.differs(nudged, plain)
         self.moved = max(self.moved, int(moved.sum()))
-        self.spoiled = max(self.spoiled, int((moved & self.agrees_with_reference).sum()))
+        self.spoiled = max(self.spoiled, int((moved & self.is_accurate).sum()))
         # Where rounding changes many elements, it spares some by chance. Those that are noise in the baseline too say
         # nothing of that chance for one that the baseline gets right, so they cannot hide a wrong one.
-        self.wrong_finite &= beyond & ((self.wrong_finite & beyond).sum() > self.spoiled)
+        spared = self.wrong_finite & beyond
+        accurate = spared & self.is_accurate[self.disputed]
+        self.wrong_finite = spared if spared.sum() > self.moved else accurate & (accurate.sum() > self.spoiled)
         self.undecided &= beyond & ((self.undecided & beyond).sum() > self.moved)
         self.unexplained &= beyond & ((self.unexplained & beyond).sum() > self.moved)
         self.rounding_makes_non_finite |= bool((self.wrong_non_finite & ~beyond).any())
