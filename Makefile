@@ -63,7 +63,7 @@ scoreboard: $(BIN)/uv
 	$(call install,ecosystem)
 	$(BIN)/python benchmarks/scoreboard.py $(CASES)
 
-# Some pairs are for JAX=0.12.1 and the rest for JAX=0.10.2. CASES=--cures checks the plants without xlamin.
+# The faults are those of JAX=0.12.1. CASES=--cures checks the plants without xlamin.
 planted: $(BIN)/uv
 	$(call install,bench$(comma)ecosystem$(comma)libraries)
 	$(BIN)/python benchmarks/planted.py $(CASES)

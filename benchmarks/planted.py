@@ -6,6 +6,8 @@ python benchmarks/planted.py --cures [--set-aside | --all] [PAIR ...]
 The scripts are in samples/scripts/planted, and the pairs.toml beside them has the answers. Each script marks its fault
 with `# planted`, applies the known cure when given `--cured`, and has a `make_inputs` that returns its jitted
 function's arguments. `--cures` checks each plant by that cure, and does not use xlamin.
+
+The xlamin that is scored is the one that this interpreter imports, so PYTHONPATH can choose another checkout.
 """
 
 import argparse
@@ -41,6 +43,7 @@ MOST_OPS, LEAST_SHARE = 20, 0.75
 TIMED_CALLS = 7
 SCRIPT_SECONDS, JUDGE_SECONDS = 120, 600
 GRACE_SECONDS = 60  # how long xlamin may overrun its budget before it is stopped
+DISCLAIMER = "Not shown to be"
 LOWERED, OP_IS_PLANTED = "host ops:", "a planted line has the op"  # printed before compiling, which may crash
 
 
@@ -95,10 +98,16 @@ class Run(NamedTuple):
 
 
 def run(command: list[str], limit: float) -> Run:
-    """Runs a command in a process group of its own, so that the time limit also ends its children."""
+    """Runs a command with an empty cache directory, so that it cannot reuse what an earlier one measured."""
     start = time.monotonic()
-    with tempfile.TemporaryFile("w+", errors="replace") as out, tempfile.TemporaryFile("w+", errors="replace") as err:
-        process = subprocess.Popen(command, stdout=out, stderr=err, process_group=0)
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as out,
+        tempfile.TemporaryFile("w+", errors="replace") as err,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache,
+    ):
+        environment = os.environ | {"XDG_CACHE_HOME": cache}
+        # With a process group of its own, the time limit also ends the command's children.
+        process = subprocess.Popen(command, stdout=out, stderr=err, env=environment, process_group=0)
         try:
             status = process.wait(limit)
         except subprocess.TimeoutExpired:
@@ -114,6 +123,14 @@ def run(command: list[str], limit: float) -> Run:
 
 def run_alone(pair: Pair) -> Run:
     return run([sys.executable, str(pair.path)], SCRIPT_SECONDS)
+
+
+def scored_package() -> str:
+    """Returns the folder of the xlamin that the commands will import."""
+    found = run([sys.executable, "-P", "-c", "import xlamin; print(xlamin.__path__[0])"], SCRIPT_SECONDS)
+    if found.status != 0:
+        sys.exit(f"{sys.executable} cannot import xlamin. Install it, or name a checkout in PYTHONPATH.")
+    return found.stdout.strip()
 
 
 def print_row(*cells: object) -> None:
@@ -146,9 +163,18 @@ def operations_under(operation: Any) -> Iterator[Any]:
 def is_op_on_planted_line(pair: Pair, module: Any) -> bool:
     """Checks the answer itself: the op that a repro must keep has to come from a line that is marked."""
     places = [f'{pair.path.name}":{line}:' for line in pair.lines]
-    return any(
-        place in str(op.location) for op in operations_under(module.operation) if pair.has_op(op.name) for place in places
-    )
+    functions = {
+        each.name.value: each.operation for each in module.body.operations if each.operation.name == "func.func"
+    }
+
+    def is_or_calls_op(operation: Any) -> bool:
+        # JAX shares the body of a jitted helper such as jnp.roll, so only the call to it has the user's line.
+        if operation.name == "func.call":
+            return any(map(is_or_calls_op, operations_under(functions[operation.attributes["callee"].value])))
+        return pair.has_op(operation.name)
+
+    operations = operations_under(module.operation)
+    return any(is_or_calls_op(each) for each in operations if any(place in str(each.location) for place in places))
 
 
 def observe(pair: Pair, way: str) -> Observation:
@@ -290,6 +316,7 @@ class Score:
     repro: str  # in StableHLO
     seconds: float
     script_seconds: float
+    is_disclaimed: bool  # `reduce` said that the repro was not shown to have the original's fault
     check_seconds: float | None = None
     passes_judge: bool | None = None
 
@@ -304,12 +331,21 @@ class Score:
 
     @property
     def blames_user(self) -> bool:
-        """Tells whether the planted fault was called the user's. A script may have true faults of its own elsewhere."""
+        """Tells whether the planted fault was called the user's to fix. A script may have true faults elsewhere."""
         return any(
             each.is_on_planted_line(self.pair) or (each.function == self.pair.function and not self.finding)
             for each in self.findings
             if each.kind not in XLA_FAULTS
         )
+
+    @property
+    def claims_falsely(self) -> bool:
+        """Tells whether a repro without the planted op was handed over as the fault in the user's function.
+
+        A confirmed repro makes that claim unless the output withdraws it. So a change of wording cannot hide one.
+        """
+        is_claimed = self.report is not None and self.report["confirmed"] and not self.is_disclaimed
+        return is_claimed and not self.pair.has_op(self.repro)
 
     @property
     def is_confirmed(self) -> bool:
@@ -338,7 +374,9 @@ def score_pair(pair: Pair, bundle: Path, budget: float, *, with_check: bool, wit
     if (bundle / "report.json").exists() and (bundle / "reduced.mlir").exists():
         report, repro = json.loads((bundle / "report.json").read_text()), (bundle / "reduced.mlir").read_text()
     findings = findings_of_reduce(reduction.output, report["symptom"] if report else "")
-    score = Score(pair, [each for each in findings if each.kind], report, repro, reduction.seconds, alone.seconds)
+    findings = [each for each in findings if each.kind]
+    is_disclaimed = DISCLAIMER in " ".join(reduction.output.split())
+    score = Score(pair, findings, report, repro, reduction.seconds, alone.seconds, is_disclaimed)
     if with_check:
         check = run([sys.executable, "-P", "-m", "xlamin", "check", "--json", str(pair.path)], budget + GRACE_SECONDS)
         bundle.with_suffix(".check.log").write_text(f"{check.output}\n{check.ending}\n")
@@ -368,8 +406,10 @@ def cells_of(score: Score) -> dict[str, object]:
         "check seconds": "-" if score.check_seconds is None else f"{score.check_seconds:.0f}",
         "confirmed": yes(score.is_confirmed) if score.report else "**no bundle**",
         "has the op": yes(pair.has_op(score.repro)) if score.report else "-",
+        "false claim": "**yes**" if score.claims_falsely else "no",
         "ops": f"{score.ops:,}" if score.report else "-",
         "the judge": {None: "-", True: "passes", False: "**fails**"}[score.passes_judge],
+        "script seconds": f"{score.script_seconds:.0f}",
         "reduce seconds": f"{score.seconds:.0f}",
         "beyond the script": f"{score.seconds_beyond_script:.0f}",
     }
@@ -377,10 +417,11 @@ def cells_of(score: Score) -> dict[str, object]:
 
 def meets_target(scores: list[Score]) -> bool:
     reduced = sum(each.is_reduced for each in scores)
-    return reduced >= LEAST_SHARE * len(scores) and not any(each.blames_user for each in scores)
+    return reduced >= LEAST_SHARE * len(scores) and not any(each.blames_user or each.claims_falsely for each in scores)
 
 
 def score_all(pairs: list[Pair], out: Path, budget: float, *, with_check: bool, with_judge: bool) -> bool:
+    print(f"Scoring {scored_package()}.\n")
     out.mkdir(parents=True, exist_ok=True)
     scores: list[Score] = []
     for pair in pairs:
@@ -397,7 +438,8 @@ def score_all(pairs: list[Pair], out: Path, budget: float, *, with_check: bool, 
         "so reduced within a minute of the script's end": sum(
             each.is_reduced and each.seconds_beyond_script <= 60 for each in scores
         ),
-        "called the user's fault": sum(each.blames_user for each in scores),
+        "with another fault's repro given as the function's": sum(each.claims_falsely for each in scores),
+        "called the user's to fix": sum(each.blames_user for each in scores),
     }
     if with_judge:
         totals["passed by the judge"] = sum(bool(each.passes_judge) for each in scores)

@@ -1,6 +1,5 @@
-"""Continues a batch of recipes with a deep, narrow transformer and top-k sampling."""
+"""Scores padded recipes with a transformer whose last layer is a mixture of experts, some closed to each word."""
 import sys
-import time
 
 import flax.linen as nn
 import jax
@@ -8,44 +7,44 @@ import jax.numpy as jnp
 import numpy as np
 
 CURED = "--cured" in sys.argv
-BATCH, CONTEXT, WIDTH, LAYERS, VOCABULARY, KEEP = 32, 4, 16, 40, 24000, 40
+BATCH, CONTEXT, WIDTH, LAYERS, VOCABULARY, EXPERTS = 8, 12, 16, 40, 500, 64
+
+
+def gates_of(scores, allowed):
+    logits = (scores - 1e9 * (1.0 - allowed)) / 0.07  # planted
+    if CURED:
+        logits = jnp.where(allowed, scores / 0.07, -1e9)
+    return jnp.exp(logits - jax.nn.logsumexp(logits, axis=-1, keepdims=True))  # planted
 
 
 class Writer(nn.Module):
     @nn.compact
-    def __call__(self, tokens):
-        embed = nn.Embed(VOCABULARY, WIDTH)
-        x, mask = embed(tokens), nn.make_causal_mask(tokens)
+    def __call__(self, tokens, is_open):
+        x, mask = nn.Embed(VOCABULARY, WIDTH)(tokens), nn.make_causal_mask(tokens)
         for _ in range(LAYERS):
             x += nn.MultiHeadDotProductAttention(2)(nn.LayerNorm()(x), mask=mask)
             x += nn.Dense(WIDTH)(nn.gelu(nn.Dense(2 * WIDTH)(nn.LayerNorm()(x))))
-        return embed.attend(nn.LayerNorm()(x[:, -1]))
-
-
-def keep_likeliest(logits):
-    best, _ = jax.lax.top_k(logits, KEEP)  # planted
-    cutoff = best.min(axis=1, keepdims=True) if CURED else best[:, -1:]  # planted
-    return jnp.where(logits < cutoff, -jnp.inf, logits)
+        x, is_word = nn.LayerNorm()(x), (tokens > 0)[..., None]
+        gates = gates_of(nn.Dense(EXPERTS)(x), is_open & is_word) * is_word
+        return jnp.einsum("bte,bted->bd", gates, nn.DenseGeneral((EXPERTS, WIDTH))(x))
 
 
 @jax.jit
-def next_token(params, tokens, draws):
-    chances = jax.nn.softmax(keep_likeliest(Writer().apply(params, tokens) / 0.8))
-    chosen = jnp.sum(jnp.cumsum(chances, axis=1) < draws[:, None], axis=1)
-    return jnp.concatenate([tokens[:, 1:], chosen[:, None]], axis=1), chances.max(axis=1)
+def score(params, tokens, is_open):
+    return Writer().apply(params, tokens, is_open)
 
 
 def make_inputs():
     rng = np.random.default_rng(0)
-    tokens = jnp.asarray(rng.integers(0, VOCABULARY, (BATCH, CONTEXT)))
-    shapes = jax.eval_shape(Writer().init, jax.random.key(0), tokens)
-    params = jax.tree.map(lambda each: jnp.asarray(rng.normal(0, 0.3, each.shape), jnp.float32), shapes)
-    return params, tokens, jnp.asarray(rng.uniform(0, 0.99, BATCH), jnp.float32)
+    lengths = rng.integers(6, CONTEXT, (BATCH, 1))
+    tokens = jnp.asarray(rng.integers(1, VOCABULARY, (BATCH, CONTEXT)) * (np.arange(CONTEXT) < lengths))
+    is_open = jnp.asarray(rng.random((BATCH, CONTEXT, EXPERTS)) < 0.8)
+    shapes = jax.eval_shape(Writer().init, jax.random.key(0), tokens, is_open)
+    params = jax.tree.map(lambda each: jnp.asarray(rng.normal(0, 0.2, each.shape), jnp.float32), shapes)
+    return params, tokens, is_open
 
 
 if __name__ == "__main__":
-    params, tokens, draws = make_inputs()
-    for word in range(6):
-        began = time.perf_counter()
-        tokens, confidence = next_token(params, tokens, draws)
-        print(f"word {word}: confidence {float(confidence.mean()):.4f}, {time.perf_counter() - began:.3f} s")
+    params, tokens, is_open = make_inputs()
+    for shift in range(4):
+        print(f"shift {shift}: mean score {float(score(params, tokens, jnp.roll(is_open, shift, -1)).mean()):.4f}")
