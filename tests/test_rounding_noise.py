@@ -98,7 +98,7 @@ def test_an_op_that_is_random_by_itself_is_no_finding_and_hides_none(bench):
 
     found, notes = look(bench, function, BIAS)
     assert not found and not notes.all_missed and not notes.leads and "drawn anew" in notes.ruled_out[0]
-    planted = "slow = jax.jit(lambda *x: (f(*x)[0], f(*x)[1] + 1))"
+    planted = "slow = jax.jit(lambda x: (f(TABLE, x)[0], f(TABLE, x)[1] + 1))"  # the shape is captured
     (*_, found), _ = examined(bench, Mismatch(), planted, function, BIAS)
     assert (found.fault.seen.wrong, found.fault.seen.example.output) == (BIAS.size, 1)
 
