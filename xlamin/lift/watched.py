@@ -28,9 +28,14 @@ def lift_watched(program: Program, setup: Setup, store: ValueStore, notes: Mappi
             return expression
         if op.name == WHILE:
             return f"drive({positions[op.id]}, {expression.partition('(')[2]}"
-        names = [name for name in dict.fromkeys(PLACEHOLDER.findall(expression)) if name in variables]
+        mentioned = dict.fromkeys(PLACEHOLDER.findall(expression))
+        names = [name for name in mentioned if name in variables]
         operands = ", ".join(f"{variables[name]}: {name}" for name in names)
-        return code.call("watch", positions[op.id], f"lambda {', '.join(names)}: ({expression})", f"{{{operands}}}")
+        if len(names) < len(mentioned) or module.indices:  # it needs a nested function or an index of its own scope
+            compute = f"lambda {', '.join(names)}: ({expression})"
+        else:  # Python's time to compile a function grows with its lambdas times its variables
+            compute = module.function("compute", names, [f"return {expression}"])
+        return code.call("watch", positions[op.id], compute, f"{{{operands}}}")
 
     ops = list(walk(program.ops, CONTROL_FLOW))
     defined = [*program.body.params, *(var for op in ops for var in op.results)]

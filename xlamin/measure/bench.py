@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from msgspec.structs import replace
@@ -185,10 +185,15 @@ def _key(*parts: object) -> str:
 
 def _side_key(program: Program, way: Way = "jit", options: Options | None = None) -> str:
     """Returns the key under which a worker remembers one way to compute a program."""
+    return _key(_program_key(program), way, options or {})
+
+
+@lru_cache(maxsize=8)  # each trial of a large program would otherwise spell all of it again, for each side
+def _program_key(program: Program) -> str:
     without_data = (
         each if each.captured else replace(each, low=0, high=0, key=None, cycle=()) for each in program.inputs
     )
-    return _key(fingerprint(replace(program, inputs=tuple(without_data))), way, options or {})
+    return fingerprint(replace(program, inputs=tuple(without_data)))
 
 
 def _baseline_key(comparison: Comparison) -> str:

@@ -3,6 +3,7 @@
 import linecache
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import groupby
 from pathlib import PurePath
 from typing import NamedTuple
@@ -16,6 +17,7 @@ _MARK = re.compile(rf"{STAGE_SCOPE}\d+\)*$")
 _OWN_CODE = f"{PurePath(__file__).parents[1]}/"
 _STANDARD_LIBRARY = f"{PurePath(linecache.__file__).parent}/"
 _LONGEST_LINE = 200
+_MOST_FRAMES = 10_000
 
 
 class Location(NamedTuple):
@@ -38,6 +40,7 @@ def read_location(text: str) -> Location:
     return Location(key, primitive, stack)
 
 
+@lru_cache(maxsize=_MOST_FRAMES)  # most ops share their outer frames
 def _frame(function: str, path: str, line: str, column: str, end_line: str, end_column: str) -> Frame:
     span = int(line), int(column), int(end_line or line), int(end_column or column)
     return Frame(parse_string(path), parse_string(function), *span)

@@ -45,6 +45,7 @@ def main() -> None:
     sys.modules["xlamin"] = package = types.ModuleType("xlamin")
     package.__path__ = [str(Path(__file__).parents[2])]
     warnings.simplefilter("ignore")
+    importlib.import_module("jax.extend.core")  # it adds to the keys of JAX's caches, so a later import voids them
     importlib.import_module("xlamin.worker.runner.script").count_compilations()
     gc.freeze()  # so that no worker's collector walks, and thereby copies, the pages of all that is imported
     control = socket.socket(fileno=int(sys.argv[1]))
