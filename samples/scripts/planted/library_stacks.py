@@ -16,7 +16,7 @@ def push(shelves, book):
     value, shelf, slot = book
     behind = lax.dynamic_slice(shelves, (shelf, slot), (1, DEPTH))  # planted
     if CURED:
-        behind = lax.optimization_barrier(behind)
+        return lax.dynamic_update_slice(shelves, jnp.concatenate([value[None, None], behind], axis=1), (shelf, slot)), None
     shelves = lax.dynamic_update_slice(shelves, behind, (shelf, slot + 1))  # planted
     return shelves.at[shelf, slot].set(value), None  # planted
 

@@ -36,7 +36,7 @@ def augment(photo, draw):
 @eqx.filter_jit
 def train_step(network, state, photos, grades, key):
     seen = jax.vmap(augment)(photos, jax.random.uniform(key, (BATCH, 3), minval=-1, maxval=1))
-    features = seen.reshape(BATCH, SIZE, -1).mean(axis=2)
+    features = seen.reshape(BATCH, SIZE, -1) @ jnp.hanning(3 * SIZE) / SIZE
 
     def loss_of(network):
         return optax.softmax_cross_entropy_with_integer_labels(jax.vmap(network)(features), grades).mean()
