@@ -43,6 +43,7 @@ MOST_OPS, LEAST_SHARE = 20, 0.75
 TIMED_CALLS = 7
 SCRIPT_SECONDS, JUDGE_SECONDS = 120, 600
 GRACE_SECONDS = 60  # how long xlamin may overrun its budget before it is stopped
+ANSWERS = (0, 3, 4)  # xlamin's exit statuses for a finding, for none, and for "could not tell"
 DISCLAIMER = "Not shown to be"
 LOWERED, OP_IS_PLANTED = "host ops:", "a planted line has the op"  # printed before compiling, which may crash
 
@@ -290,7 +291,7 @@ class Finding(NamedTuple):
 
 
 def findings_of_check(check: Run) -> list[Finding]:
-    if check.status not in (0, 3, 4):
+    if check.status not in ANSWERS:
         return []
     return [Finding(*(each[key] for key in Finding._fields)) for each in json.loads(check.stdout)["findings"]]
 
@@ -317,7 +318,9 @@ class Score:
     seconds: float
     script_seconds: float
     is_disclaimed: bool  # `reduce` said that the repro was not shown to have the original's fault
+    reduce_ending: str
     check_seconds: float | None = None
+    check_failure: str = ""
     passes_judge: bool | None = None
 
     @property
@@ -376,11 +379,13 @@ def score_pair(pair: Pair, bundle: Path, budget: float, *, with_check: bool, wit
     findings = findings_of_reduce(reduction.output, report["symptom"] if report else "")
     findings = [each for each in findings if each.kind]
     is_disclaimed = DISCLAIMER in " ".join(reduction.output.split())
-    score = Score(pair, findings, report, repro, reduction.seconds, alone.seconds, is_disclaimed)
+    score = Score(pair, findings, report, repro, reduction.seconds, alone.seconds, is_disclaimed, reduction.ending)
     if with_check:
         check = run([sys.executable, "-P", "-m", "xlamin", "check", "--json", str(pair.path)], budget + GRACE_SECONDS)
         bundle.with_suffix(".check.log").write_text(f"{check.output}\n{check.ending}\n")
         score.findings, score.check_seconds = findings_of_check(check), check.seconds
+        if check.status not in ANSWERS:
+            score.check_failure = f"check failed, {check.ending}"
     if with_judge and score.is_confirmed:
         judge = Path(__file__).with_name("check_bundle.py")
         verdict = run([sys.executable, str(judge), str(bundle), "--symptom", pair.symptom], JUDGE_SECONDS)
@@ -400,11 +405,11 @@ def cells_of(score: Score) -> dict[str, object]:
         "pair": pair.name + (" (set aside)" if pair.is_set_aside else ""),
         "library": pair.library,
         "symptom": pair.symptom,
-        "found": "yes" if finding else f"**no**: {other_kinds or 'nothing'}",
+        "found": "yes" if finding else f"**no**: {other_kinds or score.check_failure or 'nothing'}",
         "line": line,
         "blames the user": "**yes**" if score.blames_user else "no",
         "check seconds": "-" if score.check_seconds is None else f"{score.check_seconds:.0f}",
-        "confirmed": yes(score.is_confirmed) if score.report else "**no bundle**",
+        "confirmed": yes(score.is_confirmed) if score.report else f"**no bundle**, {score.reduce_ending}",
         "has the op": yes(pair.has_op(score.repro)) if score.report else "-",
         "false claim": "**yes**" if score.claims_falsely else "no",
         "ops": f"{score.ops:,}" if score.report else "-",
