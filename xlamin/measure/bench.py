@@ -291,9 +291,6 @@ class Trial:
         self.ask(script.set_tolerances, tight)
         return min(tight) < WIDEST
 
-    def loosen(self) -> None:
-        self.ask(script.set_tolerances, [])
-
     def agreement(self, side: str = "slow", other: str = "fast", *, on_other_inputs: bool = False) -> Agreement:
         is_apart = self.worker_of(other) is not self.worker_of(side)
         if is_apart:
