@@ -70,7 +70,7 @@ def _agrees_with_numpy(examination: Examination) -> bool:
         return False
     examination.notes.ruled_out.append(f"mismatch op by op: {verdict.why}")
     if seen.differs:
-        _note_rounding(examination, OpByOp(), seen)
+        _note_rounding(examination, "op by op with NumPy", seen)
     return True
 
 
@@ -149,10 +149,10 @@ def _not_wrong(examination: Examination, baseline: Baseline, seen: Difference) -
     elif seen.lost_under_jit:
         yield unstable.without_digits(examination, _first_line(examination, baseline, seen), baseline, seen)
     else:
-        _note_rounding(examination, baseline, seen)
+        _note_rounding(examination, baseline.phrase, seen)
 
 
-def _note_rounding(examination: Examination, baseline: Baseline, seen: Difference) -> None:
+def _note_rounding(examination: Examination, baseline_phrase: str, seen: Difference) -> None:
     assert seen.example
-    example = seen.example.words(baseline.phrase)
+    example = seen.example.words(baseline_phrase)
     examination.notes.leads.append(f"Rounding changes {seen.disputed:,} of {seen.total:,} elements: {example}.")
