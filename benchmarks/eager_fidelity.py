@@ -30,7 +30,7 @@ def one_process(which: str) -> float:
 
 
 def main() -> None:
-    from xlamin.baselines import Eager
+    from xlamin.baselines.eager import Eager
     from xlamin.capture.recording import CaptureFolder
     from xlamin.capture.run import capture
     from xlamin.capture.target import Target

@@ -15,9 +15,9 @@ from sweep import timed
 from sweep_ops import Case, cases
 
 from xlamin import baselines
-from xlamin.baselines import Respelled
 from xlamin.baselines.actions import ACTIONS
 from xlamin.baselines.base import Baseline, Clues
+from xlamin.baselines.respelled import Respelled
 from xlamin.lift.script import lift
 from xlamin.policy import SLOW_OP_RATIO
 from xlamin.program.comparison import Setup

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from xlamin.baselines import Eager
+from xlamin.baselines.eager import Eager
 from xlamin.errors import XlaminError
 from xlamin.measure.bench import Bench
 from xlamin.measure.budget import Budget
@@ -26,8 +26,9 @@ from xlamin.program.size import fingerprint, op_count
 from xlamin.program.text import to_stablehlo
 from xlamin.program.values import ValueStore
 from xlamin.search.checkpoint import Checkpoints
-from xlamin.symptoms import Run
-from xlamin.symptoms.verdict import Effort, Holds
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.run import Run
+from xlamin.symptoms.verdict import Holds
 from xlamin.worker.process import Child
 
 ROUNDS = 3

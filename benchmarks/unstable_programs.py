@@ -12,14 +12,14 @@ import numpy as np
 
 import xlamin
 from xlamin import compat
+from xlamin.explore.examination import Examination
 from xlamin.measure.bench import Bench
 from xlamin.measure.budget import Budget
 from xlamin.program.comparison import Setup
 from xlamin.program.parse import parse
 from xlamin.program.values import ValueStore
-from xlamin.symptoms import Mismatch
+from xlamin.symptoms.mismatch import Mismatch
 from xlamin.triage import wrong_results
-from xlamin.triage.examination import Examination
 
 PROGRAMS = 200
 SIZE = 16  # one shape, so that all programs share the compilations of their single ops

@@ -1,9 +1,11 @@
 import gc
+import shutil
 
 import jax
 import pytest
 from hypothesis import HealthCheck, settings
 
+from xlamin import storage
 from xlamin.measure.budget import Budget
 from xlamin.program.comparison import Setup
 from xlamin.program.values import ValueStore
@@ -28,6 +30,18 @@ def quick_compilation(request):
             patch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # for the scripts that a test runs
         jax.config.update("jax_disable_most_optimizations", is_wanted)
         yield
+
+
+@pytest.fixture(scope="session")
+def cache_home(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_measurements(cache_home):
+    shutil.rmtree(storage.cache_folder() / "measurements", ignore_errors=True)
 
 
 @pytest.fixture(scope="session")

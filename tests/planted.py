@@ -6,10 +6,10 @@ import jax.numpy as jnp
 from programs import arguments
 from support import program_of
 
-from xlamin.baselines import Eager
+from xlamin.baselines.eager import Eager
+from xlamin.explore.examination import Examination
 from xlamin.measure.bench import Bench
-from xlamin.symptoms.verdict import Effort
-from xlamin.triage.examination import Examination
+from xlamin.symptoms.effort import Effort
 from xlamin.triage.findings import Row, Triage
 from xlamin.triage.one_program import examine
 from xlamin.triage.question import Question

@@ -34,6 +34,8 @@ STEPS = [
     lambda a, b: lax.fori_loop(0, 20, lambda i, c: (jnp.sin(c[0] + c[1]), c[1] * 0.5 + i), (a, b))[0],
     lambda a, b: lax.scan(lambda c, row: (jnp.tanh(c + row[0]), c * row[1]), a[0], (a, b))[1],
     lambda a, b: lax.while_loop(lambda c: c[1] < b.max() + 2, lambda c: (jnp.cos(c[0]), c[1] + 1), (a, 0.0))[0],
+    lambda a, b: a * (b @ jnp.arange(COLUMNS, dtype=b.dtype))[:, None] / 100,
+    lambda a, b: lax.conv(a[None], b[None, :, :3].repeat(ROWS, 0) / 20, (1,), "SAME")[0],
 ]
 
 _index = st.integers(0, 20)

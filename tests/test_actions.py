@@ -11,8 +11,9 @@ from jax import lax
 from support import assert_same, program_of
 from test_respellings import assert_equal_spelling, numbers
 
-from xlamin.baselines import Respelled, Select
 from xlamin.baselines.base import Clues
+from xlamin.baselines.respelled import Respelled
+from xlamin.baselines.select import Select
 from xlamin.capture.call_sites import defined
 from xlamin.capture.recording import Function
 from xlamin.fix.edits import EDITS
@@ -92,7 +93,7 @@ def patched(store, path, text, kind, jit="jax.jit"):
     program = program_of(store, before["f"].__wrapped__, PLAIN((30, 20)))
     suspect = Suspect(Function("f", Source(path.name, 3, "", stack=(frame,))), program, Sources(path.parent))
     baseline = next(kind.candidates(program, Clues()))
-    Patch.of(EDITS[type(baseline)](baseline, suspect), path.parent, "it is slow").write()
+    Patch.of(EDITS[baseline.name](baseline, suspect), path.parent, "it is slow").write()
     return before, runpy.run_path(str(path))
 
 

@@ -66,7 +66,7 @@ def test_one_matrix_product_has_no_baseline_that_could_differ(store):
 def test_against_shares_the_common_start_and_gives_each_side_its_own_ops(store):
     x = arguments()[0]
     joined = pair(program_of(store, lambda x: jnp.cos(x) * 2, x), program_of(store, lambda x: (c := jnp.cos(x)) + c, x))
-    comparison = baselines.Against().apply(joined)
+    comparison = baselines.find("against").apply(joined)
     assert [op.kind for op in joined.ops].count("cosine") == 1
     assert [[op.kind for op in side.ops][-1] for side in (comparison.program, comparison.other)] == ["multiply", "add"]
     script = load(store, comparison)
@@ -93,7 +93,7 @@ def barriers(comparison):
 
 def test_a_barrier_follows_its_expression_each_time_that_it_runs(store):
     program = program_of(store, lambda u: padded(padded(padded(u))).sum(), arguments()[0])
-    barrier = next(baselines.Barrier().candidates(program, Clues()))
+    barrier = next(baselines.find("barrier").candidates(program, Clues()))
     assert len(barriers(barrier.apply(program))) == 3
     assert barrier.places(program) == (f"test_baselines.py:{padded.__code__.co_firstlineno + 1}:12",)
 
@@ -103,7 +103,7 @@ def test_a_barrier_goes_inside_a_loop_body_and_before_a_gather(store):
         return jax.lax.fori_loop(0, 3, lambda _, c: jnp.tanh(c).ravel()[jnp.arange(96)[::-1]].reshape(c.shape), x)
 
     program = program_of(store, function, arguments()[0])
-    (loop,) = next(baselines.Barrier().candidates(program, Clues())).apply(program).other.ops
+    (loop,) = next(baselines.find("barrier").candidates(program, Clues())).apply(program).other.ops
     assert [op.kind for op in loop.regions[0].ops][:2] == ["tanh", "optimization_barrier"]
 
 

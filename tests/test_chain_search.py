@@ -24,7 +24,7 @@ from xlamin.search import passes
 from xlamin.search.history import History, Step
 from xlamin.search.passes.base import Context
 from xlamin.search.search import search
-from xlamin.symptoms import Run
+from xlamin.symptoms.run import Run
 from xlamin.symptoms.verdict import Gap, Holds, Rejected
 
 X = np.linspace(0.1, 0.9, 6, dtype=np.float32)

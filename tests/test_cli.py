@@ -9,12 +9,11 @@ from click.testing import CliRunner
 from support import DATA, write_script
 
 from xlamin import storage
-from xlamin.baselines import Stages
+from xlamin.baselines.stages import Stages
 from xlamin.cli import main
 from xlamin.report.folder import locked
-from xlamin.symptoms import Compile
+from xlamin.symptoms.compile import Compile
 from xlamin.symptoms.verdict import Gap
-from xlamin.triage import costs
 
 TINY = "def f(x): return jnp.sin(x) + 1\njax.jit(f)(np.ones(3))"
 UNHASHED_SETTINGS = """
@@ -113,11 +112,11 @@ def test_one_matrix_product_gets_no_draft(tmp_path):
 
 
 def test_check_names_a_static_argument_and_reduce_prints_the_same_fix_though_it_compiles_slowly(monkeypatch):
-    def plant_slow_compile(examination, criterion):
+    def plant_slow_compile(examination, criterion, replaced):
         if isinstance(criterion, Compile):
-            yield examination.finding(criterion, Stages(), Gap(((0.002, 0.001),)))
+            yield examination.fault(criterion, Stages(), Gap(((0.002, 0.001),)))
 
-    monkeypatch.setattr(costs, "look", plant_slow_compile)
+    monkeypatch.setattr("xlamin.explore.driver.faults", plant_slow_compile)
     script = write_script(Path("s.py"), UNHASHED_SETTINGS)
     finding, lesser = json.loads(run("check", script, "--json").stdout)["findings"]
     assert (finding["kind"], finding["function"], finding["count"], finding["line"]) == ("recompile", "step", 12, 12)

@@ -5,15 +5,18 @@ from jax import lax
 from planted import check
 from support import program_of
 
-from xlamin.baselines import Eager
+from xlamin.baselines.eager import Eager
+from xlamin.explore import origin
+from xlamin.explore.examination import Examination
 from xlamin.lift.script import Wording, lift
 from xlamin.measure.first_run import first_run
 from xlamin.program.comparison import Setup
-from xlamin.symptoms import Crash, Mismatch
-from xlamin.symptoms.crash import Death, death
-from xlamin.symptoms.verdict import Effort, Holds, Rejected, Unsure
-from xlamin.triage import endless, origin
-from xlamin.triage.examination import Examination
+from xlamin.symptoms.crash import Crash
+from xlamin.symptoms.death import Death, death
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.mismatch import Mismatch
+from xlamin.symptoms.verdict import Holds, Rejected, Unsure
+from xlamin.triage import endless
 from xlamin.worker.client import Ending, WorkerFailure, last_words
 
 SEGFAULT = "slow = lambda x: os.kill(os.getpid(), 11)"
@@ -112,7 +115,7 @@ def merely_long(x):
     ],
 )
 def test_a_loop_is_endless_if_it_gets_nowhere_without_jit(bench, monkeypatch, function, cause):
-    monkeypatch.setattr(endless, "_HOST_SECONDS", 1.5)
+    monkeypatch.setattr("xlamin.explore.endless._HOST_SECONDS", 1.5)
     found = endless.without_jit(Examination(bench, program_of(bench.store, function, np.float32(1))), 8)
     assert (found and found.cause) == cause
     assert not found or (found.kind, found.source.line) == ("endless", function.__code__.co_firstlineno + 1)
@@ -123,6 +126,6 @@ def test_a_crash_is_traced_to_its_op_even_within_a_loop(bench):
         y = lax.fori_loop(0, 3, lambda _, c: jnp.tanh(jnp.exp(c) + 1) * 2, jnp.sin(x))
         return jnp.cos(y)
 
-    bench.planted = f"if 'tanh' in str(jax.make_jaxpr(slow)(*make_inputs())): {SEGFAULT}"
+    bench.planted = f"if 'tanh' in str(jax.make_jaxpr(slow)(*make_inputs())): {SEGFAULT}; slow.lower = slow"
     program = program_of(bench.store, f, np.float32([1, 2]))
-    assert origin.first_crashing(bench, program, Death("SIGSEGV while compiling")).kind == "tanh"
+    assert origin.first_crashing(Examination(bench, program), program, Death("SIGSEGV while compiling")).kind == "tanh"

@@ -23,8 +23,10 @@ from xlamin.program.comparison import Setup
 from xlamin.program.parse import load_module, parse
 from xlamin.report import draft
 from xlamin.report.bundle import Bundle
-from xlamin.symptoms import Compile, Run
-from xlamin.symptoms.verdict import Effort, Gap, Holds, Rejected
+from xlamin.symptoms.compile import Compile
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.run import Run
+from xlamin.symptoms.verdict import Gap, Holds, Rejected
 from xlamin.worker.client import WorkerFailure
 from xlamin.worker.runner import device
 

@@ -11,10 +11,12 @@ from msgspec.structs import replace
 from support import program_of
 
 from xlamin import baselines
-from xlamin.baselines import Barrier
+from xlamin.baselines.barrier import Barrier
 from xlamin.baselines.base import Clues
 from xlamin.capture.recording import Replaced, Variant
 from xlamin.capture.target import Target
+from xlamin.explore.examination import Examination
+from xlamin.measure.buffers import Footprint
 from xlamin.measure.first_run import Compilation, FirstRun, first_run
 from xlamin.measure.profile import Kernel
 from xlamin.measure.work import Peak, Work, work_of
@@ -22,10 +24,9 @@ from xlamin.program.comparison import Setup
 from xlamin.program.graph import Source
 from xlamin.report import diagnosis
 from xlamin.report.invocation import Invocation
-from xlamin.symptoms import Run
+from xlamin.symptoms.run import Run
 from xlamin.symptoms.verdict import Gap
 from xlamin.triage import costs
-from xlamin.triage.examination import Examination
 from xlamin.triage.findings import Row, Triage
 
 SQUARE = np.ones((64, 64), np.float32)
@@ -123,10 +124,11 @@ def test_a_missing_donation_needs_a_large_argument_and_a_measured_gain(bench, mo
         return Gap(((0.001 * gain, 0.001),) * 3)
 
     monkeypatch.setattr(Run, "compare", compare)
-    monkeypatch.setattr(baselines, "finding", lambda _: [])
+    monkeypatch.setattr(baselines, "finding", lambda _: [baselines.find("donated")])
     program = program_of(bench.store, lambda store: store.at[0].set(1), np.zeros((rows, 1024), np.float32))
     variant = Variant("", Setup(), 0, replaced=[Replaced(program.inputs[0].var.id, 2, "store")])
-    found = next(costs.look(Examination(bench, program, variant=variant, run=FirstRun(seconds=0.05)), Run()), None)
+    run = FirstRun(footprint=Footprint(), seconds=0.05)
+    found = next(costs.look(Examination(bench, program, variant=variant, run=run), Run()), None)
     assert bool(found) == is_found
     assert not found or (found.ratio == pytest.approx(50) and "donate_argnums=(2,)" in found.fix)
 

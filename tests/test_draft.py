@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 from support import DATA, program_of
 
-from xlamin.baselines import Eager
+from xlamin.baselines.eager import Eager
 from xlamin.explain.culprits import Culprit
 from xlamin.explain.variants import Variant
 from xlamin.explain.versions import Verdict
@@ -19,7 +19,7 @@ from xlamin.lift.script import Wording, lift
 from xlamin.program.comparison import Setup
 from xlamin.report import draft, dumps, machine, summary, words
 from xlamin.report.bundle import Bundle
-from xlamin.symptoms.crash import Death
+from xlamin.symptoms.death import Death
 from xlamin.symptoms.difference import Difference, Example
 from xlamin.worker.client import useful_part
 

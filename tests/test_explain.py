@@ -6,14 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import program_of
 
-from xlamin.baselines import Barrier, Eager
+from xlamin.baselines.barrier import Barrier
+from xlamin.baselines.eager import Eager
 from xlamin.explain.culprits import find_culprits, pass_names
 from xlamin.explain.versions import Verdict, Versions, fixed_in, outcome
 from xlamin.explain.workarounds import advice
 from xlamin.explore.evidence import Result
 from xlamin.explore.explorer import Explorer
 from xlamin.measure.first_run import first_run
-from xlamin.symptoms import Run
+from xlamin.symptoms.run import Run
 from xlamin.symptoms.verdict import Gap, Rejected, Unsure
 
 RELEASES = [f"0.{minor}.0" for minor in range(1, 25)]

@@ -5,12 +5,17 @@ import math
 import pytest
 from test_fix_edits import MODEL, saved, traced
 
-from xlamin.baselines import Barrier
-from xlamin.baselines.base import Clues
+from xlamin.baselines.barrier import Barrier
+from xlamin.explore.cures import Cures
 from xlamin.explore.evidence import Result
 from xlamin.explore.explorer import Explorer
+from xlamin.explore.fault import Fault
 from xlamin.fix.choose import Chooser
-from xlamin.symptoms import Compile
+from xlamin.lift.script import Repro
+from xlamin.measure.bench import Bench
+from xlamin.measure.budget import Budget
+from xlamin.program.comparison import Comparison, Setup
+from xlamin.symptoms.compile import Compile
 from xlamin.symptoms.verdict import Gap
 
 
@@ -35,7 +40,12 @@ def test_the_smallest_edit_with_most_of_the_gain_comes_first(store, tmp_path, le
             cost = math.prod(left.get(line, 1) for line in {frame.line for frame in frames})
             return Result(baseline.choice, Gap(((1.0, cost),)))
 
-    chooser = Chooser(suspect, "it is slow", Simulated(None, Compile(), None, Gap(((1.0, 0.0),))))
-    chooser.search(Clues())
+    program, seen = suspect.program, Gap(((1.0, 0.0),))
+    cures = Cures(None, Fault("compile", "stages", "f", Setup(), 0, program, program, seen, seen))
+    cures.original = Simulated(
+        Bench(Setup(), store, Budget(60)), Compile(), Repro("", comparison=Comparison(program, "none")), seen
+    )
+    chooser = Chooser(suspect, "it is slow", cures)
+    chooser.search()
     places_of = [sorted(offer.how.partition(" at ")[2].split(", ")) for offer in chooser.best_first(1 / 1.3)]
     assert places_of[:1] == ([expected.split(", ")] if expected else [])

@@ -15,9 +15,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import assert_same, program_of
 
-from xlamin.baselines import Barrier, Option, Respelled, Unrolled
+from xlamin.baselines.barrier import Barrier
 from xlamin.baselines.base import Clues
 from xlamin.baselines.boundaries import hot_statements
+from xlamin.baselines.option import Option
+from xlamin.baselines.respelled import Respelled
+from xlamin.baselines.unrolled import Unrolled
 from xlamin.capture.recording import Function
 from xlamin.errors import XlaminError
 from xlamin.fix.document import NoEdit
@@ -51,7 +54,7 @@ def with_barriers(path, *codes):
 
 
 def patch_of(baseline, suspect):
-    return Patch.of(EDITS[type(baseline)](baseline, suspect), suspect.sources.folder, "it is slow")
+    return Patch.of(EDITS[baseline.name](baseline, suspect), suspect.sources.folder, "it is slow")
 
 
 def jitted_at(path, *codes, replaced=()):

@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 from test_fix_edits import added, jitted_at, patch_of, saved
 
-from xlamin.baselines import Donated, Option
+from xlamin.baselines.donated import Donated
+from xlamin.baselines.option import Option
 from xlamin.capture.recording import Replaced
 from xlamin.fix.document import NoEdit
 from xlamin.fix.edits import hoisting

@@ -7,10 +7,12 @@ import pytest
 from support import write_script
 from test_fix_edits import frame_of
 
-from xlamin.baselines import Respelled
+from xlamin.baselines.respelled import Respelled
 from xlamin.capture.recording import CaptureFolder, Recording
 from xlamin.capture.run import start
 from xlamin.capture.target import Target
+from xlamin.explore.fault import Fault
+from xlamin.explore.retracing import Retracer
 from xlamin.fix.choose import Offer
 from xlamin.fix.patch import Edit, Patch
 from xlamin.fix.sources import Sources
@@ -18,10 +20,9 @@ from xlamin.fix.verify import Verifier
 from xlamin.measure.bench import Bench
 from xlamin.measure.budget import Budget
 from xlamin.program.comparison import Setup
-from xlamin.symptoms import Run
-from xlamin.symptoms.verdict import Effort, Gap, Holds, Rejected, Unsure
-from xlamin.triage.findings import Fault
-from xlamin.triage.retracing import Retracer
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.run import Run
+from xlamin.symptoms.verdict import Gap, Holds, Rejected, Unsure
 
 SCRIPT = """
     import pathlib

@@ -5,8 +5,10 @@ import pytest
 from msgspec.structs import replace
 from planted import X, check, repro_of
 
-from xlamin.symptoms import Compile, Run
-from xlamin.symptoms.verdict import Effort, Gap, Holds, Rejected, Unsure
+from xlamin.symptoms.compile import Compile
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.run import Run
+from xlamin.symptoms.verdict import Gap, Holds, Rejected, Unsure
 
 SLEEPS = "slow = lambda x: time.sleep(0.1) or "
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from support import program_of
 
-from xlamin.baselines import OpByOp
+from xlamin.baselines.op_by_op import OpByOp
 from xlamin.measure import bench as bench_module
 from xlamin.measure.arbiter import Arbiter
 from xlamin.measure.bench import Bench

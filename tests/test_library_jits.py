@@ -9,7 +9,7 @@ import pytest
 from support import SCRIPTS, library, write_script
 
 import xlamin
-from xlamin.baselines import Donated
+from xlamin.baselines.donated import Donated
 from xlamin.capture.callables import jittable_forms
 from xlamin.capture.recording import CaptureFolder
 from xlamin.capture.run import capture

@@ -5,17 +5,17 @@ import numpy as np
 from jax import lax
 from support import evaluate, program_of
 
-from xlamin.baselines import Unrolled
 from xlamin.baselines.base import Clues
+from xlamin.baselines.unrolled import Unrolled
+from xlamin.explore.examination import Examination
 from xlamin.measure.first_run import first_run
 from xlamin.measure.inside_loops import with_loops_opened
 from xlamin.program.graph import SCAN, walk
 from xlamin.program.shortening import with_fewer_trips
-from xlamin.symptoms import Mismatch
 from xlamin.symptoms.difference import Difference
+from xlamin.symptoms.mismatch import Mismatch
 from xlamin.symptoms.verdict import Holds, Rejected
 from xlamin.triage import wrong_results
-from xlamin.triage.examination import Examination
 
 
 def values(program, *arrays):

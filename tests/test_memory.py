@@ -8,17 +8,17 @@ from msgspec.structs import replace
 from support import assert_same, load, program_of
 
 from xlamin import limits
-from xlamin.baselines import Option, Respelled
 from xlamin.baselines.base import Clues
+from xlamin.baselines.option import Option
+from xlamin.baselines.respelled import Respelled
+from xlamin.explore.examination import Examination
 from xlamin.measure.bench import Bench
 from xlamin.measure.budget import Budget
 from xlamin.measure.first_run import first_run
 from xlamin.program.comparison import Setup
-from xlamin.symptoms import Memory
-from xlamin.symptoms.memory import Footprints
+from xlamin.symptoms.memory import Footprints, Memory
 from xlamin.symptoms.verdict import Holds, Rejected
 from xlamin.triage import costs
-from xlamin.triage.examination import Examination
 
 ROWS = np.linspace(0, 1, 3000, dtype=np.float32)
 PAIRS_BYTES = 4 * ROWS.size**2

@@ -5,17 +5,19 @@ import pytest
 from planted import X, check, examined
 from support import load, program_of
 
-from xlamin.baselines import Eager, OpByOp
+from xlamin.baselines.eager import Eager
+from xlamin.baselines.op_by_op import OpByOp
+from xlamin.explore import long_loops
+from xlamin.explore.examination import Examination
 from xlamin.lift.script import Wording, lift
 from xlamin.measure import arbiter
 from xlamin.program.comparison import Setup
 from xlamin.program.precision import product_epsilon
 from xlamin.program.tolerance import tolerances
-from xlamin.symptoms import Mismatch
 from xlamin.symptoms.difference import Difference
-from xlamin.symptoms.verdict import Effort, Holds, Rejected, Unsure
-from xlamin.triage import long_loops
-from xlamin.triage.examination import Examination
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.mismatch import Mismatch
+from xlamin.symptoms.verdict import Holds, Rejected, Unsure
 
 
 def test_a_wrong_element_is_confirmed_and_the_reference_shows_the_side(bench):

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from programs import EVERYTHING, DefaultValues, arguments, build, recipes
 from support import assert_same, evaluate, load, program_of
 
-from xlamin.measure.profile import Kernel
 from xlamin.program.comparison import Comparison
 from xlamin.program.edit import keep_ops
 from xlamin.program.pairing import pair
@@ -26,8 +25,7 @@ ALL = tuple(dict.fromkeys(EVERY.opening + EVERY.grained + EVERY.structural + EVE
 
 
 def candidates(each, program, grain=1, most=12):
-    hot = Kernel("hot", 1.0, 1.0, (program.ops[len(program.ops) // 2].results[0].id,), (), "")
-    context = Context(DefaultValues(), [hot], grain, cure_at=hot.ops)
+    context = Context(DefaultValues(), grain, cure_at=[program.ops[len(program.ops) // 2].id])
     moves = list(each(program, context))
     built = (move() for move in moves[:: 1 + len(moves) // most])
     return [candidate for candidate in built if candidate and candidate.outputs]

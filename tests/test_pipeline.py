@@ -13,7 +13,8 @@ from programs import arguments
 
 import xlamin
 from xlamin import storage
-from xlamin.baselines import Baseline, Option
+from xlamin.baselines.base import Baseline
+from xlamin.baselines.option import Option
 from xlamin.measure import bench
 from xlamin.measure.buffers import Footprint
 from xlamin.measure.first_run import FirstRun
@@ -21,8 +22,9 @@ from xlamin.measure.profile import Kernel
 from xlamin.pipeline.explain import NotReproduced, explain
 from xlamin.pipeline.request import Progress
 from xlamin.program.graph import producers, walk
-from xlamin.symptoms import SYMPTOMS, Run
+from xlamin.symptoms import SYMPTOMS
 from xlamin.symptoms.base import Criterion
+from xlamin.symptoms.run import Run
 from xlamin.symptoms.verdict import Gap, Holds, Rejected, Seen
 from xlamin.triage import one_program
 from xlamin.worker import environments
@@ -59,13 +61,8 @@ def simulate(monkeypatch, slow, fast):
     def add(self, side, comparison):
         self.costs = slow(comparison.program), fast(comparison)
 
-    stored_scripts = []
-
     def add_options(self, side, options):
-        """Disabling fusion helps only once the search is over, so that the barrier is the cure."""
-        stored_scripts.extend(filter(None, [self.repro.folder]))
-        is_explaining = bool(stored_scripts)
-        self.costs = 1.0, 0.1 if is_explaining and "fusion" in options.get("xla_disable_hlo_passes", "") else 1.0
+        self.costs = 1.0, 0.1 if "fusion" in options.get("xla_disable_hlo_passes", "") else 1.0
 
     monkeypatch.setattr(one_program, "first_run", first_run)
     monkeypatch.setattr(Run, "observe", observe)

@@ -8,15 +8,16 @@ from jax import lax
 from support import program_of
 from test_respellings import assert_equal_spelling, numbers, respelling
 
-from xlamin.baselines import Reordered
 from xlamin.baselines.base import Clues
+from xlamin.baselines.reordered import Reordered
 from xlamin.capture.recording import Function
+from xlamin.explore.examination import Examination
+from xlamin.measure.buffers import Footprint
 from xlamin.measure.first_run import FirstRun
 from xlamin.report.diagnosis import of_finding
-from xlamin.symptoms import Run
+from xlamin.symptoms.run import Run
 from xlamin.symptoms.verdict import Gap
 from xlamin.triage import costs, product_order
-from xlamin.triage.examination import Examination
 from xlamin.triage.findings import Finding
 
 whole = partial(numbers, special=[])
@@ -56,7 +57,9 @@ def test_a_good_order_and_products_that_round_in_their_own_way_are_left_alone(st
 def test_the_finding_names_the_einsum_and_gets_no_draft(store):
     program = program_of(store, lambda a, b, v: a @ b @ v, A, B, V)
     baseline = next(Reordered().candidates(program, Clues()))
-    found = product_order.finding(program, baseline, Finding("run", Function("f", None), None, "is slow"))
+    found = product_order.finding(
+        Examination(None, program), Finding("run", Function("f", None), None, "is slow", compared_with=baseline)
+    )
     assert (found.kind, found.fault) == ("spelling", None)
     assert 'jnp.einsum("ac,cb,b->a", ...), on the arrays of shapes (20, 30), (30, 40), (40,)' in "".join(
         of_finding(found, None)
@@ -64,7 +67,9 @@ def test_the_finding_names_the_einsum_and_gets_no_draft(store):
 
 
 def test_products_that_run_at_the_peak_are_still_tried_in_another_order(bench, store, monkeypatch):
-    examination = Examination(bench, program_of(store, lambda a, b, v: a @ b @ v, A, B, V), run=FirstRun(seconds=1.0))
+    examination = Examination(
+        bench, program_of(store, lambda a, b, v: a @ b @ v, A, B, V), run=FirstRun(footprint=Footprint(), seconds=1.0)
+    )
     monkeypatch.setattr(Run, "why_ordinary", lambda *_: "its time goes on matrix products, at 90% of the peak")
     monkeypatch.setattr(Run, "compare", lambda *_: Gap(((1.0, 0.01),) * 5))
     (found,) = costs.look(examination, Run())

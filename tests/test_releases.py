@@ -12,12 +12,13 @@ from support import DATA
 
 from xlamin import baselines
 from xlamin.capture.recording import Function
+from xlamin.explore.fault import Fault
 from xlamin.pipeline.regression import Bisection, CannotInstall
 from xlamin.program.comparison import GPU_COMPILER, Setup
 from xlamin.report import draft
 from xlamin.report.bundle import Bundle
 from xlamin.symptoms.verdict import Gap
-from xlamin.triage.findings import Fault, Finding, Triage
+from xlamin.triage.findings import Finding, Triage
 from xlamin.worker import environments, wheels
 
 RELEASES = [f"0.{minor}.0" for minor in range(30, 5, -1)]  # the first is the installed one
@@ -33,7 +34,7 @@ def bisect(seconds, uninstallable=(), broken=(), comparisons=99):
         pairs.append((newer, older))
         if {newer, older} & set(broken):
             return Triage(missed=["it could not run"])
-        ratio, baseline = seconds(newer or RELEASES[0]) / seconds(older), baselines.Version(older)
+        ratio, baseline = seconds(newer or RELEASES[0]) / seconds(older), baselines.find(f"version:{older}")
         fault = Fault("run", baseline.spec, "f", Setup(), 1, None, None, Gap(((ratio, 1.0),)), Gap())
         finding = Finding("run", Function("f", None), None, f"first bad: {newer}", measured=fault)
         return Triage(findings=[finding] if ratio > 1.3 else [])

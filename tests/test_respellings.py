@@ -270,7 +270,7 @@ def test_a_sort_with_two_keys_or_inside_a_loop_is_not_given_to_numpy(store):
     assert not respelling(store, "numpy", lambda x: lax.fori_loop(0, 2, lambda _, c: -jnp.sort(c), x), x)
 
 
-def test_only_ops_with_a_fifth_of_the_time_are_respelled_and_they_are_measured_alone(store):
+def test_only_ops_with_a_fifth_of_the_time_are_respelled(store):
     program = program_of(store, lambda x: jnp.argsort(jnp.exp(x)) * 2, numbers(0, 9))
     (sort,) = (op for op in program.ops if op.kind == "sort")
 
@@ -280,7 +280,6 @@ def test_only_ops_with_a_fifth_of_the_time_are_respelled_and_they_are_measured_a
 
     assert candidates(0.15) == candidates(0.9, "gpu") == []
     (found,) = candidates(0.25)
-    assert sorted(op.kind for op in found.focus(program)) == ["iota", "sort"]
     assert found == baselines.restore(found.choice) and found.places(program) == (str(sort.source),)
 
 

@@ -7,11 +7,13 @@ import pytest
 from planted import check, examined
 from support import program_of
 
-from xlamin.baselines import Eager
-from xlamin.symptoms import Mismatch, equality
+from xlamin.baselines.eager import Eager
+from xlamin.explore import long_loops
+from xlamin.explore.examination import Examination
+from xlamin.symptoms import equality
+from xlamin.symptoms.mismatch import Mismatch
 from xlamin.symptoms.verdict import Holds, Rejected
-from xlamin.triage import long_loops, wrong_results
-from xlamin.triage.examination import Examination
+from xlamin.triage import wrong_results
 
 RNG = np.random.default_rng(0)
 KEYS = RNG.normal(size=(12, 16)).astype(np.float32)

@@ -15,7 +15,8 @@ from xlamin.search.history import History, Step
 from xlamin.search.jobs import Jobs
 from xlamin.search.passes.base import Context
 from xlamin.search.search import choose, search
-from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Unsure
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.verdict import Holds, Rejected, Seen, Unsure
 
 
 def has_core(program):

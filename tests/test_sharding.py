@@ -11,14 +11,21 @@ import pytest
 from support import SCRIPTS
 
 from xlamin import compat
-from xlamin.baselines import OneDevice, ShardMap, find
+from xlamin.baselines import find
 from xlamin.baselines.base import Clues
+from xlamin.baselines.one_device import OneDevice
+from xlamin.baselines.shard_map import ShardMap
 from xlamin.capture.recording import CaptureFolder
 from xlamin.capture.run import capture
 from xlamin.capture.target import Target
 from xlamin.errors import XlaminError
+from xlamin.explore import cuts
+from xlamin.explore.evidence import Result
+from xlamin.explore.examination import Examination
+from xlamin.explore.explorer import Explorer
 from xlamin.measure.bench import Bench
 from xlamin.measure.budget import Budget
+from xlamin.measure.buffers import Footprint
 from xlamin.measure.collectives import collectives
 from xlamin.measure.first_run import FirstRun, first_run
 from xlamin.measure.work import Work
@@ -38,10 +45,11 @@ from xlamin.search import passes
 from xlamin.search.check import Marks, SameFaultCheck
 from xlamin.search.passes import combiners, cut, devices
 from xlamin.search.passes.base import Context
-from xlamin.symptoms import Mismatch, Run
-from xlamin.symptoms.verdict import Effort, Gap, Rejected
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.mismatch import Mismatch
+from xlamin.symptoms.run import Run
+from xlamin.symptoms.verdict import Gap, Rejected
 from xlamin.triage import costs, wrong_results
-from xlamin.triage.examination import Examination
 from xlamin.worker.runner import script
 
 HEADER = """
@@ -160,10 +168,15 @@ def test_triage_goes_op_by_op_through_a_shard_map_on_one_device(criterion, bench
         compared.append(repro.comparison)
         return Rejected("no difference")
 
+    def measured(explorer, baseline):
+        compared.append(baseline.apply(explorer.program))
+        return Result(baseline.choice, Gap(((1.0, 1.0),) * 5))
+
     monkeypatch.setattr(type(criterion), "check", check)
-    monkeypatch.setattr(Run, "compare", lambda *_: Gap(((1.0, 1.0),)))
-    look = costs.look if isinstance(criterion, Run) else wrong_results.look
-    assert not list(look(Examination(bench, parsed(store, PROGRAMS["ring"]), run=FirstRun(seconds=1.0)), criterion))
+    monkeypatch.setattr(Explorer, "_measured", measured)
+    monkeypatch.setattr(cuts, "first_run", lambda *_, **__: slow)
+    slow, look = FirstRun(footprint=Footprint(), seconds=1.0), wrong_results.look if criterion.is_grave else costs.look
+    assert not list(look(Examination(bench, parsed(store, PROGRAMS["ring"]), run=slow), criterion))
     assert [device_count(each.program) for each in compared if each.way == "host"] == [1]
 
 

@@ -10,19 +10,20 @@ import numpy as np
 import pytest
 from support import program_of, write_script, xlamin
 
-from xlamin.baselines import Rewritten
 from xlamin.baselines.rewrites import REWRITES
+from xlamin.baselines.rewritten import Rewritten
 from xlamin.capture.recording import CaptureFolder
 from xlamin.capture.run import start
 from xlamin.capture.target import Target
 from xlamin.capture.tracing import VMAP, Substitution, TraceRequest
+from xlamin.explore.examination import Examination
+from xlamin.explore.retracing import Retracer
+from xlamin.explore.spellings import RewriteSearch
 from xlamin.measure.budget import Budget
 from xlamin.program.graph import SCAN, walk
-from xlamin.symptoms import Run
-from xlamin.symptoms.verdict import Gap, Holds
-from xlamin.triage import spellings
-from xlamin.triage.examination import Examination
-from xlamin.triage.retracing import Retracer
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.run import Run
+from xlamin.symptoms.verdict import Gap
 
 SITES = """
     from jax.lax import scan as loop
@@ -115,12 +116,14 @@ def test_a_block_that_is_called_again_and_again_is_tried_with_a_checkpoint(tmp_p
     assert "rewritten:checkpoint" in report["functions"][-1]["memory_ratios"]
 
 
-def test_a_gain_that_noise_leaves_in_doubt_is_measured_again_in_fresh_processes(bench, store, monkeypatch):
+def test_a_gain_that_noise_leaves_in_doubt_is_measured_again_in_a_fresh_process(bench, store, monkeypatch):
     program = program_of(store, jnp.sin, np.ones(4, "float32"))
     unchanged = SimpleNamespace(lower=lambda request: request)
-    search = spellings._Search(Examination(bench, program), unchanged, Run(floor=1.5), 0)
-    search._suspect, steady = program, Gap(((4.0, 1.0),) * 3)
+    search = RewriteSearch(Examination(bench, program), unchanged, Run(floor=1.5), 0)
+    search._suspect, rewritten = program, Rewritten("map", other=program_of(store, jnp.cos, np.ones(4, "float32")))
+    doubtful, steady = Gap(((4.0, 1.0), (1.0, 1.0), (4.0, 1.0))), Gap(((4.0, 1.0),) * 3, Effort.FRESH)
+    monkeypatch.setattr(search, "_candidates", lambda: [rewritten])
+    monkeypatch.setattr(Run, "compare", lambda *_: doubtful)
     monkeypatch.setattr(Run, "observe", lambda *_: steady)
-    doubtful = Gap(((4.0, 1.0), (1.0, 1.0), (4.0, 1.0)))
     assert search.criterion.exceeds(doubtful) is None
-    assert search._verdict(Rewritten("map", other=program), doubtful) == Holds(steady)
+    assert search.first_winner() == (rewritten, steady)

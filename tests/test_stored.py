@@ -21,7 +21,7 @@ from xlamin.program.text import to_stablehlo
 from xlamin.program.values import ValueStore
 from xlamin.report.bundle import Bundle
 from xlamin.search.checkpoint import Checkpoints
-from xlamin.symptoms import Run
+from xlamin.symptoms.run import Run
 from xlamin.symptoms.verdict import Gap
 
 STORED = DATA / "format-1"
@@ -94,6 +94,14 @@ def test_a_stored_archive_opens_and_runs():
     assert [(each["name"], each["status"]) for each in result["samples"]] == [("sort", "still there")]
 
 
+def only_gained_fields(old, new):
+    if isinstance(old, dict):
+        return all(key in new and only_gained_fields(value, new[key]) for key, value in old.items())
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(only_gained_fields, old, new))
+    return old == new
+
+
 def test_a_bundle_of_format_2_opens_whole_with_its_checkpoint_and_its_cure(tmp_path):
     stored = DATA / "format-2" / "bundle"
     folder = shutil.copytree(stored, tmp_path / "bundle")
@@ -104,9 +112,7 @@ def test_a_bundle_of_format_2_opens_whole_with_its_checkpoint_and_its_cure(tmp_p
     assert all("stablehlo.cosine" in to_stablehlo(step.program) for step in steps)
     Bundle(folder).publish(report, steps[-1].program)
     new, old = (json.loads((each / "report.json").read_text()) for each in (folder, stored))
-    assert old["environment"].items() <= new["environment"].items()
-    assert {key for key in old if new.get(key) != old[key]} <= {"format", "setup", "environment"}
-    assert old["setup"].items() <= new["setup"].items()
+    assert only_gained_fields(old | {"format": new["format"]}, new)
 
 
 def test_an_archive_of_format_2_opens_whole():

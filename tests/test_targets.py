@@ -8,16 +8,18 @@ import numpy as np
 import pytest
 from support import is_running, program_of
 
-from xlamin.baselines import Eager, Option
+from xlamin.baselines.eager import Eager
+from xlamin.baselines.option import Option
 from xlamin.errors import XlaminError
+from xlamin.explore.examination import Examination
 from xlamin.measure.bench import Bench
 from xlamin.measure.budget import Budget
 from xlamin.pipeline import cards, platforms
 from xlamin.program.comparison import GPU_COMPILER, Comparison, Setup
 from xlamin.program.parse import load_module, parse
-from xlamin.symptoms import Crash
-from xlamin.symptoms.verdict import Effort, Unsure
-from xlamin.triage.examination import Examination
+from xlamin.symptoms.crash import Crash
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.verdict import Unsure
 from xlamin.triage.question import Question
 from xlamin.worker import wheels
 from xlamin.worker.client import WorkerFailure

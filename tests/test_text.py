@@ -27,7 +27,7 @@ from xlamin.program.text import to_stablehlo
 from xlamin.report import draft, page, words
 from xlamin.report.bundle import Bundle
 from xlamin.report.privacy import scrub
-from xlamin.symptoms.crash import Death
+from xlamin.symptoms.death import Death
 
 PIECES = ['"', "'", "`", "```", "{{ 7 }}", "{%", "@someone", "<script>", "\n", "\\", "$(x)", "é", "slow", "lambda", " "]
 hostile = st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("".join)

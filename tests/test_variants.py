@@ -9,12 +9,12 @@ import numpy as np
 from support import ROOT, program_of
 
 from xlamin import archive
-from xlamin.baselines import Eager
+from xlamin.baselines.eager import Eager
 from xlamin.explain.culprits import Culprit
 from xlamin.explain.variants import Variants
 from xlamin.program.values import seeded
 from xlamin.report.known_issues import like
-from xlamin.symptoms import Run
+from xlamin.symptoms.run import Run
 from xlamin.symptoms.verdict import Gap
 
 

@@ -21,7 +21,8 @@ from xlamin.report.bundle import Bundle
 from xlamin.report.folder import locked
 from xlamin.report.record import Report
 from xlamin.symptoms import read_typed
-from xlamin.symptoms.verdict import Effort, S
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.verdict import S
 from xlamin.worker import wheels
 
 _INDEX = "sample.json"

@@ -2,6 +2,8 @@
 
 # Effort.
 DEAR_TRIAL_SECONDS = 1.5  # once a cause is known, other ways at this price can wait until it is mended
+EXPLORING_SECONDS = 3.0, 15.0  # for further forms of one program: what its calls would take, within these bounds
+FEW_OPS = 25  # about ten lines: a maintainer reads so many, and a cut of them would be tried no sooner
 TYPICAL_CALLS = 1000  # a script that shows a fault often makes only a few of the calls that real use does
 LEAST_SAVING_SECONDS = 0.5  # of a run, outside XLA: every script spends some tenths on setting up
 TOO_SMALL_SHARE = 0.02  # of a run's JAX work: a function that takes less could not gain more than runs differ by
@@ -16,17 +18,19 @@ WORTH_REPORTING = 1.3  # times of one program differ by up to a third between ru
 CLEAR_RATIO = 3.0  # a familiar baseline that gains this much needs no other
 SLOW_OP_RATIO = 3.0  # spellings of a healthy op differ by less, and which of them wins depends on the machine
 RESPELLED_RATIO = 2.0  # of the whole function: that much is worth having, even if the op alone gains less
+SCALED_RATIO = 1.5  # of the whole function, by the profile, where only a cut of it can be given another form
 BARRIER_RATIO = 1.5  # several places are tried, and moving a fusion's boundary often gains a little
 OPTION_RATIO = 2.0  # XLA's defaults are a compromise, so some option gains a little on most programs
 DONATION_RATIO = 2.0  # donating gains a little almost anywhere, by sparing an allocation
 DONATION_BYTES = 4 << 20  # a smaller copy stays in the cache
 LEAST_RUN_GAP = 3e-4  # seconds on a CPU, where waking the thread pool can cost this much
 HOT_SHARE = 0.2  # of a call: ops that take less could not make it 1.3x faster if they were free
+HOTSPOT_SHARE = 0.1  # of a call: a profile of a few calls on a busy machine may halve a share
 EFFICIENT_SHARE = 0.2  # of the machine's peak: no other spelling of a matrix product this fast gains much
 NEAR_PEAK_SHARE = 1 / SLOW_OP_RATIO  # of the peak, for any kernel: the same work could not be done that much faster
 
 # A slow compilation.
-ORDINARY_COMPILE_SECONDS_AN_OP = 5e-3  # healthy programs take 1 to 3 ms
+ORDINARY_COMPILE_SECONDS_AN_OP = 1e-3, 5e-3  # healthy programs take 1 to 3 ms, so less than the first hides nothing
 ORDINARY_COMPILE_SECONDS = 0.75, 2.5  # nobody minds less than the first, and more than the second is worth a look
 COMPILE_RATIO, LEAST_COMPILE_GAP = 1.5, 0.4  # splitting a program saves a little of any compilation
 COMPILE_OPTION_RATIO = 4.0  # any program compiles sooner with less optimisation

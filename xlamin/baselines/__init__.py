@@ -1,33 +1,37 @@
-"""The table of other ways to compute a Program's values."""
+"""The table of other ways to compute a Program's values. Other packages know a row only by its fields."""
 
-from xlamin.baselines.against import Against
-from xlamin.baselines.allocator import Allocator
-from xlamin.baselines.barrier import Barrier
+from xlamin.baselines import (
+    against,
+    allocator,
+    barrier,
+    by_numpy,
+    constants,
+    donated,
+    eager,
+    one_device,
+    op_by_op,
+    option,
+    reordered,
+    respelled,
+    rewritten,
+    select,
+    shard_map,
+    split,
+    stages,
+    unrolled,
+    version,
+)
 from xlamin.baselines.base import Baseline, Choice
-from xlamin.baselines.by_numpy import Numpy
-from xlamin.baselines.constants import Constants
-from xlamin.baselines.donated import Donated
-from xlamin.baselines.eager import Eager
-from xlamin.baselines.one_device import OneDevice
-from xlamin.baselines.op_by_op import OpByOp
-from xlamin.baselines.option import Option
-from xlamin.baselines.reordered import Reordered
-from xlamin.baselines.respelled import Respelled
-from xlamin.baselines.rewritten import Rewritten
-from xlamin.baselines.select import Select
-from xlamin.baselines.shard_map import ShardMap
-from xlamin.baselines.split import Split
-from xlamin.baselines.stages import Stages
-from xlamin.baselines.unrolled import Unrolled
-from xlamin.baselines.version import Version
 from xlamin.errors import XlaminError
 
 # In the order in which they are tried: those that users know come first.
 BASELINES = {
     kind.name: kind
     for kind in (
-        *(OneDevice, ShardMap, Eager, OpByOp, Select, Constants, Reordered, Respelled, Unrolled, Barrier, Numpy),
-        *(Stages, Option, Split, Rewritten, Version, Donated, Allocator, Against, Baseline),
+        *(donated.Donated, one_device.OneDevice, shard_map.ShardMap, eager.Eager, op_by_op.OpByOp, select.Select),
+        *(constants.Constants, reordered.Reordered, respelled.Respelled, unrolled.Unrolled, barrier.Barrier),
+        *(by_numpy.Numpy, stages.Stages, option.Option, split.Split, rewritten.Rewritten, version.Version),
+        *(allocator.Allocator, against.Against, Baseline),
     )
 }
 
@@ -57,7 +61,7 @@ def named_by_user(spec: str) -> Baseline:
 
 
 def _unknown(name: str) -> XlaminError:
-    offered = (kind.name for kind in BASELINES.values() if kind.is_offered and kind not in (Against, Baseline))
+    offered = (kind.name for kind in BASELINES.values() if kind.is_offered and kind not in (against.Against, Baseline))
     return XlaminError(f"There is no baseline {name!r} to compare with. Choose among: {', '.join(offered)}.")
 
 

@@ -11,6 +11,7 @@ class Against(Baseline):
     phrase = "in an equivalent spelling"
     advice = "Use the function that was given to --against."
     is_narrow = True
+    needs_own_script = True
     matter = "This is a missed optimisation, not a bug: two spellings of one computation compile to different code."
 
     def apply(self, program: Program) -> Comparison | None:

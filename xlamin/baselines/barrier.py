@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from xlamin import policy
-from xlamin.baselines.base import Baseline, Clues
+from xlamin.baselines.base import Baseline, Clues, Plainness
 from xlamin.baselines.boundaries import around_line, hot_statements, promising_sites
 from xlamin.baselines.copies import reads_before_updates
 from xlamin.program.comparison import Comparison
@@ -26,6 +26,8 @@ class Barrier(Baseline):
     advice = "Wrap the expression in `jax.lax.optimization_barrier` at:"
     matter = "This looks like a performance bug in XLA: a barrier only limits its choices, and yet it does better."
     is_narrow = True
+    plainness = Plainness.SMALL_EDIT
+    undoes = ("copied", "recomputed", "fused")
 
     def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
         finders = reads_before_updates, promising_sites, hot_statements
@@ -55,6 +57,14 @@ class Barrier(Baseline):
 
     def joined(self, other: Baseline) -> Baseline:
         return Barrier(at=tuple(sorted({*self.at, *other.at})))
+
+    def widened(self, whole: Program) -> Baseline:
+        sites, at = Sites(whole), set[int]()
+        for op in walk(whole.ops, CONTROL_FLOW):
+            for var in op.results:
+                if var.id in self.at and var.id not in at:
+                    at.update(sites.giving(op, var).values)
+        return Barrier(at=tuple(sorted(at)))
 
     def expressions(self, program: Program) -> list[Frame]:
         sites, covered, frames = Sites(program), set[int](), []

@@ -4,7 +4,8 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from xlamin.measure.profile import Kernel, hottest_op
+from xlamin.measure.hotspots import hotspots
+from xlamin.measure.profile import Kernel
 from xlamin.program.chains import families
 from xlamin.program.cost import cost
 from xlamin.program.graph import CONTROL_FLOW, Frame, Op, Program, Source, Value, Var, producers, walk
@@ -32,8 +33,7 @@ def promising_sites(program: Program, kernels: Sequence[Kernel]) -> Iterator[Sit
     ranked = sorted(totals, key=lambda site: -totals[site])
     wasteful = [site for site in ranked[:2] if totals[site] > _LEAST_WASTE]
     # A costly op may also be rewritten together with its neighbours, or be copied for their sake.
-    hottest = hottest_op(kernels, program)
-    near = (*hottest[0].results, *hottest[0].operands) if hottest else ()
+    near = [value for hot in hotspots(kernels, program)[:1] for value in (*hot.lead.results, *hot.lead.operands)]
     beside = [sites.giving(made[var], var) for var in near if isinstance(var, Var) and _is_computed(made.get(var))]
     carried = [sites.giving(made[var], var) for var in _carried(program, kernels) if var in made]
     ordered = dict.fromkeys([*carried[:1], *wasteful, *carried[1:], *beside[:1], *ranked, *beside[1:]])

@@ -24,6 +24,9 @@ class Numpy(Respelled):
     def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
         return super().candidates(program, clues) if clues.backend == "cpu" else iter(())
 
+    def deeper(self, program: Program) -> Iterator[Respelled]:
+        return iter(())
+
     def within_reach(self, program: Program) -> Sequence[Op]:
         """The body of a loop is traced, so NumPy cannot act there."""
         return program.ops

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from xlamin.baselines.base import Baseline, Clues
+from xlamin.baselines.base import Baseline, Clues, Plainness
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import Program
 
@@ -14,7 +14,9 @@ class Constants(Baseline):
     finds = ("run", "compile")
     phrase = "with its captured arrays passed as arguments"
     advice = "Pass the large arrays that the function closes over as arguments."
+    short_phrase = "with no captured arrays"
     is_narrow = True
+    plainness = Plainness.SMALL_EDIT
     matter = (
         "This is shared between JAX, which embeds captured arrays as constants, "
         "and XLA, which spends the time on them. Passing them as arguments avoids it."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from xlamin import policy
-from xlamin.baselines.base import Baseline, Clues
+from xlamin.baselines.base import Baseline, Clues, Plainness
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import Program
 
@@ -20,10 +20,14 @@ class Donated(Baseline):
     matter = "This is not XLA's fault: an argument that is not donated must be kept, so its update is a copy."
     is_narrow = True
     is_offered = False
+    plainness = Plainness.SMALL_EDIT
+    is_xlas_matter = False
+    changes_only_the_jit = True
+    finds = ("run",)
 
     def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
-        if self.at:
-            yield self
+        if clues.replaced:
+            yield Donated(at=tuple(clues.replaced))
 
     def apply(self, program: Program) -> Comparison | None:
         inputs = tuple(replace(each, donated=each.donated or each.var.id in self.at) for each in program.inputs)

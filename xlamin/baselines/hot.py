@@ -1,10 +1,10 @@
-"""For baselines that act on a few ops: which ops are worth it, and what to measure around them."""
+"""For baselines that act on a few ops: which ops are worth it."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from xlamin.measure.profile import Kernel
-from xlamin.program.graph import CONTROL_FLOW, Op, Program, walk
+from xlamin.program.graph import Op
 
 _LEAST_SHARE = 0.05  # for a source line to be changed along with others
 # A library's fusion may hold several of these, and the slow one need not be that with the most work.
@@ -22,11 +22,6 @@ def hot_ops(ops: Sequence[Op], kernels: Sequence[Kernel]) -> tuple[tuple[int, ..
             shares[line] += kernel.share  # type: ignore[assignment]
     hot = {line: share for line, share in shares.items() if share >= _LEAST_SHARE}
     return tuple(id for id, line in lines.items() if line in hot), min(1.0, sum(hot.values()))
-
-
-def enclosing(program: Program, ids: Container[int]) -> set[Op]:
-    """The top-level ops that are, or hold, these ops."""
-    return {top for top in program.ops if any(op.id in ids for op in walk([top], CONTROL_FLOW))}
 
 
 def lines_of(ops: Iterable[Op]) -> tuple[str, ...]:

@@ -2,7 +2,9 @@
 
 from msgspec.structs import replace
 
-from xlamin.baselines.base import Baseline
+from xlamin.baselines.base import Baseline, Plainness
+from xlamin.measure.bench import Bench
+from xlamin.measure.collectives import collectives
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import Program
 from xlamin.program.prune import prune
@@ -17,6 +19,7 @@ class OneDevice(Baseline):
     advice = "Run this function on one device, or shard its arrays along other dimensions."
     matter = "Sharding makes the difference. It may be the cost of communication, or a choice of XLA's partitioner."
     is_narrow = True
+    plainness = Plainness.NO_JIT
 
     def apply(self, program: Program) -> Comparison | None:
         if device_count(program) == 1:
@@ -26,3 +29,7 @@ class OneDevice(Baseline):
             other = tidy
         inputs = tuple(replace(each, sharding=None, donated=False) for each in program.inputs)
         return Comparison(program, "one-device", other=replace(other, inputs=inputs))
+
+    def can_be_timed(self, bench: Bench, program: Program) -> bool:
+        """Without a collective, simulated devices are slow only because they share the cores."""
+        return bench.setup.backend != "cpu" or bool(collectives(bench, program))

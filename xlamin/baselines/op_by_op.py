@@ -2,7 +2,9 @@
 
 import math
 
-from xlamin.baselines.base import Baseline
+from xlamin.baselines.base import Baseline, Plainness
+from xlamin.measure.bench import Bench
+from xlamin.measure.work import traffic_without_jit
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import SCAN, WHILE, Program, stage_count, walk
 from xlamin.program.sharding.ops import shard_maps
@@ -16,6 +18,8 @@ class OpByOp(Baseline):
     finds = ("crash", "mismatch", "run")
     phrase = "op by op"
     advice = "Call the function under `jax.disable_jit()`, or write its loops as Python loops."
+    plainness = Plainness.NO_JIT
+    undoes = ("copied", "recomputed", "in_loop", "fused")
 
     def apply(self, program: Program) -> Comparison | None:
         return Comparison(program, "host") if host_dispatches(program.ops) > 1 else None
@@ -23,8 +27,9 @@ class OpByOp(Baseline):
     def least_dispatch_seconds(self, program: Program) -> float:
         return host_dispatches(program.ops) * _LEAST_DISPATCH_SECONDS
 
-    def least_run_seconds(self, program: Program) -> float:
+    def least_run_seconds(self, bench: Bench, program: Program) -> float:
         """It differs from `eager` mainly in loops. In a shard_map JAX may compile for each dispatch."""
         has_loops = any(op.name in (SCAN, WHILE) for op in walk(program.ops))
-        is_worth_timing = (has_loops or stage_count(program.ops) == 1) and not shard_maps(program)
-        return self.least_dispatch_seconds(program) if is_worth_timing else math.inf
+        if shard_maps(program) or not (has_loops or stage_count(program.ops) == 1):
+            return math.inf
+        return self.least_dispatch_seconds(program) + traffic_without_jit(program) / bench.peak.bytes

@@ -9,7 +9,7 @@ from importlib import metadata
 from packaging.version import Version
 
 from xlamin import policy
-from xlamin.baselines.base import Baseline, Clues
+from xlamin.baselines.base import Baseline, Clues, Plainness
 from xlamin.errors import XlaminError
 from xlamin.measure.bench import Trial
 from xlamin.program.comparison import Comparison, Options
@@ -65,6 +65,8 @@ _USUAL_PASSES = {
     "cpu": ("fusion", "constant_folding", "algsimp"),
     "gpu": ("priority-fusion", "constant_folding", "algsimp"),
 }
+# Each changes how nearly every op is compiled, and so cures many different faults.
+_BLANKET = {"fusion", "priority-fusion", "xla_backend_optimization_level=0"}
 _SPELLING = re.compile(r"(?:--)?([a-z_0-9]+)=([\w,.+-]*)", re.ASCII)
 
 
@@ -109,6 +111,10 @@ class Option(Baseline):
     least_ratios = {"run": policy.OPTION_RATIO, "compile": policy.COMPILE_OPTION_RATIO}
     matter = "This looks like a bug in XLA: an option changes it, and the results stay the same."
     is_narrow = True
+    plainness = Plainness.OPTION
+    undoes = ("copied", "recomputed", "fused")
+    changes_only_the_jit = True
+    short_phrase = "with an XLA option changed"
 
     def __post_init__(self) -> None:
         if not all(map(_SPELLING.fullmatch, self.argument.split())):
@@ -129,6 +135,10 @@ class Option(Baseline):
     @property
     def parts(self) -> list["Option"]:
         return [*map(Option, self.argument.split())]
+
+    @property
+    def is_telling(self) -> bool:
+        return _BLANKET.isdisjoint(self.label.split(","))
 
     @property
     def shows_in_hlo(self) -> bool:

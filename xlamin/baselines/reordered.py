@@ -35,6 +35,9 @@ class Reordered(Baseline):
     phrase = "with its products in another order"
     is_offered = False
     is_narrow = True
+    is_xlas_matter = False
+    spares_work = True
+    has_patch = False
 
     def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
         wasteful = [chain for chain in _chains(program) if chain.saving >= policy.WORTH_REPORTING]
@@ -110,8 +113,9 @@ def _chain_ending_at(last: Op, made: dict[Value, Op]) -> Chain:
 
     def take_in(value: Value, letters: str) -> None:
         maker = made.get(value)
-        has_room = maker and len(chain.products) < _MOST_PRODUCTS and len(maker.operands[0].type.shape) <= len(unused)
-        if not (maker and has_room and (maker.kind == "transpose" or _is_plain_product(maker))):
+        is_link = maker and (maker.kind == "transpose" or _is_plain_product(maker))
+        has_room = len(chain.products) < _MOST_PRODUCTS
+        if not (maker and is_link and has_room and len(maker.operands[0].type.shape) <= len(unused)):
             chain.factors.append((value, letters))
             return
         of_operands = [[""] * len(each.type.shape) for each in maker.operands]

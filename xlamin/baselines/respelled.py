@@ -7,15 +7,15 @@ from typing import ClassVar
 from xlamin import policy
 from xlamin.baselines.actions import ACTIONS, SPECIAL_CASES, pieces
 from xlamin.baselines.base import Baseline, Clues
-from xlamin.baselines.hot import enclosing, hot_ops, lines_of
+from xlamin.baselines.hot import hot_ops, lines_of
 from xlamin.baselines.respellings import FOR_MEMORY, IN_JAX, slice_first
 from xlamin.baselines.respellings.base import Call, Graph, Replacement, Rule, with_replacements
 from xlamin.errors import XlaminError
+from xlamin.measure.hotspots import origin
 from xlamin.program.comparison import Comparison
-from xlamin.program.graph import CONTROL_FLOW, Op, Program, reads, walk
+from xlamin.program.graph import CONTROL_FLOW, Op, Program, walk
 
 _WITHIN, _OR_ELSE = "+", ","
-_OF_SEVERAL_OPS = {pieces.RULE.name, slice_first.RULE.name}
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,9 @@ class Respelled(Baseline):
     advice = "Use the equal spelling of the script's `fast` at:"
     matter = "This is a missed optimisation, not a bug: XLA could compile the program as it does the equal spelling."
     is_narrow = True
+    undoes = ("itself",)
+    is_local = True
+    short_phrase = "in an equal spelling"
     for_time: ClassVar[Mapping[str, Rule]] = IN_JAX | ACTIONS
     rules: ClassVar[Mapping[str, Rule]] = IN_JAX | ACTIONS | SPECIAL_CASES | FOR_MEMORY
 
@@ -113,11 +116,11 @@ class Respelled(Baseline):
     def apply(self, program: Program) -> Comparison | None:
         return with_replacements(program, self.replacements(program))
 
-    def focus(self, program: Program) -> set[Op] | None:
-        ops = enclosing(program, self.at)
-        read = {var for op in ops for var in reads(op)}
-        ops |= {op for op in program.ops if not reads(op) and op.results[0] in read}  # XLA may use constants
-        return ops if len(ops) < len(program.ops) and _OF_SEVERAL_OPS.isdisjoint(self._names) else None
+    def widened(self, whole: Program) -> Baseline:
+        graph, ops = Graph(whole), self.within_reach(whole)
+        origins = {origin(op) for op in ops if op.id in self.at}
+        alike = (op for op in ops if origin(op) in origins and (op.source or op.id in self.at))
+        return type(self)(self.argument, tuple(op.id for op in alike if self._replacement(op, graph)))
 
     def places(self, program: Program) -> tuple[str, ...]:
         return lines_of(op for op, _ in self.replacements(program))

@@ -16,12 +16,17 @@ from xlamin.program.graph import Program
 class Rewritten(Baseline):
     """`argument` names the rewrites, with commas between them, and `at` tells its candidates apart."""
 
-    substitutions: tuple[Substitution, ...] = field(default=(), compare=False)  # one for each rewrite
+    replaced: tuple[Substitution, ...] = field(default=(), compare=False)  # one for each rewrite
     other: Program | None = field(default=None, compare=False)  # what the tracer made of them
 
     name = "rewritten"
     is_offered = False
     is_narrow = True
+    is_xlas_matter = False
+
+    @property
+    def substitutions(self) -> tuple[Substitution, ...]:
+        return self.replaced
 
     @property
     def rewrites(self) -> list[Rewrite]:

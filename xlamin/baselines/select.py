@@ -16,6 +16,7 @@ class Select(Baseline):
     finds = ("run", "compile")
     phrase = "with both branches computed and one selected"
     advice = "Replace `lax.cond` or `lax.switch` by `jnp.where` over all the branches."
+    short_phrase = "with a select"
     is_narrow = True
     matter = "This is a missed optimisation, not a bug: XLA could turn a conditional with cheap branches into a select."
 

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 from xlamin import policy
-from xlamin.baselines.base import Baseline, Clues
+from xlamin.baselines.base import Baseline, Clues, Plainness
 from xlamin.baselines.boundaries import promising_sites
 from xlamin.program.comparison import Comparison
 from xlamin.program.edit import restage
@@ -23,6 +23,8 @@ class Split(Baseline):
     phrase = "split into a few jits"
     advice = "Split the function into separately jitted parts, ending one after:"
     is_narrow = True
+    plainness = Plainness.SMALL_EDIT
+    undoes = ("recomputed", "fused")
 
     def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
         ends = [run[-1].id for run in stages(program.ops)][:-1]
@@ -47,6 +49,9 @@ class Split(Baseline):
 
     def joined(self, other: Baseline) -> Baseline:
         return Split(at=tuple(sorted({*self.at, *other.at})))
+
+    def line(self, program: Program) -> None:
+        """Where a part ends says nothing of where the fault is."""
 
     def places(self, program: Program) -> tuple[str, ...]:
         last = (op for op in program.ops if op.id in self.at)

@@ -1,6 +1,6 @@
 """Each stage under its own jit. A repeated stage compiles each time that it occurs, as it does in the suspect."""
 
-from xlamin.baselines.base import Baseline
+from xlamin.baselines.base import Baseline, Plainness
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import Program, stage_count
 
@@ -11,6 +11,7 @@ class Stages(Baseline):
     name = "stages"
     finds = ("compile",)
     phrase = "as a chain of smaller jits"
+    plainness = Plainness.SMALL_EDIT
 
     def apply(self, program: Program) -> Comparison | None:
         return Comparison(program, "staged") if stage_count(program.ops) > 1 else None

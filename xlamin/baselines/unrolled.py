@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from xlamin import policy
-from xlamin.baselines.base import Baseline, Clues
-from xlamin.baselines.hot import enclosing, lines_of
+from xlamin.baselines.base import Baseline, Clues, Plainness
+from xlamin.baselines.hot import lines_of
 from xlamin.program.comparison import Comparison
 from xlamin.program.cost import cost
 from xlamin.program.edit import map_ops
@@ -24,6 +24,9 @@ class Unrolled(Baseline):
     advice = "Pass `unroll=True` to the loop at:"
     matter = "This is a missed optimisation, not a bug: XLA compiles the same ops better outside a loop than in it."
     is_narrow = True
+    plainness = Plainness.SMALL_EDIT
+    undoes = ("copied", "in_loop")
+    needs_all_trips = True
 
     def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
         """The hot loops together, as a loop and its gradient share their fault, and then each alone."""
@@ -47,9 +50,10 @@ class Unrolled(Baseline):
         other = map_ops(program, lambda op: [op.with_attrs(unroll="true") if op.id in loops else op])
         return Comparison(program, "jit", other=other)
 
-    def focus(self, program: Program) -> set[Op] | None:
-        ops = enclosing(program, {loop.id for loop in self.loops(program)})
-        return ops if len(ops) < len(program.ops) else None
+    def widened(self, whole: Program) -> Baseline:
+        lines = {str(loop.source) for loop in walk(whole.ops, CONTROL_FLOW) if set(self.at).intersection(_names(loop))}
+        loops = (op for op in walk(whole.ops, CONTROL_FLOW) if str(op.source) in lines and _can_unroll(op))
+        return Unrolled(at=tuple(id for loop in loops for id in _names(loop)))
 
     def places(self, program: Program) -> tuple[str, ...]:
         return lines_of(self.loops(program))

@@ -12,6 +12,7 @@ from xlamin.worker.environments import check_name
 class Version(Baseline):
     name = "version"
     is_built_ahead = False
+    needs_own_script = True
     advice = "Pin jax to the release that it was compared with."
     matter = "This is a difference between releases of JAX and XLA: the script is the same under both."
 
@@ -21,6 +22,10 @@ class Version(Baseline):
     @property
     def phrase(self) -> str:
         return f"on jax {self.argument.strip()}"
+
+    @property
+    def release(self) -> str:
+        return self.argument
 
     def apply(self, program: Program) -> Comparison:
         return Comparison(program, "elsewhere", version=self.argument)

@@ -25,6 +25,11 @@ from xlamin.cli.options import (
 )
 @symptom_option
 @baseline_option
+@click.option(
+    "--cause",
+    metavar="LINE",
+    help="The line of a finding, or page-faults, or warm-heap for the gap without them. [default: the largest]",
+)
 @click.option("--against", metavar="FUNCTION", help="Compare with your other spelling of the same computation.")
 @click.option("--test", metavar="COMMAND", help="Your own test: it gets a .mlir path, and exit 0 means interesting.")
 @click.option(

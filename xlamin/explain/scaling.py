@@ -15,8 +15,8 @@ from xlamin.program.chains import count_of, families
 from xlamin.program.graph import Program
 from xlamin.search.passes.counts import with_count
 from xlamin.symptoms.base import Criterion
-from xlamin.symptoms.gap import GapCriterion
-from xlamin.symptoms.verdict import Effort, Gap, Seen
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.verdict import Gap, Seen
 from xlamin.worker.client import WorkerFailure
 
 _SHARES = (0.25, 0.5, 0.75, 0.875)  # of the count; none is above it, where one more repeat may cost several times more
@@ -43,9 +43,9 @@ def measure_scaling(
 ) -> list[Point]:
     """Of the costliest chain. `seen` is of the program as it is. Empty without a chain or a cost."""
     found = families(program)
-    if not (found and isinstance(criterion, GapCriterion) and isinstance(seen, Gap)):
+    if not (found and isinstance(seen, Gap)):
         return []
-    once = replace(criterion, floor=math.inf, least_gap=0.0)  # no ratio passes, so one sample decides
+    once = replace(criterion, floor=math.inf, least_gap=0.0)  # type: ignore[call-arg]  # so one sample decides
     count, points = count_of(found[0][0]), []
     with bench.budget.at_most(bench.budget.left), bench.waiting(criterion.patience(seen)):
         for n in counts_below(count):

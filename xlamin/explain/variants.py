@@ -16,7 +16,8 @@ from xlamin.program.text import is_valid
 from xlamin.search.passes.shapes import free_axes, with_length
 from xlamin.search.passes.ties import Axis, size_of
 from xlamin.symptoms.base import Criterion
-from xlamin.symptoms.verdict import Effort, Gap, Holds, Rejected
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.verdict import Gap, Holds, Rejected
 
 _OTHER_DTYPES = {"float32": "float64", "float64": "float32", "bfloat16": "float32", "float16": "float32"}
 _FLAGS = ("is_stable", "unique_indices", "indices_are_sorted")  # turning one off keeps the program right

@@ -6,9 +6,9 @@ from xlamin import policy
 from xlamin.baselines.base import Baseline
 from xlamin.explore.evidence import Result
 from xlamin.explore.explorer import Explorer
+from xlamin.explore.fault import Fault
 from xlamin.program.graph import Program
 from xlamin.symptoms.verdict import Gap
-from xlamin.triage.findings import Fault
 
 
 class Workaround(Struct, frozen=True):
@@ -23,7 +23,9 @@ def workarounds(fault: Fault, explorer: Explorer) -> list[Workaround]:
     """Returns the best of each kind of baseline in the evidence, the best first."""
     results, seen, program = list(explorer.evidence), explorer.seen, fault.original
     if fault.start == program and not explorer.evidence.of(fault.other_way):
-        results.append(Result(fault.other_way.choice, seen if isinstance(seen, Gap) else Gap.of_symptom(stays=False)))
+        results.append(
+            Result(fault.other_way.choice, fault.seen if isinstance(seen, Gap) else Gap.of_symptom(stays=False))
+        )
     best: dict[str, Workaround] = {}
     for result in sorted(results, key=lambda each: each.left):
         baseline = result.baseline

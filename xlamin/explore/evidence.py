@@ -15,6 +15,7 @@ class Result(Struct, frozen=True):
     choice: Choice
     seen: Gap | None = None
     failure: str = ""  # empty if the baseline gives other values, or does not apply
+    seconds: float = 0.0  # that measuring it took
 
     @property
     def baseline(self) -> Baseline:

@@ -1,33 +1,32 @@
-"""Holds the only loop over alternatives. It compiles a batch of them on all cores, and then measures each alone."""
+"""Measures the other forms of one program. It compiles a batch of them on all cores, and then measures each alone."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice, zip_longest
+from itertools import islice
 from typing import Any
 
+import msgspec
+
 from xlamin import policy
-from xlamin.baselines.base import Baseline
+from xlamin.baselines.base import Baseline, Choice
 from xlamin.baselines.option import Option
 from xlamin.explore.evidence import Evidence, Result
+from xlamin.explore.notes import errors_noted
 from xlamin.lift.script import Repro
 from xlamin.measure.bench import Bench, Trial
+from xlamin.program.graph import Program
 from xlamin.symptoms.base import Criterion
+from xlamin.symptoms.effort import Effort
 from xlamin.symptoms.gap import GapCriterion
-from xlamin.symptoms.verdict import Gap, Seen
+from xlamin.symptoms.verdict import Gap, Holds, Rejected, Seen, Unsure, Verdict
 from xlamin.worker.client import WorkerFailure
 from xlamin.worker.runner import compiler
 
 _BATCH = min(4, os.cpu_count() or 1)  # what is built after a winner is wasted
-_MOST_OF_A_KIND = 4
 _WORTH_A_PART = 0.9  # of the cost, what a further part of a combination may leave
 _MOST_PARTS = 5
-
-
-def in_turn(kinds: Iterable[Iterable[Baseline]], most: int = _MOST_OF_A_KIND) -> Iterator[Baseline]:
-    """Yields the first candidate of each kind, then the second of each, and so on."""
-    return filter(None, chain.from_iterable(zip_longest(*[islice(candidates, most) for candidates in kinds])))
 
 
 @dataclass
@@ -39,27 +38,59 @@ class Explorer:
     repro: Repro
     seen: Seen
     evidence: Evidence = field(default_factory=Evidence)
+    unexamined: list[str] = field(default_factory=list)  # the candidates on which xlamin itself failed
+    _tried: dict[Choice, Baseline] = field(default_factory=dict)  # a stored choice lacks what the tracer has made
 
     @classmethod
     def for_cures(
         cls, bench: Bench, criterion: Criterion[Any], repro: Repro, seen: Seen, known: Iterable[Result] = ()
     ) -> "Explorer":
         """Returns an explorer that asks of each baseline whether it removes a good part of a known symptom."""
-        if isinstance(criterion, GapCriterion) and isinstance(seen, Gap):
-            criterion = replace(criterion, floor=1 / (1 - policy.HELPS * seen.gap / seen.slow), is_searching=True)
-        return cls(bench, criterion, repro, seen, Evidence(known))
+        return cls(bench, criterion.for_cures(seen), repro, seen, Evidence(known))
+
+    @property
+    def program(self) -> Program:
+        assert self.repro.comparison
+        return self.repro.comparison.program
 
     def explore(self, candidates: Iterable[Baseline]) -> Iterator[Result]:
         """Yields the result of each candidate, and measures only what the evidence lacks. Stop reading to stop it."""
         pending = iter(candidates)
         for first in pending:
             batch = [first] if self.evidence.of(first) else [first, *islice(pending, _BATCH - 1)]
+            start = self.bench.budget.spent
             self._build([each for each in batch if not self.evidence.of(each)])
             for baseline in batch:
-                yield self.evidence.of(baseline) or self.evidence.add(self._measured(baseline))
+                self._tried[baseline.choice] = baseline
+                if not (result := self.evidence.of(baseline)):
+                    result = self._measured(baseline)
+                    result = msgspec.structs.replace(result, seconds=self.bench.budget.spent - start)
+                yield self.evidence.add(result)
+                start = self.bench.budget.spent
 
     def result(self, baseline: Baseline) -> Result:
         return next(self.explore([baseline]))
+
+    def verdict(
+        self, result: Result, criterion: GapCriterion, *, measures_again: bool = True, is_backed: bool = False
+    ) -> Verdict[Gap]:
+        """Judges a result. The best of many may have had luck, so a narrow win is measured again in a fresh process.
+
+        That is spared where it `is_backed` by a measurement of another program, such as a cut.
+        """
+        criterion = replace(criterion, error_share=self.criterion.error_share, excuses_rounding=True).on(self.bench)
+        if (seen := (result := self.evidence.of(result.baseline) or result).seen) is None:
+            return Unsure(f"it could not run ({result.failure})") if result.failure else Rejected("it does not apply")
+        verdict = criterion.judge(seen, None)
+        is_sure = isinstance(verdict, Holds) and (is_backed or result.left < 1 / policy.CLEAR_RATIO)
+        is_open = criterion.needs_clock and seen.effort is Effort.QUICK and result.is_usable
+        if is_sure or isinstance(verdict, Rejected) or not (is_open and measures_again):
+            return verdict
+        comparison = self._tried.get(result.choice, result.baseline).apply(self.program)
+        assert comparison
+        verdict = criterion.check(self.bench, self.bench.lift(comparison), Effort.FRESH)
+        self.evidence.add(msgspec.structs.replace(result, seen=verdict.seen or seen))
+        return verdict
 
     def steadied(self, result: Result) -> Result:
         """Measures a timed result twice more, and keeps the middle one of the three in its place."""
@@ -85,10 +116,10 @@ class Explorer:
                     parts += 1
                     yield (best := joined)
 
-    def fewest(self, parts: Sequence[Option], is_enough: Callable[[Result], bool]) -> Result | None:
+    def fewest(self, parts: Sequence[Baseline], is_enough: Callable[[Result], bool]) -> Result | None:
         """Finds by delta debugging options that are enough together, and none of which can go."""
 
-        def suffice(some: Sequence[Option]) -> bool:
+        def suffice(some: Sequence[Baseline]) -> bool:
             return bool(some) and is_enough(self.result(Option.all_of(some)))
 
         if not suffice(needed := list(parts)):
@@ -108,31 +139,36 @@ class Explorer:
         setup = self.bench.setup
         if len(batch) < 2 or self.criterion.needs_first_compilation or setup.has_used_heap or setup.target:
             return
-        with suppress(WorkerFailure), self._trial() as trial:
+        with errors_noted([], "building"), suppress(WorkerFailure), self._trial(self.repro) as trial:
             sides = {f"side {number}": baseline for number, baseline in enumerate(batch)}
             added = [side for side, each in sides.items() if each.is_built_ahead and each.add_to(trial, side)]
             trial.build(added, self.criterion.longest_call(self.seen))
 
     def _measured(self, baseline: Baseline) -> Result:
-        try:
-            with self._trial() as trial:
-                return Result(baseline.choice, self._compared(trial, baseline))
-        except WorkerFailure as failure:
-            return Result(baseline.choice, failure=failure.first_line)
+        with errors_noted(self.unexamined, f"the baseline {baseline.name}"):
+            try:
+                return Result(baseline.choice, self._compared(baseline))
+            except WorkerFailure as failure:
+                return Result(baseline.choice, failure=failure.first_line)
+        return Result(baseline.choice, failure="an error in xlamin itself")
 
     @contextmanager
-    def _trial(self) -> Iterator[Trial]:
+    def _trial(self, repro: Repro) -> Iterator[Trial]:
         with (
             self.bench.waiting(self.criterion.patience(self.seen)),
-            self.criterion.trial(self.bench, self.repro) as trial,
+            self.criterion.trial(self.bench, repro) as trial,
         ):
             trial.reuse &= not self.criterion.needs_first_compilation
             yield trial
 
-    def _compared(self, trial: Trial, baseline: Baseline) -> Gap | None:
-        if not baseline.add_to(trial, "other"):
-            return None
-        needs_timing = self.criterion.needs_clock and not self.criterion.needs_first_compilation
-        if needs_timing and baseline.shows_in_hlo and trial.ask(compiler.compiles_as_suspect, "other"):
-            return Gap(((1.0, 1.0),))  # XLA has undone it
-        return self.criterion.compare(trial, "other", self.seen)
+    def _compared(self, baseline: Baseline) -> Gap | None:
+        if baseline.needs_own_script and (comparison := baseline.apply(self.program)):
+            with self._trial(self.bench.lift(comparison)) as trial:
+                return self.criterion.compare(trial, "fast", self.seen)
+        with self._trial(self.repro) as trial:
+            if not baseline.add_to(trial, "other"):
+                return None
+            needs_timing = self.criterion.needs_clock and not self.criterion.needs_first_compilation
+            if needs_timing and baseline.shows_in_hlo and trial.ask(compiler.compiles_as_suspect, "other"):
+                return Gap(((1.0, 1.0),))  # XLA has undone it
+            return self.criterion.compare(trial, "other", self.seen)

@@ -1,23 +1,20 @@
 """Chooses the few edits that are worth verifying, from the evidence and from what the explorer adds to it."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from itertools import islice
+from dataclasses import dataclass, field
+from itertools import chain
+from math import inf
 from typing import NamedTuple
 
-from xlamin import policy
-from xlamin.baselines import Barrier, Option
-from xlamin.baselines.base import Baseline, Clues
+from xlamin import baselines, policy
+from xlamin.baselines.base import Baseline
+from xlamin.explore.cures import Cures
 from xlamin.explore.evidence import Evidence, Result
-from xlamin.explore.explorer import Explorer, in_turn
 from xlamin.fix.document import NoEdit
 from xlamin.fix.edits import EDITS
 from xlamin.fix.edits.base import Suspect
 from xlamin.fix.patch import Edit, Patch
-from xlamin.measure import heap
-from xlamin.symptoms import Memory, Run
 
-_MOST_BARRIERS, _MOST_SCREENED = 16, 24  # screening takes only a compilation
 _AS_GOOD = 1.25  # times the cost that the best edit leaves
 
 
@@ -31,7 +28,7 @@ class Offer(NamedTuple):
     @classmethod
     def of(cls, baseline: Baseline, suspect: Suspect, complaint: str) -> "Offer":
         """Raises NoEdit if the baseline cannot be written into the user's source."""
-        edits = tuple(EDITS[type(baseline)](baseline, suspect))
+        edits = tuple(EDITS[baseline.name](baseline, suspect))
         return cls(baseline, edits, Patch.of(edits, suspect.sources.folder, complaint))
 
     @property
@@ -43,103 +40,82 @@ class Offer(NamedTuple):
 
 @dataclass
 class Chooser:
-    """Results gather in the explorer's evidence, so running out of time loses only what was not yet tried."""
+    """Results gather in the evidence, so running out of time loses only what was not yet tried."""
 
     suspect: Suspect
     complaint: str
-    explorer: Explorer
+    cures: Cures
     refusals: dict[Baseline, str] = field(default_factory=dict)  # why each of these has no edit
     _offers: dict[Baseline, Offer] = field(default_factory=dict)
 
+    @property
+    def evidence(self) -> Evidence:
+        return self.cures.original.evidence
+
     def offer(self, baseline: Baseline) -> Offer | None:
-        if type(baseline) in EDITS and baseline not in self._offers and baseline not in self.refusals:
+        if baseline.name in EDITS and baseline not in self._offers and baseline not in self.refusals:
             try:
                 self._offers[baseline] = Offer.of(baseline, self.suspect, self.complaint)
             except NoEdit as why:
                 self.refusals[baseline] = str(why)
         return self._offers.get(baseline)
 
-    def search(self, clues: Clues) -> None:
+    def search(self) -> None:
         """Explores ever wider, until an edit removes most of the symptom."""
-        for result in self._results(clues):
-            # For a grave fault an edit at its line is worth more than an option, so the search goes on.
-            is_last_resort = self.explorer.criterion.is_grave and isinstance(result.baseline, Option)
-            is_enough = result.share_of(self.explorer.seen) >= policy.CURES and result.left < 1 / policy.CLEAR_RATIO
-            if is_enough and not is_last_resort and self.offer(result.baseline):
-                return
-
-    def _results(self, clues: Clues) -> Iterator[Result]:
-        explorer, program = self.explorer, self.suspect.program
-        yield from sorted(explorer.evidence, key=lambda each: each.left)
-        barriers = lambda: self._editable(Barrier().candidates(program, clues))  # noqa: E731
-        if (
-            isinstance(explorer.criterion, Run)
-            and clues.backend == "cpu"
-            and heap.shortfall(explorer.bench, program) <= 1
+        cures = self.cures
+        kinds = [kind for kind in map(baselines.find, EDITS) if cures.fault.symptom in kind.cures]
+        known = sorted(self.evidence, key=lambda each: each.left)
+        for result in chain(
+            known, cures.by_size(self.offer), cures.search(kinds, inf, self._is_wanted, self._is_final)
         ):
-            # Where the time goes on mapping temporaries, their size foretells a barrier's gain, and has no noise.
-            by_size = replace(explorer, criterion=Memory(floor=float("inf")), evidence=Evidence())
-            singles = sorted(by_size.explore(islice(barriers(), _MOST_SCREENED)), key=lambda each: each.left)
-            yield from explorer.explore(each.baseline for each in reversed([*singles[:1], *by_size.combine(singles)]))
-            if self._has_cure():
+            is_clear = cures.share(result) >= policy.CURES and result.left < 1 / policy.CLEAR_RATIO
+            if is_clear and self._is_final(result.baseline):
                 return
-        kinds = (kind() for kind in EDITS if explorer.criterion.name in kind.cures)
-        yield from explorer.explore(in_turn(self._editable(kind.candidates(program, clues)) for kind in kinds))
-        if not self._has_cure():
-            yield from explorer.explore(islice(barriers(), _MOST_BARRIERS))
-        if not self._has_cure():
-            yield from explorer.combine(each for each in explorer.evidence if self.offer(each.baseline))
 
-    def _editable(self, candidates: Iterable[Baseline]) -> Iterator[Baseline]:
+    def _is_wanted(self, baseline: Baseline) -> bool:
         """An option that cannot go on the jit is measured all the same, as it can go in XLA_FLAGS."""
-        return (each for each in candidates if self.offer(each) or isinstance(each, Option))
+        return bool(self.offer(baseline) or baseline.flags)
 
-    def _has_cure(self) -> bool:
-        if self.explorer.criterion.is_grave:
-            return self.has_cure_in_the_function
-        cures = (each for each in self.explorer.evidence if each.share_of(self.explorer.seen) >= policy.CURES)
-        return any(self.offer(each.baseline) for each in cures)
+    def _is_final(self, baseline: Baseline) -> bool:
+        """For a grave fault an edit at its line is worth more than an option, so the search goes on."""
+        return bool(self.offer(baseline)) and not (self.cures.fault.criterion.is_grave and baseline.flags)
 
     @property
     def has_cure_in_the_function(self) -> bool:
         """Returns whether an edit other than an option removes most of the symptom."""
-        cures = (each for each in self.explorer.evidence if each.share_of(self.explorer.seen) >= policy.CURES)
-        return any(self.offer(each.baseline) and not isinstance(each.baseline, Option) for each in cures)
+        cures = (each.baseline for each in self.evidence if self.cures.share(each) >= policy.CURES)
+        return any(self.offer(each) and not each.flags for each in cures)
 
     def best_first(self, most_left: float, others: Iterable[tuple[float, Offer]] = ()) -> Iterator[Offer]:
         """Yields first the plainest of those that are about as good as the best, and then the same of the rest.
 
         `others` are offers that were measured apart from the evidence, each with the share of the cost that it leaves.
         """
-        usable = (each for each in self.explorer.evidence if each.left <= most_left)
+        usable = (each for each in self.evidence if each.left <= most_left)
         rest = [(each.left, offer) for each in usable if (offer := self.offer(each.baseline))]
         rest += (each for each in others if each[0] <= most_left)
         while rest:
             bar = _AS_GOOD * min(left for left, _ in rest)
             best = min(
                 (each for each in rest if each[0] <= bar),
-                key=lambda each: (list(EDITS).index(type(each[1].baseline)), each[1].patch.added_lines, each[0]),
+                key=lambda each: (list(EDITS).index(each[1].baseline.name), each[1].patch.added_lines, each[0]),
             )
             rest.remove(best)
             yield best[1]
 
     def outcomes(self) -> dict[str, str]:
         """Returns in words what came of each edit."""
-        found = {
-            baseline.phrase: f"no edit: {why}"
-            for baseline, why in self.refusals.items()
-            if not isinstance(baseline, Option)
-        }
-        for result in self.explorer.evidence:
+        found = {baseline.phrase: f"no edit: {why}" for baseline, why in self.refusals.items() if not baseline.flags}
+        for result in self.evidence:
             if offer := self._offers.get(result.baseline):
                 found[offer.how] = self.effect(result)
-            elif isinstance(result.baseline, Option):
+            elif result.baseline.flags:
                 found[result.baseline.phrase] = self.effect(result)
         return found
 
     def effect(self, result: Result) -> str:
         if not result.is_usable:
             return f"it fails ({result.failure})" if result.failure else "it gives other values"
-        if self.explorer.criterion.is_grave:
+        if self.cures.fault.criterion.is_grave:
             return "the fault goes" if result.left < 1 else "the fault stays"
         return f"{1 / result.left:.2f}x"

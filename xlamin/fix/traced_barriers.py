@@ -5,32 +5,26 @@ A barrier that is put into the captured Program misses that one, and it may be t
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 
-from xlamin.baselines import Barrier
+from xlamin.baselines.barrier import Barrier
 from xlamin.baselines.copies import reads_before_updates
 from xlamin.capture.recording import Variant
 from xlamin.capture.tracing import TraceRequest
+from xlamin.explore.fault import Fault
+from xlamin.explore.retracing import Retracer
 from xlamin.fix.choose import Chooser, Offer
 from xlamin.program.shortening import cut_lengths
-from xlamin.symptoms import Run
-from xlamin.symptoms.verdict import Effort
-from xlamin.triage.findings import Fault
-from xlamin.triage.retracing import Retracer
-from xlamin.worker.client import WorkerFailure
 
 _MOST_READS = 4
 
 
 def measured(chooser: Chooser, retracer: Retracer, variant: Variant, fault: Fault) -> Iterator[tuple[float, Offer]]:
     """Yields each patch with the share of the time that it leaves."""
-    bench, request = chooser.explorer.bench, TraceRequest(variant.file, trips=cut_lengths(fault.original))
-    sites = reads_before_updates(fault.original, fault.kernels)
+    request = TraceRequest(variant.file, trips=cut_lengths(fault.original))
+    sites = reads_before_updates(fault.original, fault.kernels) if fault.criterion.is_paid_in_each_call else ()
     offers = filter(None, (chooser.offer(Barrier(at=tuple(sorted(site.values)))) for site in sites))
     for offer in islice({offer.patch.diff: offer for offer in offers}.values(), _MOST_READS):
         before, after = retracer.lower(request), retracer.lower(request, offer.patch.contents)
         if not (before.error or after.error):
-            with suppress(WorkerFailure):
-                seen = Run().observe(bench, bench.lift(retracer.comparison(before, after)), Effort.QUICK)
-                yield 1 / (seen.ratio or 1), offer
+            yield chooser.cures.as_traced(retracer.comparison(before, after)).left, offer

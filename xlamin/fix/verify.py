@@ -6,10 +6,11 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from xlamin.baselines import Donated, Option, Respelled, Rewritten, Select, Unrolled
 from xlamin.capture.recording import Function, Recording, Variant
 from xlamin.capture.tracing import TraceRequest, Transformation
 from xlamin.explore.evidence import Result
+from xlamin.explore.fault import Fault
+from xlamin.explore.retracing import Retracer
 from xlamin.fix.choose import Offer
 from xlamin.fix.sources import Sources
 from xlamin.measure.bench import Bench, Trial
@@ -19,12 +20,10 @@ from xlamin.program.comparison import Comparison
 from xlamin.program.graph import walk
 from xlamin.program.shortening import cut_lengths, with_fewer_trips
 from xlamin.program.sites import stack_of
-from xlamin.symptoms import Run
+from xlamin.symptoms import COSTS
+from xlamin.symptoms.effort import Effort
 from xlamin.symptoms.equality import difference
-from xlamin.symptoms.gap import GapCriterion
-from xlamin.symptoms.verdict import Effort, Gap, Holds, Rejected, Seen, Unsure, Verdict
-from xlamin.triage.findings import Fault
-from xlamin.triage.retracing import Retracer
+from xlamin.symptoms.verdict import Gap, Holds, Rejected, Seen, Unsure, Verdict
 from xlamin.worker.client import WorkerFailure
 from xlamin.worker.runner import script
 
@@ -73,24 +72,19 @@ class Verifier:
             return Unsure(f"it could not be measured ({failure.first_line})")
         if self.bench.setup.target:
             self.caveats.append(_FOR_TARGET)
-        if self.share_of_trips < 1 and not isinstance(self.offer.baseline, Unrolled):
+        if self.share_of_trips < 1 and not self.offer.baseline.needs_all_trips:
             self.caveats.append("Its call is long, so these are the times of the first trips of its loops.")
         return Holds(seen)
 
     @property
     def _has_helper(self) -> bool:
         """A helper computes by other ops. The other edits leave the ops as they are."""
-        baseline = self.offer.baseline
-        return (
-            not baseline.keeps_arithmetic
-            if isinstance(baseline, Rewritten)
-            else isinstance(baseline, Respelled | Select)
-        )
+        return not self.offer.baseline.keeps_arithmetic
 
     def _patched(self) -> Comparison:
         """Returns the function before and after the patch."""
         offer = self.offer
-        if not isinstance(offer.baseline, Donated | Option):  # those change the jit, and not what it traces
+        if not offer.baseline.changes_only_the_jit:
             unchanged = self.retracer.lower(TraceRequest(self.variant.file))
             if not unchanged.error:
                 if unchanged.file != self.variant.file:
@@ -109,15 +103,16 @@ class Verifier:
     def _traced(self, variant: Variant, transformation: Transformation | None) -> Comparison | None:
         """Lowers both forms. Returns None if there is nothing to run, and refuses a patch that changes a type."""
         only_types = transformation is not None and not self._has_helper
-        is_shortened = variant is self.variant and not isinstance(self.offer.baseline, Unrolled)
+        is_shortened = variant is self.variant and not self.offer.baseline.needs_all_trips
         trips = cut_lengths(self.fault.original) if is_shortened else ()
         request = TraceRequest(variant.file, (), transformation, only_types, trips)
         before = self.retracer.lower(request)
         if before.error:  # such as a while loop under grad, which no use can have either
             return None
-        if isinstance(self.offer.baseline, Rewritten):  # a vmap that the script has already made is not made again
-            request = replace(request, substitutions=self.offer.baseline.substitutions)
-        request = replace(request, decorator=self.offer.edits[0].decorator)
+        # A vmap that the script has already made is not made again, so the tracer must substitute there.
+        request = replace(
+            request, substitutions=self.offer.baseline.substitutions, decorator=self.offer.edits[0].decorator
+        )
         patched = self.retracer.lower(request, self.offer.patch.contents)
         if patched.error:
             raise _Refused(Rejected(f"tracing its {_WORDS[transformation]} fails with {patched.error}"))
@@ -138,8 +133,7 @@ class Verifier:
     def _gain(self, comparison: Comparison) -> Gap:
         self._compare(comparison, None, self.function)
         self.bench.close_workers()
-        criterion = type(self.fault.criterion)()
-        assert isinstance(criterion, GapCriterion)
+        criterion = COSTS[self.fault.symptom]()
         seen = criterion.observe(self.bench, self.bench.lift(comparison), Effort.FINAL)
         ratio, is_exact = seen.ratio or 0.0, not self.fault.criterion.needs_clock
         if ratio < criterion.floor:
@@ -157,7 +151,10 @@ class Verifier:
                 bench.waiting(fault.criterion.patience(fault.seen)),
             ):
                 trial.add("cured", comparison)
-                if Result(self.offer.baseline.choice, fault.criterion.compare(trial, "cured", fault.seen)).left == 1:
+                if (
+                    Result(self.offer.baseline.choice, fault.criterion.compare(trial, "cured", fault.in_original)).left
+                    == 1
+                ):
                     raise _Refused(Rejected("the fault stays in a fresh process"))
                 is_comparable = trial.has_fast and trial.worker_of("fast") is trial.own
                 if is_comparable and difference(trial, "cured", "fast"):
@@ -184,7 +181,9 @@ class Verifier:
             return 0.0
         compiling = function.compile_seconds / max(1, function.compilations), trial.first_call("fast")
         calling = [0.0, 0.0]
-        if function is not self.function or not isinstance(self.fault.criterion, Run):  # that gain is measured later
+        if (
+            function is not self.function or not self.fault.criterion.is_paid_in_each_call
+        ):  # that gain is measured later
             calling = [trial.ask(script.block, side, seconds=0.05, least=3)[0] for side in ("slow", "fast")]
         for what, (old, new) in zip(_NOTICEABLE, (compiling, calling)):
             if new > _DEARER * old and new - old > _NOTICEABLE[what]:
@@ -202,7 +201,7 @@ class Verifier:
             if variant.setup == self.variant.setup and (comparison := self._traced(variant, None)):
                 lost += variant.calls * self._compare(comparison, None, function)
         if (
-            isinstance(self.fault.criterion, Run)
+            self.fault.criterion.is_paid_in_each_call
             and isinstance(seen, Gap)
             and lost > seen.gap * max(1, self.variant.calls)
         ):

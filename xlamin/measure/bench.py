@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from platform import libc_ver
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from msgspec.structs import replace
@@ -59,6 +60,7 @@ class Bench:
         self._workers: dict[tuple[str | None, int], Worker] = {}
         self._loads = 0
         self._is_spoiled = False
+        self._has_warm_heap = False
 
     @property
     def own_version(self) -> str | None:
@@ -89,6 +91,22 @@ class Bench:
             self.close_workers()
         self.setup = setup
 
+    @contextmanager
+    def heap_kept_warm(self, is_wanted: bool = True) -> Iterator[bool]:
+        """Has the long-lived workers reuse the memory that they free, so that no call pays for page faults.
+
+        It gives whether they do, as that takes glibc.
+        """
+        self._has_warm_heap = is_wanted and self.setup.platform == "cpu" and libc_ver()[0] == "glibc"
+        if self._has_warm_heap:
+            self.close_workers()
+        try:
+            yield self._has_warm_heap
+        finally:
+            if self._has_warm_heap:
+                self.close_workers()
+            self._has_warm_heap = False
+
     def server(self, version: str | None = None) -> ForkServer:
         """The first call returns at once, while the server imports jax."""
         backend = self.setup.platform
@@ -104,6 +122,8 @@ class Bench:
         key = version, devices  # a process keeps the count of CPU devices that it began with
         if key not in self._workers or not self._workers[key].alive:
             self._workers[key] = worker = Worker(self.server(version))
+            if self._has_warm_heap:
+                self.call(worker, machine.keep_freed_memory)
             if self.setup.xla_flags or self.setup.config:
                 # A script applies these too, but the first request may start the backend without loading one.
                 self.call(worker, device.apply_settings, self.setup.xla_flags, self.setup.config)

@@ -15,7 +15,8 @@ from xlamin.program.size import host_dispatches, op_count
 from xlamin.worker.client import WorkerFailure
 from xlamin.worker.runner import compiler, script
 
-_LONG_SECONDS, _MANY_OPS = 0.1, 100_000  # either averages out a burst of load within one call
+# For a profile. The more calls it has, the surer it is that each kernel ran once undisturbed.
+_MOST_CALLS, _MOST_SECONDS, _MOST_EVENTS = 10, 0.6, 200_000
 
 
 class Compilation(Struct, frozen=True):
@@ -51,9 +52,10 @@ def first_run(bench: Bench, program: Program, *, with_passes: bool = False, only
             run.fits = run.footprint.fits or bool(bench.setup.target)
             if run.fits and not (bench.setup.target or only_compile):
                 run.seconds = trial.ask(script.block, "slow", seconds=0.02, least=2)[0]
-                run.kernels = profile_in(
-                    trial, module, is_long=run.seconds > _LONG_SECONDS or host_dispatches(program.ops) > _MANY_OPS
+                calls = min(
+                    _MOST_CALLS, _MOST_SECONDS / run.seconds, _MOST_EVENTS / max(1, host_dispatches(program.ops))
                 )
+                run.kernels = profile_in(trial, module, max(1, int(calls)))
     except WorkerFailure as failure:
         failure.compiled |= run.footprint is not None  # a failure knows only of its own request
         run.failure = None if run.seconds else failure

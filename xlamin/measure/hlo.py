@@ -41,7 +41,7 @@ class Instruction:
 
 
 class Optimized:
-    """The module is that of `Bench.lift_scoped(program)`, whose metadata names the Program's ops."""
+    """Holds a compiled module. If it is that of a scoped lift, its metadata names the Program's ops."""
 
     def __init__(self, text: str, program: Program) -> None:
         found = list(_COMPUTATION.finditer(text))
@@ -71,6 +71,19 @@ class Optimized:
                     for name in _NAME.findall(names):
                         yield from self.scheduled(name)
 
+    @cached_property
+    def in_loops(self) -> set[str]:
+        return self._names_within("while")
+
+    @cached_property
+    def fused(self) -> set[str]:
+        return self._names_within("fusion")
+
+    def _names_within(self, opcode: str) -> set[str]:
+        callers = (each for each in self.instructions.values() if each.opcode == opcode)
+        called = {name for caller in callers for name in self.callees(caller)}
+        return {each.name for name in called for each in self.computations.get(name, ())}
+
     def ops(self, instruction: Instruction) -> list[Op]:
         """The costliest first, and then the loops around them."""
         if instruction.name not in self._ops_behind:
@@ -93,7 +106,11 @@ class Optimized:
             return []
         (kind, growth), array = _REBUILT[instruction.opcode], _ARRAY.search(instruction.type)
         size = math.prod(map(int, re.findall(r"\d+", array[3]))) if array else 0
-        return [op for op in self._unnamed_ops if op.kind == kind and size / growth <= math.prod(op.type.shape) <= size]
+        alike = [op for op in self._unnamed_ops if op.kind == kind]
+        of_that_size = [op for op in alike if size / growth <= math.prod(op.type.shape) <= size]
+        return of_that_size or (
+            alike if instruction.opcode == "convolution" else []
+        )  # groups may be masked in a larger one
 
     @cached_property
     def _unnamed_ops(self) -> list[Op]:

@@ -44,10 +44,12 @@ def _kernels_without_hoisting(bench: Bench, program: Program) -> list[Kernel]:
     ):
         trial.add_options("opened", _OPENED)
         trial.ask(script.rename, {"slow": "opened"})
-        return profile_in(trial, Optimized(trial.ask(compiler.optimized), program), is_long=True)
+        return profile_in(trial, Optimized(trial.ask(compiler.optimized), program), calls=3)
     return []
 
 
 def _as_part(part: Kernel, loop: Kernel, share: float) -> Kernel:
     name = f"{part.name}, in the loop {loop.name}"
-    return replace(part, name=name, seconds=share * loop.seconds, share=share * loop.share, work=Work())
+    seconds = share * loop.seconds
+    runs = part.runs * seconds / part.seconds  # the part was profiled with fewer trips
+    return replace(part, name=name, seconds=seconds, share=share * loop.share, work=Work(), runs=runs)

@@ -1,20 +1,20 @@
 """Where a jitted Program's time goes: its kernels, and the ops and source lines behind them."""
 
-from collections.abc import Sequence
-
 from msgspec import Struct
 
 from xlamin import policy
 from xlamin.measure.bench import Trial
 from xlamin.measure.hlo import Instruction, Optimized, sources_of, without_metadata
+from xlamin.measure.marks import Mark, computed_in, marks_of
 from xlamin.measure.work import Peak, Work, work_of
 from xlamin.program.cost import cost
-from xlamin.program.graph import CONTROL_FLOW, Op, Program, Source, walk
+from xlamin.program.graph import Op, Source
 from xlamin.program.locations import is_users_file
 from xlamin.worker.runner import compiler
 
-_CALLS = 3
 UNNAMED = "(kernels that the profiler did not name)"
+# HLO's names for StableHLO's ops, where they differ.
+_OPCODES = {"dot_general": "dot", "broadcast_in_dim": "broadcast"}
 _TOUCH_A_PART = ("gather", "scatter", "slice", "dynamic-slice", "dynamic-update-slice")
 
 
@@ -29,19 +29,21 @@ class Kernel(Struct, frozen=True):
     hlo: str
     work: Work = Work()  # in a call; none where it is not known
     library_line: str = ""  # behind the first of the sources, where that calls a library
+    runs: float = 1.0  # in a call
+    marks: tuple[Mark, ...] = ()  # of its costliest op, the most particular first
 
     def is_near(self, peak: Peak) -> bool:
         """Returns whether it computes or moves data so fast that no spelling of the same work could gain much."""
         return self.seconds > 0 and peak.share(self.work, self.seconds) > policy.NEAR_PEAK_SHARE
 
 
-def profile_in(trial: Trial, module: Optimized, *, is_long: bool = False) -> list[Kernel]:
+def profile_in(trial: Trial, module: Optimized, calls: int) -> list[Kernel]:
     """Returns the kernels of the trial's suspect, hottest first, or none if the profile names none.
 
     The trial is of a scoped lift, and the module is its suspect. Time that belongs to no instruction of the module
     is one Kernel, called UNNAMED, so that the other shares stay true.
     """
-    events = trial.ask(compiler.profile, 1 if is_long else _CALLS)
+    events = trial.ask(compiler.profile, calls)
     timed = [module.instructions[name] for name in events if name in module.instructions]
     # A loop's event spans those of its body, where they have their own.
     leaves = [each for each in timed if not any(inner.name in events for inner in _within(module, each))]
@@ -53,34 +55,12 @@ def profile_in(trial: Trial, module: Optimized, *, is_long: bool = False) -> lis
     return sorted(kernels, key=lambda kernel: -kernel.seconds)
 
 
-def hottest_op(found: Sequence[Kernel], program: Program) -> tuple[Op, float] | None:
-    """The costliest op of the hottest kernel, and about its own share. Kernels of one op of the source count as one."""
-    ops = {op.id: op for op in walk(program.ops, CONTROL_FLOW)}
-    groups: dict[tuple[str, str], list[tuple[Kernel, list[Op]]]] = {}
-    for kernel in found:
-        if fused := [ops[id] for id in kernel.ops if id in ops]:
-            groups.setdefault(_origin(fused[0]), []).append((kernel, fused))
-    if not groups:
-        return None
-    origin, group = max(groups.items(), key=lambda each: sum(kernel.share for kernel, _ in each[1]))
-
-    def own_part(fused: list[Op]) -> float:
-        whole = sum(map(cost, fused))
-        return sum(cost(op) for op in fused if _origin(op) == origin) / whole if whole else 1.0
-
-    return group[0][1][0], sum(kernel.share * own_part(fused) for kernel, fused in group)
-
-
-def _origin(op: Op) -> tuple[str, str]:
-    return op.kind, str(op.source)
-
-
 def _within(module: Optimized, instruction: Instruction) -> list[Instruction]:
     return [each for name in module.callees(instruction) for each in module.computations.get(name, ())]
 
 
 def _kernel(module: Optimized, instruction: Instruction, seconds: float, runs: float, total: float) -> Kernel:
-    ops = module.blamed_ops(instruction)
+    ops, marks = _ops_and_marks(module, instruction)
     work = _work(module, instruction)
     return Kernel(
         instruction.name,
@@ -91,7 +71,27 @@ def _kernel(module: Optimized, instruction: Instruction, seconds: float, runs: f
         without_metadata(module.text(instruction)),
         Work(runs * work.flops, runs * work.bytes),
         _library_line(next((op.source for op in ops if op.source), None)),
+        runs,
+        tuple(marks),
     )
+
+
+def _ops_and_marks(module: Optimized, kernel: Instruction) -> tuple[list[Op], list[Mark]]:
+    """Returns the ops behind a kernel, first that on which it probably spends most, and what is seen of that one."""
+    ops = module.blamed_ops(kernel)
+    if kernel.opcode == "copy" or not ops:
+        return ops, marks_of(module, kernel, 1.0)
+    # A small loop runs as one kernel.
+    parts = module.scheduled(module.callees(kernel)[0]) if kernel.opcode == "call" else [kernel]
+    own: dict[int, tuple[float, Instruction]] = {}
+    for instruction, times in (each for part in parts for each in computed_in(module, part)):
+        for op in module.ops(instruction)[:1]:
+            # An instruction that only lays out an op's operand bears that op's name too.
+            if _OPCODES.get(op.kind, op.kind) == instruction.opcode.replace("-", "_"):
+                own[op.id] = max(own.get(op.id, (0.0, instruction)), (times, instruction), key=lambda each: each[0])
+    lead = max(ops, key=lambda op: cost(op) * max(1.0, own[op.id][0] if op.id in own else 1.0))
+    marks = marks_of(module, own[lead.id][1], own[lead.id][0]) if lead.id in own else []
+    return [lead, *(op for op in ops if op is not lead)], marks
 
 
 def _work(module: Optimized, instruction: Instruction) -> Work:

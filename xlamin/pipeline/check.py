@@ -1,4 +1,4 @@
-"""capture → triage."""
+"""Runs `check`: captures the script, examines its functions, and keeps the measurements for the next command."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from xlamin import scratch
 from xlamin.capture.recording import CaptureFolder
 from xlamin.capture.target import Target
+from xlamin.explore.record import Record
 from xlamin.measure.bench import Bench
 from xlamin.measure.budget import Budget
 from xlamin.pipeline.regression import examine
@@ -24,12 +25,14 @@ def check(subject: Subject, request: Request, progress: Progress) -> Triage:
         folder = CaptureFolder(work)
         with Bench(Setup(), folder.store, budget) as bench:
             bench.server()  # it imports jax while the script does
-            recording = None
+            recording, record = None, Record(is_written=True)
             try:
                 with captured(subject, folder, request, budget, progress) as (recording, retracer):
                     progress.account(recording)
-                    return examine(bench, folder, recording, request.question, progress.say, retracer)
+                    return examine(bench, folder, recording, request.question, progress.say, retracer, record)
             except KeyboardInterrupt:
                 if recording is None:  # the script itself was interrupted
                     progress.account(folder.recording())
                 raise
+            finally:
+                record.save()

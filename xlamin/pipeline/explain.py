@@ -1,22 +1,22 @@
 """bundle → culprit, kernels, workaround, versions → bundle."""
 
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 from packaging.version import Version
 
-from xlamin import baselines, policy, scratch
-from xlamin.baselines.base import Clues
+from xlamin import policy, scratch
 from xlamin.errors import XlaminError
 from xlamin.explain.culprits import find_culprits
 from xlamin.explain.kernels import duplicated_work, lost_kernels, named_first, unasked_exchange
 from xlamin.explain.variants import Variants
 from xlamin.explain.versions import Verdict, Versions, run_under
 from xlamin.explain.workarounds import workarounds
-from xlamin.explore.explorer import Explorer, in_turn
+from xlamin.explore.cures import Cures
+from xlamin.explore.explorer import Explorer
+from xlamin.explore.fault import Fault
 from xlamin.measure.bench import Bench
 from xlamin.measure.budget import Budget
 from xlamin.measure.collectives import collectives
@@ -30,9 +30,8 @@ from xlamin.report.bundle import Bundle
 from xlamin.report.folder import WORK, locked
 from xlamin.report.record import Report
 from xlamin.search.checkpoint import Checkpoints
-from xlamin.symptoms import Run
-from xlamin.symptoms.verdict import Effort, Holds
-from xlamin.triage.findings import Fault
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.verdict import Holds
 from xlamin.worker import environments
 
 EXPLAIN_SECONDS = 90.0
@@ -68,9 +67,7 @@ def explain(folder: Path, versions: Sequence[str], progress: Progress) -> Report
             if report.culprits is None or not versions:
                 absence = _why_not_reproduced(bench, bundle, report, progress)
                 if not absence:
-                    find_causes(
-                        bench, bundle, report, program, fault, fault.explorer(bench) if fault else None, progress
-                    )
+                    find_causes(bench, bundle, report, program, Cures(bench, fault) if fault else None, progress)
                 elif versions:
                     progress.say(absence)
                 else:
@@ -91,15 +88,16 @@ def find_causes(
     bundle: Bundle,
     report: Report[Any],
     program: Program,
-    fault: Fault[Any] | None,
-    original: Explorer | None,
+    cures: Cures | None,
     progress: Progress,
 ) -> None:
+    """`cures` are those of the original function, which a bundle may have lost."""
+    fault = cures.fault if cures else None
     criterion = fault.criterion if fault else report.criterion
     if not criterion.runs_program:
         return
     with bench.budget.at_most(EXPLAIN_SECONDS):
-        if isinstance(criterion, Run):
+        if criterion.is_paid_in_each_call:
             suspect = suspect_of(program)
             run = first_run(bench, suspect)
             kernels, exchange = named_first(run.kernels), unasked_exchange(run.gathering, collectives(bench, suspect))
@@ -110,7 +108,7 @@ def find_causes(
         with bench.budget.at_most(bench.budget.left * _CULPRIT_SHARE):
             explorer = Explorer.for_cures(bench, criterion, bundle.repro(report), report.reduced)
             least = policy.HELPS * (report.same_fault.original if report.same_fault else 1.0)  # it may be a part
-            report.culprits, report.culprit_search = find_culprits(explorer, original, least)
+            report.culprits, report.culprit_search = find_culprits(explorer, cures.original if cures else None, least)
         progress.say("Trying other sizes and dtypes")
         with (
             bench.budget.at_most(bench.budget.left * _VARIANTS_SHARE),
@@ -120,22 +118,20 @@ def find_causes(
             baseline = fault.other_way if fault else report.other_way
             for variant in Variants(bench, report.criterion, baseline, program).measured():
                 report.variants.append(variant)
-        if fault and original:
+        if cures:
             progress.say("Measuring workarounds on the original function")
-            _add_workarounds(fault, original, report)
+            _add_workarounds(cures, report)
 
 
-def _add_workarounds(fault: Fault[Any], explorer: Explorer, report: Report[Any]) -> None:
+def _add_workarounds(cures: Cures, report: Report[Any]) -> None:
     """The culprits have been tried on the original function. Other cures are, only if no narrow one is known."""
-    bench = explorer.bench
+    budget, fault = cures.bench.budget, cures.fault
     report.original_kernels = [replace(kernel, hlo="") for kernel in fault.kernels[:_MOST_KERNELS]]
-    with bench.budget.at_most(bench.budget.left):
-        program, clues = suspect_of(fault.original), Clues(fault.kernels, bench.setup.backend)
-        untried = explorer.explore(in_turn(kind.candidates(program, clues) for kind in baselines.curing(fault.symptom)))
-        for result in chain(explorer.evidence, untried):
-            if result.baseline.is_narrow and result.share_of(explorer.seen) >= policy.CURES:
+    with budget.at_most(budget.left):
+        for result in cures.search(cures.kinds, policy.EXPLORING_SECONDS[1]):
+            if result.baseline.is_narrow and cures.share(result) >= policy.CURES:
                 break
-    report.workarounds = workarounds(fault, explorer)
+    report.workarounds = workarounds(fault, cures.original)
 
 
 def _try_versions(bench: Bench, bundle: Bundle, report: Report[Any], names: Sequence[str], progress: Progress) -> None:

@@ -9,11 +9,13 @@ from typing import Any
 import jax
 
 from xlamin import policy, scratch
-from xlamin.baselines import Option, Rewritten
-from xlamin.baselines.base import Clues
 from xlamin.capture.recording import CaptureFolder, Function, Recording, Variant
 from xlamin.capture.target import Target
 from xlamin.errors import XlaminError
+from xlamin.explore.cures import Cures
+from xlamin.explore.fault import Fault
+from xlamin.explore.record import Record
+from xlamin.explore.retracing import Retracer
 from xlamin.fix import traced_barriers
 from xlamin.fix.choose import Chooser, Offer
 from xlamin.fix.document import NoEdit
@@ -27,10 +29,8 @@ from xlamin.measure.bench import Bench
 from xlamin.measure.budget import Budget, OutOfTime
 from xlamin.pipeline.request import Progress, Request, captured, checked_question
 from xlamin.program.comparison import Setup
-from xlamin.symptoms import Mismatch
 from xlamin.symptoms.verdict import Holds, Unsure
-from xlamin.triage.findings import Fault, Finding, Triage
-from xlamin.triage.retracing import Retracer
+from xlamin.triage.findings import Finding, Triage
 from xlamin.triage.triage import triage
 
 _TRIAGE_SHARE, _CHOOSING_SHARE = 0.35, 0.5  # of the time that is left
@@ -58,8 +58,11 @@ def fix(target: Target, request: Request, progress: Progress) -> Outcome:
         with captured(target, folder, request, budget, progress) as (recording, retracer):
             assert retracer
             found = Triage(missed=["Time ran out before anything was measured. Raise --budget."])
+            record = Record(is_written=False)
             with budget.at_most(_TRIAGE_SHARE * budget.left):
-                found = triage(bench, folder, recording, request.question, progress.say, retracer)
+                found = triage(bench, folder, recording, request.question, progress.say, retracer, record)
+            for line in record.words:
+                progress.say(line)
             outcome = Outcome(findings=found.findings, missed=found.missed)
             fixer = _Fixer(bench, retracer, recording, _sources(target), progress, outcome)
             try:
@@ -101,7 +104,7 @@ class _Fixer:
         function, fault, variant = finding.origin, finding.measured, finding.variant
         if finding.count and any(signature.new_function for signature in function.signatures):
             self._hoist(function)
-        if not (fault and variant and type(fault.criterion) in GOALS):
+        if not (fault and variant and fault.symptom in GOALS):
             return
         outcome, name = self.outcome, function.name
         self.bench.use(variant.setup)
@@ -121,7 +124,7 @@ class _Fixer:
             verdict = verifier.verify()
             if isinstance(verdict, Holds):
                 outcome.patch, outcome.function = offer.patch, name
-                outcome.gain = GOALS[type(fault.criterion)].words(verdict.seen)
+                outcome.gain = GOALS[fault.symptom].words(fault.criterion, verdict.seen)
                 compared = f", with the same {', '.join(verifier.checked)}" if verifier.checked else ""
                 outcome.notes = [f"Verified in fresh processes{compared}.", *dict.fromkeys(verifier.caveats)]
                 return
@@ -145,20 +148,18 @@ class _Fixer:
         """Yields the patches that are worth verifying, the best first."""
         bench, name, setup = self.bench, finding.function, variant.setup
         self.progress.say(f"Trying edits of {name}")
-        suspect = Suspect(
-            finding.origin, fault.original, self.sources, variant.replaced, isinstance(fault.criterion, Mismatch)
-        )
-        complaint = f"{GOALS[type(fault.criterion)].complaint} on jax {jax.__version__} ({setup.backend})"
-        if isinstance(rewritten := finding.baseline, Rewritten):
+        suspect = Suspect(finding.origin, fault.original, self.sources, variant.replaced, fault.symptom == "mismatch")
+        complaint = f"{GOALS[fault.symptom].complaint} on jax {jax.__version__} ({setup.backend})"
+        if (rewritten := finding.baseline) and rewritten.substitutions:
             try:
                 yield Offer.of(rewritten, suspect, complaint)
             except NoEdit as why:
                 self.outcome.tried[name, rewritten.phrase] = f"no edit: {why}"
             return
-        chooser, is_complete = Chooser(suspect, complaint, fault.explorer(bench)), False
+        chooser, is_complete = Chooser(suspect, complaint, Cures(bench, fault)), False
         traced: list[tuple[float, Offer]] = []
         with bench.budget.at_most(_CHOOSING_SHARE * bench.budget.left):
-            chooser.search(Clues(fault.kernels, setup.backend, line=finding.source if finding.is_grave else None))
+            chooser.search()
             if not chooser.has_cure_in_the_function:
                 traced += traced_barriers.measured(chooser, self.retracer, variant, fault)
             is_complete = True
@@ -169,9 +170,9 @@ class _Fixer:
         yield from chooser.best_first(1 / policy.WORTH_REPORTING, traced)
 
     def _advise_flags(self, name: str, variant: Variant, chooser: Chooser) -> None:
-        for result in sorted(chooser.explorer.evidence, key=lambda each: each.left):
+        for result in sorted(chooser.evidence, key=lambda each: each.left):
             option = result.baseline
-            if isinstance(option, Option) and result.left <= 1 / policy.WORTH_REPORTING and not chooser.offer(option):
+            if option.flags and result.left <= 1 / policy.WORTH_REPORTING and not chooser.offer(option):
                 self.outcome.advice += [
                     f"An option helps {name} ({chooser.effect(result)}). "
                     f"It cannot go on the jit, as {chooser.refusals[option]}. Set it for the whole run:",

@@ -11,6 +11,9 @@ import msgspec
 from xlamin.capture.recording import CaptureFolder
 from xlamin.capture.target import Target
 from xlamin.errors import XlaminError
+from xlamin.explore import page_faults
+from xlamin.explore.fault import Fault
+from xlamin.explore.record import Record
 from xlamin.measure.bench import Bench
 from xlamin.measure.budget import Budget
 from xlamin.measure.fidelity import mislifted, with_embedded
@@ -25,8 +28,7 @@ from xlamin.report.folder import claimed, default_folder
 from xlamin.report.invocation import Invocation
 from xlamin.report.record import Report
 from xlamin.search.checkpoint import Checkpoints, Origin
-from xlamin.search.marks import with_heap_examined
-from xlamin.triage.findings import Fault, Triage
+from xlamin.triage.findings import Finding, Triage
 
 _TRIAGE_SHARE = 0.6
 
@@ -37,6 +39,7 @@ class Outcome:
     triage: Triage | None = None  # None after a resume
     folder: Path | None = None
     report: Report | None = None
+    reduced: Finding | None = None
 
     @property
     def complete(self) -> bool:
@@ -46,7 +49,7 @@ class Outcome:
         if not self.report or not self.folder:
             yield from summary.of_nothing(self.triage or Triage(), invocation)
             return
-        yield from summary.of_the_rest(self.triage or Triage(), invocation)
+        yield from summary.of_the_rest(self.triage or Triage(), self.reduced, invocation)
         if self.report.confirmed:
             yield from summary.of_bundle(self.report, self.folder, invocation)
         else:
@@ -57,13 +60,13 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
     if isinstance(subject, Target) and subject.kind == "log":
         raise XlaminError(f"{subject.name} is not a script, a notebook or a module of IR. For a log, use xlamin check.")
     budget, origin = Budget(request.budget), _origin(subject, request)
-    question = replace(checked_question(request.question), only_worst=True, wants_draft=True)
+    question = replace(checked_question(request.question), only_worst=not _line_of(request.cause), wants_draft=True)
     folder = request.output or default_folder(name, resume=request.resume)
     with (
         claimed(folder, resume=request.resume) as work,
         Bench(Setup(), CaptureFolder(work.resolve()).store, budget) as bench,
     ):
-        checkpoints, found = Checkpoints(work), None
+        checkpoints, found, worst = Checkpoints(work), None, None
         if checkpoints.exists():
             _refuse_if_changed(checkpoints.read().origin, origin)
             if (folder / "issue.md").exists():
@@ -73,23 +76,49 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
                 return Outcome("confirmed", None, folder, bundle.confirmed_report())
             progress.say(f"Resuming in {folder}")
         else:
-            stored = CaptureFolder(work.resolve())
+            stored, record = CaptureFolder(work.resolve()), Record(is_written=False)
             bench.server()  # it imports jax while the script does
             with (
                 captured(subject, stored, request, budget, progress) as (recording, retracer),
                 budget.at_most(_TRIAGE_SHARE * budget.left),
             ):
-                found = examine(bench, stored, recording, question, progress.say, retracer)
+                found = examine(bench, stored, recording, question, progress.say, retracer, record)
             assert found
-            if not (worst := next((each for each in found.findings if each.fault), None)) or not worst.fault:
+            if not (worst := _chosen(found, request.cause)) or not worst.fault:
                 return Outcome("nothing", found)
-            for line in [*found.notes, f"Found: {worst.claim}"]:
+            for line in [*record.words, *found.notes, f"Found: {worst.claim}"]:
                 progress.say(line)
-            fault = with_heap_examined(bench, _embed_mislifted_ops(bench, worst.fault, progress))
+            fault = _cause_of(bench, _embed_mislifted_ops(bench, worst.fault, progress), request.cause)
             checkpoints.start(origin, _anonymized(fault) if request.anonymize else fault, budget.spent)
         reduction = Reduction(bench, Bundle(folder), checkpoints, origin, progress, resumed=not found)
         report = reduction.run(request.explain, request.jobs)
-        return Outcome("confirmed" if report.confirmed else "unconfirmed", found, folder, report)
+        return Outcome("confirmed" if report.confirmed else "unconfirmed", found, folder, report, worst)
+
+
+def _line_of(cause: str | None) -> str | None:
+    return None if cause in (page_faults.PAGE_FAULTS, page_faults.WARM_HEAP) else cause
+
+
+def _chosen(found: Triage, cause: str | None) -> Finding | None:
+    """Returns the worst finding that can be reduced, or else the one at the line that the user named."""
+    faulty = [each for each in found.findings if each.fault]
+    if not (line := _line_of(cause)) or not faulty:
+        return next(iter(faulty), None)
+    for finding in faulty:
+        if finding.source and line in (str(finding.source), str(finding.source.line)):
+            return finding
+    lines = ", ".join(dict.fromkeys(str(each.source) for each in faulty))
+    raise XlaminError(f"No fault was found at {line}. Give --cause one of these lines, or leave it out: {lines}.")
+
+
+def _cause_of(bench: Bench, fault: Fault, cause: str | None) -> Fault:
+    """Returns the largest cause of the fault's gap, or else the one that the user named."""
+    causes = page_faults.causes(bench, fault)
+    if cause is None or _line_of(cause):
+        return causes[0]
+    if named := next((each for each in causes if each.part and each.part.name == cause), None):
+        return named
+    raise XlaminError(f"This gap does not divide into page faults and the rest. Leave out --cause {cause}.")
 
 
 def _origin(subject: Subject, request: Request) -> Origin:
@@ -97,6 +126,7 @@ def _origin(subject: Subject, request: Request) -> Origin:
         "backend": request.backend,
         "target": request.target,
         "anonymize": request.anonymize,
+        "cause": request.cause,
     }
     options = {name: str(value) for name, value in asked.items() if value}
     releases = f"jax {version('jax')}, jaxlib {version('jaxlib')}"
@@ -134,4 +164,4 @@ def _embed_mislifted_ops(bench: Bench, fault: Fault, progress: Progress) -> Faul
 def _anonymized(fault: Fault) -> Fault:
     programs = {"original": anonymized(fault.original), "start": anonymized(fault.start)}
     kernels = [msgspec.structs.replace(kernel, sources=(), library_line="") for kernel in fault.kernels]
-    return msgspec.structs.replace(fault, function="f", kernels=kernels, **programs)
+    return msgspec.structs.replace(fault, function="f", kernels=kernels, source=None, **programs)

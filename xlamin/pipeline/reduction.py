@@ -9,6 +9,8 @@ import msgspec
 
 from xlamin import limits, storage
 from xlamin.explain.scaling import measure_scaling
+from xlamin.explore.cures import Cures
+from xlamin.explore.origin import cause as cause_of_difference
 from xlamin.lift.script import Repro, Wording, lift
 from xlamin.measure.bench import Bench
 from xlamin.measure.probe import Probe
@@ -34,13 +36,10 @@ from xlamin.search.jobs import Jobs, default_jobs
 from xlamin.search.marks import find_marks
 from xlamin.search.passes.base import Context, Passes
 from xlamin.search.search import choose, search
-from xlamin.symptoms import Run
 from xlamin.symptoms.base import Criterion
-from xlamin.symptoms.crash import Death
+from xlamin.symptoms.death import Death
 from xlamin.symptoms.difference import Difference
-from xlamin.symptoms.verdict import Holds, Seen
-from xlamin.triage.origin import cause as cause_of_difference
-from xlamin.triage.origin import explorer_for
+from xlamin.symptoms.verdict import Holds, Seen, Unsure, Verdict
 
 # Shares of the whole budget that the search leaves for what follows it.
 _EXPLAIN_SHARE, _CONFIRMATION_SHARE, _DUMPS_SHARE = 0.15, 0.2, 0.05
@@ -66,7 +65,7 @@ class Reduction:
         self.history.on_change = self._save
         self._best_ops, self._is_resumed = self.fault.ops, resumed
         bench.use(self.fault.setup)
-        self._explorer = self.fault.explorer(bench)
+        self._cures = Cures(bench, self.fault)
 
     @property
     def seconds(self) -> float:
@@ -78,23 +77,27 @@ class Reduction:
         self._save(True)
         if self.marks is None:
             self.progress.say("Looking for a cure, to tell this fault from others")
-            self.marks = find_marks(bench, fault, self._explorer)
+            self.marks = find_marks(self._cures)
         check = SameFaultCheck(bench, self.criterion, self.baseline, self.marks, self._render)
         for_explaining = min(EXPLAIN_SECONDS, _EXPLAIN_SHARE * budget.total) if explain else 0.0
+        verdict: Verdict[Any] = Unsure("the budget ran out before it was confirmed")
         with budget.at_most(budget.left - for_explaining - _DUMPS_SHARE * budget.total):
-            self._search(check, jobs)
+            with bench.heap_kept_warm(fault.needs_warm_heap):
+                self._search(check, jobs)
             verdict = choose(self.history, check, budget)
+        for error in dict.fromkeys(self.history.errors):
+            self.progress.say(f"{error}. The search went on without it.")
         self._save(True)
         if not isinstance(verdict, Holds):
             return self._unconfirmed(verdict.seen or self.history.best.seen, verdict.why)
         self.progress.say("Confirmed in fresh processes. Collecting XLA's dumps")
         report = self._report(verdict.seen)
         with budget.at_most(budget.left):
-            if isinstance(seen := verdict.seen, Difference) and (
-                comparison := self.baseline.apply(self.history.best.program)
-            ):
-                cause = cause_of_difference(explorer_for(bench, comparison, seen), seen)
-                report.reduced = msgspec.structs.replace(seen, cause=cause)
+            comparison = self.baseline.apply(self.history.best.program)
+            assert comparison
+            if isinstance(seen := verdict.seen, Difference):
+                report.reduced = msgspec.structs.replace(seen, cause=cause_of_difference(bench, comparison, seen))
+            report.mark = check.mark_of(comparison)
             self._add_dumps(report)
             report.same_fault = self._same_fault(check, verdict.seen)
             report.scaling = measure_scaling(
@@ -104,7 +107,7 @@ class Reduction:
             return self._unconfirmed(verdict.seen, "the budget ran out before XLA's dumps were made")
         report.confirmed = True
         if explain:
-            find_causes(bench, self.bundle, report, self.history.best.program, fault, self._explorer, self.progress)
+            find_causes(bench, self.bundle, report, self.history.best.program, self._cures, self.progress)
         report.seconds = round(self.seconds, 1)
         return self.bundle.publish(report, suspect_of(self.history.best.program))
 
@@ -127,7 +130,7 @@ class Reduction:
     def _search(self, check: SameFaultCheck, jobs: int | None) -> None:
         bench, budget, criterion = self.bench, self.bench.budget, self.criterion
         cure_at = check.cure.at if check.cure else ()
-        context = Context(Probe(bench, self.history.best.program), self.fault.kernels, cure_at=cure_at)
+        context = Context(Probe(bench, self.history.best.program), cure_at=cure_at)
         for_confirming = max(_CONFIRMATION_SHARE * budget.total, _LEAST_CONFIRMATION_SECONDS)
         for_a_hang = limits.CANDIDATE_SECONDS if self.fault.seen.never_returns else 0.0
         with (
@@ -140,7 +143,7 @@ class Reduction:
                 first, *laxer = (replace(check, criterion=each) for each in self._criteria_left())
                 guide = (
                     partial(shortcut, bench, self.history, context, first)
-                    if isinstance(criterion, Run)
+                    if criterion.is_paid_in_each_call
                     else lambda: None
                 )
                 search(self.history, moves, context, first, budget, laxer=laxer, shortcut=guide)
@@ -196,14 +199,15 @@ class Reduction:
 
     def _report(self, seen: Seen) -> Report[Any]:
         fault, history, suspect = self.fault, self.history, suspect_of(self.history.best.program)
-        ops = walk(as_compiled(suspect).ops, CONTROL_FLOW)
+        ops = list(walk(as_compiled(suspect).ops, CONTROL_FLOW))
         kinds = dict.fromkeys(op.kind for op in ops if op.kind.isidentifier())
+        at_fault = {op.kind for op in walk(suspect.ops, CONTROL_FLOW) if op.id in fault.at_fault}
         return Report(
             symptom=fault.symptom,
             baseline=fault.baseline,
             function=fault.function,
             ops=Ops(fault.ops, op_count(suspect)),
-            ratio=Ratios(fault.whole.ratio, seen.ratio),
+            ratio=Ratios(fault.in_original.ratio if fault.is_seen_in_original else None, seen.ratio),
             trials=history.trials,
             seconds=round(self.seconds, 1),
             confirmed=False,
@@ -212,11 +216,13 @@ class Reduction:
             original=fault.whole,
             reduced=seen,
             devices=device_count(suspect),
-            is_part=fault.seen != fault.whole,
-            is_reduced=len(history.steps) > 1 or fault.seen != fault.whole,
-            keeps_hottest_op=bool(self.marks and self.marks.hot_ops),
+            is_part=fault.is_cut,
+            is_reduced=len(history.steps) > 1 or fault.is_cut,
+            keeps_hottest_op=bool(at_fault),
+            share=round(fault.share, 2),
+            part=fault.part,
             progress=[(round(step.seconds, 1), step.size.ops) for step in history.steps],
-            kinds=sorted(kinds, key=lambda kind: ORDINARY_KINDS.get(kind, 0))[:3],
+            kinds=sorted(kinds, key=lambda kind: (kind not in at_fault, ORDINARY_KINDS.get(kind, 0)))[:3],
             test=fault.test,
             test_is_scrubbed=scrub(fault.test) != fault.test,
         )

@@ -12,10 +12,11 @@ from xlamin import baselines
 from xlamin.capture.recording import CaptureFolder, Recording
 from xlamin.errors import XlaminError
 from xlamin.explain.versions import narrow
+from xlamin.explore.record import Record
+from xlamin.explore.retracing import Retracer
 from xlamin.measure.bench import Bench
 from xlamin.triage.findings import Finding, Triage
 from xlamin.triage.question import Question
-from xlamin.triage.retracing import Retracer
 from xlamin.triage.triage import triage
 from xlamin.worker import environments
 
@@ -33,10 +34,11 @@ def examine(
     question: Question,
     say: Callable[[str], None],
     retracer: Retracer | None,
+    record: Record | None = None,
 ) -> Triage:
     """Triage, after any other release that the question names has been installed."""
     if not (release := _release(question)):
-        return triage(bench, folder, recording, question, say, retracer)
+        return triage(bench, folder, recording, question, say, retracer, record)
 
     def compare(newer: str | None, older: str, like: Finding | None) -> Triage:
         say(f"Comparing jax {newer or environments.installed()} with {older}, downloading what is not yet here")
@@ -56,8 +58,7 @@ def examine(
 
 
 def _release(question: Question) -> str | None:
-    baseline = baselines.find(question.baseline) if question.baseline else None
-    return baseline.argument if isinstance(baseline, baselines.Version) else None
+    return baselines.find(question.baseline).release if question.baseline else None
 
 
 class CannotInstall(XlaminError):
@@ -75,7 +76,7 @@ def _install(release: str, platform: str) -> None:
 
 def _regression(found: Triage) -> Finding | None:
     """A crash that both releases have is a finding too, but not one of these."""
-    return next((each for each in found.findings if isinstance(each.baseline, baselines.Version)), None)
+    return next((each for each in found.findings if each.baseline and each.baseline.release), None)
 
 
 @dataclass

@@ -10,11 +10,11 @@ from xlamin.capture.recording import CaptureFolder, Recording
 from xlamin.capture.run import start
 from xlamin.capture.target import Target
 from xlamin.errors import XlaminError
+from xlamin.explore.retracing import Retracer
 from xlamin.measure.budget import Budget
 from xlamin.pipeline import platforms, regression
 from xlamin.symptoms import SYMPTOMS
 from xlamin.triage.question import Question
-from xlamin.triage.retracing import Retracer
 
 # A Target, or a function that records calls made in this process.
 Subject = Target | Callable[[CaptureFolder], Recording]
@@ -45,6 +45,7 @@ class Request:
     anonymize: bool = False
     jobs: int | None = None  # None: from the cores and the memory
     target: str | None = None  # a GPU to compile for
+    cause: str | None = None  # to reduce, in place of the largest
 
 
 def symptom_names() -> list[str]:

@@ -1,8 +1,9 @@
 """A rough cost of each op, to rank the ops within one kernel. Measurements decide everything else."""
 
 import math
+from collections.abc import Sequence
 
-from xlamin.program.graph import CONTROL_FLOW, Op
+from xlamin.program.graph import CONTROL_FLOW, Op, Value
 
 MOVES_ONLY = ("broadcast_in_dim", "reshape", "slice", "concatenate", "iota", "convert", "transpose", "pad", "reverse")
 _TRANSCENDENTAL = (
@@ -18,6 +19,7 @@ _WEIGHTS = {
     **dict.fromkeys(("sort", "top_k", "custom_call", "triangular_solve", "cholesky"), 64),
 }
 _BY_RESULT = ("gather", "slice", "dynamic_slice")  # these read only a part of their operand
+_BY_UPDATE = ("scatter", "dynamic_update_slice")  # and these write only a part
 
 
 def cost(op: Op) -> float:
@@ -25,7 +27,9 @@ def cost(op: Op) -> float:
         return 0.0
     if op.kind in ("dot", "dot_general", "convolution"):
         return multiply_adds(op)
-    values = op.results if op.kind in _BY_RESULT else (*op.operands, *op.results)
+    values: Sequence[Value] = op.results if op.kind in _BY_RESULT else (*op.operands, *op.results)
+    if op.kind in _BY_UPDATE:
+        values = op.operands[len(op.results) :]
     return _WEIGHTS.get(op.kind, 1) * max(math.prod(value.type.shape) for value in values)
 
 

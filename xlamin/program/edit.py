@@ -117,21 +117,3 @@ def keep_ops(program: Program, kept: Container[Op], stand_ins: StandIns) -> Prog
     outputs = tuple(var for op in ops for var in op.results if var in wanted)
     cut = [(var, op) for op in program.ops if op not in kept for var in op.results if var in read]
     return with_true_promises(prune(Program((*program.inputs, *stand_ins(cut)), ops, outputs)), program)
-
-
-def neighbourhood(program: Program, ids: Container[int], steps: int) -> set[Op]:
-    """The top-level ops that have or hold these ids, and those within some steps of them, before or after.
-
-    Ops that lie between two of them count too: XLA drops the metadata of some that it fuses.
-    """
-    found = {op for op in program.ops if any(inner.id in ids for inner in walk([op], CONTROL_FLOW))}
-    after, before = {var for op in found for var in op.results}, {var for op in found for var in reads(op)}
-    for op in program.ops:
-        after.update(op.results if after.intersection(reads(op)) else ())
-    for op in reversed(program.ops):
-        before.update(reads(op) if before.intersection(op.results) else ())
-    found |= {op for op in program.ops if after.intersection(op.results) and before.intersection(op.results)}
-    for _ in range(steps):
-        made, read = {var for op in found for var in op.results}, {var for op in found for var in reads(op)}
-        found |= {op for op in program.ops if made.intersection(reads(op)) or read.intersection(op.results)}
-    return found

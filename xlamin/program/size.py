@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from xlamin import policy
 from xlamin.program.graph import (
     CASE,
     SCAN,
@@ -26,7 +27,6 @@ from xlamin.program.sharding.ops import device_count, sharding_weight
 _PLAIN_OPS = ("add", "subtract", "multiply", "negate")
 PLAIN_RANGES = ((0, 1), (1, 2))
 SHORT_CHAIN = 3  # so few repeats are better written out, where each can be reduced in its own way
-_READABLE_OPS = 25  # about ten lines
 
 
 class Size(NamedTuple):
@@ -152,4 +152,4 @@ def fingerprint(program: Program, *, structure_only: bool = False) -> str:
 
 def is_too_large(program: Program) -> bool:
     """Returns whether its script would be more than a maintainer cares to read."""
-    return ops_to_read(program) > _READABLE_OPS
+    return ops_to_read(program) > policy.FEW_OPS

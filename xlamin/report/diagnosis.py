@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 
-from xlamin.baselines import Reordered
 from xlamin.capture.recording import Account
 from xlamin.measure.buffers import Buffer
 from xlamin.measure.profile import Kernel
 from xlamin.report import leads, no_finding, words
 from xlamin.report.invocation import Invocation
-from xlamin.symptoms import SYMPTOMS
-from xlamin.symptoms.gap import GapCriterion
+from xlamin.symptoms import COSTS
 from xlamin.triage.findings import Finding, Row, Triage
 
 COLUMNS = ("function", "calls", "compilations", "trace", "compile", "run", "jit's cost over the baseline's")
@@ -79,14 +77,17 @@ def of_finding(finding: Finding, invocation: Invocation | None, account: Account
         yield f"  Mending it would save {most}{words.duration(saved)}, which is {share} of this run."
     if finding.fix:
         yield f"  This is not XLA's fault. {finding.fix}"
-    if invocation and invocation.has_source and finding.baseline and not isinstance(finding.baseline, Reordered):
+    if invocation and invocation.has_source and finding.baseline and finding.baseline.has_patch:
         yield f"  For a patch: {invocation.command('fix', function=finding.function)}"
     if invocation and finding.fault:
         yield f"  Next: {_reduce_command(finding, invocation)}"
 
 
 def _reduce_command(finding: Finding, invocation: Invocation) -> str:
-    return invocation.command("reduce", function=finding.function, symptom=finding.kind, baseline=invocation.baseline)
+    cause = str(finding.source.line) if finding.is_lesser and finding.source else None
+    return invocation.command(
+        "reduce", function=finding.function, symptom=finding.kind, baseline=invocation.baseline, cause=cause
+    )
 
 
 def as_data(triage: Triage, invocation: Invocation) -> dict[str, object]:
@@ -118,9 +119,7 @@ def _finding_data(finding: Finding, invocation: Invocation) -> dict[str, object]
 
 def _function_data(row: Row) -> dict[str, object]:
     fields = "function", "calls", "compilations", "trace_seconds", "compile_seconds", "run_seconds"
-    ratios = {
-        kind.ratios_key: row.ratios.get(name, {}) for name, kind in SYMPTOMS.items() if issubclass(kind, GapCriterion)
-    }
+    ratios = {kind.ratios_key: row.ratios.get(name, {}) for name, kind in COSTS.items()}
     buffers = [{"type": each.type, "bytes": each.bytes} | _place(each) for each in row.buffers]
     kernels = [{"name": each.name, "share": each.share} | _place(each) for each in row.kernels]
     return {name: getattr(row, name) for name in fields} | ratios | {"kernels": kernels, "buffers": buffers}

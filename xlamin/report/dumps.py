@@ -15,7 +15,8 @@ from xlamin.report.machine import describe
 from xlamin.report.record import Environment
 from xlamin.report.upstream import TARGET_CONFIG
 from xlamin.symptoms.base import Criterion
-from xlamin.symptoms.verdict import Effort, Seen
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.verdict import Seen
 from xlamin.worker.client import WorkerFailure, without_stack
 from xlamin.worker.runner import compiler, device, script
 

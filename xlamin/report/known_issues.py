@@ -36,7 +36,7 @@ class KnownIssue(msgspec.Struct, frozen=True):
     def of(cls, report: Report[Any], link: str = "") -> "KnownIssue":
         specs = [report.baseline, *([report.same_fault.cure] if report.same_fault else [])]
         narrow = [each for each in map(baselines.find, specs) if each.is_narrow]
-        cures = {each.label if isinstance(each, baselines.Option) else each.name for each in narrow}
+        cures = {each.label for each in narrow}
         cures |= {culprit.name for culprit in report.culprits or ()}
         kinds = sorted(kind for kind in report.kinds if kind not in ORDINARY_KINDS)
         return cls(link, report.symptom, report.setup.backend, tuple(kinds), tuple(sorted(cures)))

@@ -6,11 +6,11 @@ from typing import Any
 
 from packaging.version import Version
 
-from xlamin.baselines import Option
 from xlamin.explain.culprits import Culprit
+from xlamin.policy import CURES
 from xlamin.report.record import Report
 from xlamin.report.upstream import uses_shardy
-from xlamin.symptoms.crash import Death
+from xlamin.symptoms.death import Death
 from xlamin.symptoms.difference import Difference
 
 _FAILED_PASS = re.compile(r"Failed after ([\w.-]*\w)")
@@ -23,6 +23,7 @@ def facts(report: Report[Any], *, has_data: bool) -> dict[str, str]:
         "Cause": " ".join(_cause(report)),
         "Error": _error(report.reduced, has_data) if isinstance(report.reduced, Difference) else "",
         "Ops": " ".join(_ops(report)),
+        "Extent": extent(report),
         "Releases": " ".join(_releases(report)),
         "Devices": " ".join(_devices(report)),
     }
@@ -32,8 +33,20 @@ def facts(report: Report[Any], *, has_data: bool) -> dict[str, str]:
 def at_fault(report: Report[Any]) -> str:
     """Returns the name of the pass or option at fault, if one is known."""
     baseline, failed = report.other_way, _failed_pass(report)
-    names = [each.name for each in report.culprits or ()] + ([baseline.label] if isinstance(baseline, Option) else [])
+    names = [each.name for each in report.culprits or ()] + ([baseline.label] if baseline.flags else [])
     return next((name for name in (failed, *names) if _NAME.fullmatch(name)), "")
+
+
+def extent(report: Report[Any]) -> str:
+    """Returns which part of the original's loss the script shows, if that is not all of it."""
+    found, whose = [], "the original's"
+    if report.share < CURES:
+        cost = "time" if report.criterion.needs_clock else "memory"
+        found.append(f"The script stands for ops that take {report.share:.0%} of the original's {cost}.")
+        whose = "their"
+    if part := report.part:
+        found.append(f"The script shows {part.share:.0%} of {whose} gap: {part.what}. The rest is {part.rest}.")
+    return " ".join(found)
 
 
 def _failed_pass(report: Report[Any]) -> str:
@@ -42,18 +55,20 @@ def _failed_pass(report: Report[Any]) -> str:
 
 
 def _cause(report: Report[Any]) -> Iterator[str]:
+    if report.mark and report.mark.how != "itself":
+        yield f"The time goes on {report.mark.words('`')}."
     if failed := _failed_pass(report):
         yield f"XLA's verifier fails after the pass `{failed}`."
     if culprits := [each for each in report.culprits or () if _NAME.fullmatch(each.name)]:
         yield _of_culprit(culprits[0])
         if culprits[1:]:
             yield f"So does {' or '.join(_turning_off(each.name) for each in culprits[1:])}."
-    elif isinstance(baseline := report.other_way, Option):
+    elif (baseline := report.other_way).flags:
         yield f"The script's two sides differ only by {_turning_off(baseline.label)}."
     if isinstance(report.reduced, Difference) and (cause := report.reduced.cause):
         yield f"It comes from {cause.partition(' (')[0] if culprits else cause}."
     yield from report.observations
-    if report.culprits == [] and not failed and not isinstance(report.other_way, Option):
+    if report.culprits == [] and not failed and not report.other_way.flags:
         yield "No pass or option was found that removes it."
 
 

@@ -13,6 +13,8 @@ from xlamin.explain.scaling import Point, growth
 from xlamin.explain.variants import Variant
 from xlamin.explain.versions import Verdict
 from xlamin.explain.workarounds import Workaround
+from xlamin.explore.fault import Part
+from xlamin.measure.marks import Mark
 from xlamin.measure.profile import Kernel
 from xlamin.policy import HELPS
 from xlamin.program.comparison import Setup
@@ -73,7 +75,10 @@ class Report(Struct, Generic[S], omit_defaults=True):
     why: str = ""  # it was not confirmed
     is_part: bool = False  # the symptom was first seen in a part of the original
     is_reduced: bool = True
-    keeps_hottest_op: bool = False
+    keeps_hottest_op: bool = False  # or the op at which the crash or the wrong result begins
+    mark: Mark | None = None  # that the script has, as the original does
+    share: float = 1.0  # of the original's cost, that of the ops which the script stands for
+    part: Part | None = None  # where their gap has another cause too
     scaling: list[Point] = []  # for a repro that is a loop
     progress: list[tuple[float, int]] = []  # seconds and ops at each accepted step
     kinds: list[str] = []  # the ops that the reduced program is about
@@ -121,7 +126,15 @@ class Report(Struct, Generic[S], omit_defaults=True):
     @property
     def is_the_originals_fault(self) -> bool:
         """Returns whether the script is known to have the very fault of the function that it came from."""
-        return not self.is_reduced or bool(self.same_fault and self.same_fault.reduced >= HELPS)
+        return not self.is_reduced or bool(self.mark) or self.has_telling_cure
+
+    @property
+    def has_telling_cure(self) -> bool:
+        """Returns whether one cure serves both programs, and is not one that would serve many other faults too."""
+        found = self.same_fault
+        return bool(
+            found and found.reduced >= HELPS and (self.keeps_hottest_op or baselines.find(found.cure).is_telling)
+        )
 
     @property
     def growth(self) -> str:

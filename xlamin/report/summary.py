@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from xlamin.report import diagnosis, draft, known_issues, leads, words
+from xlamin.report import diagnosis, draft, known_issues, leads, opening, words
 from xlamin.report.bundle import LINK, Bundle
 from xlamin.report.invocation import Invocation
 from xlamin.report.record import Report
-from xlamin.triage.findings import Triage
+from xlamin.triage.findings import Finding, Triage
 
 
 def status(ops: int, ratio: float | None, trials: int, seconds_left: float) -> str:
@@ -20,9 +20,8 @@ def of_nothing(triage: Triage, invocation: Invocation | None) -> Iterator[str]:
     yield from diagnosis.lines(triage, invocation, with_ruled_out=not triage.findings)
 
 
-def of_the_rest(triage: Triage, invocation: Invocation | None) -> Iterator[str]:
+def of_the_rest(triage: Triage, reduced: Finding | None, invocation: Invocation | None) -> Iterator[str]:
     """What a reduction leaves out: the other findings, and what was not examined."""
-    reduced = next((each for each in triage.findings if each.fault), None)
     if others := [each for each in triage.findings if each is not reduced]:
         yield "Also found, and not reduced:"
         for finding in others:
@@ -50,6 +49,11 @@ def of_bundle(report: Report, folder: Path, invocation: Invocation | None = None
     if same_fault := words.same_fault(report):
         places = report.same_fault.places if report.same_fault else ()
         yield f"  {same_fault}" + (f" The place is {', '.join(places)}." if places else "")
+    if extent := opening.extent(report):
+        yield f"  {extent}"
+    if report.part and invocation:
+        again = invocation.command("reduce", function=report.function, cause=report.part.rest_name)
+        yield f"  To reduce the rest: {again}"
     yield f"  {words.matter(report)}"
     yield from _causes(report)
     for version, verdict in (report.versions or {}).items():
@@ -84,7 +88,10 @@ def _causes(report: Report) -> Iterator[str]:
         for culprit in report.culprits:
             effect = f"{100 * culprit.removed:.0f}% of the gap" if culprit.ratio_without else "the symptom"
             yield f"  {culprit.name}: compiler_options={culprit.options!r} removes {effect}"
-        yield from [] if report.culprits else [f"  No pass or option was found to remove it: {report.culprit_search}."]
+        if not report.culprits and (baseline := report.other_way).flags:
+            yield f"  {baseline.label}: the script's two sides differ only by {baseline.flags}"
+        elif not report.culprits:
+            yield f"  No pass or option was found to remove it: {report.culprit_search}."
     if fine := [variant.change for variant in report.variants if not variant.shows]:
         yield "The symptom is gone with:"
         yield from (f"  {change}" for change in fine)

@@ -1,5 +1,7 @@
 """The sentences that the draft, the page and the terminal share."""
 
+import textwrap
+
 from xlamin import baselines
 from xlamin.explain.versions import Verdict, fixed_in
 from xlamin.policy import HELPS
@@ -7,7 +9,7 @@ from xlamin.report import opening
 from xlamin.report.record import Report
 from xlamin.symptoms.verdict import Seen
 
-_LONGEST_TITLE = 256  # as GitHub has it
+_LONGEST_TITLE = 100  # a list of issues shows about so much
 
 
 def duration(seconds: float) -> str:
@@ -34,15 +36,33 @@ def reduced_size(report: Report) -> str:
 
 
 def title(report: Report) -> str:
-    """Holds only our words and the names of ops, passes and options."""
-    subject = " + ".join(report.kinds) or "A small program"
-    if report.scaling:
-        subject += " in an unrolled loop"
+    """Returns the fullest title that fits. It holds only our words and the names of ops, passes and options."""
+    tag, baseline = f"[XLA:{report.setup.backend.upper()}] ", report.other_way
     if report.setup.first_bad:
-        subject = f"Regression in jax {report.setup.first_bad}: {subject}"
-    headline, name = report.criterion.headline(report.reduced, report.other_way), opening.at_fault(report)
-    cause = f" ({name})" if name and name not in headline else ""
-    return f"[XLA:{report.setup.backend.upper()}] {subject} {headline}{cause}"[:_LONGEST_TITLE]
+        tag += f"Regression in jax {report.setup.first_bad}: "
+    headline, name = report.criterion.headline(report.reduced, baseline), opening.at_fault(report)
+    short = headline.replace(baseline.phrase, baseline.short_phrase)
+    causes = [f" ({name})", ""] if name else [""]
+    endings = [
+        f"{words}{cause}"
+        for cause in causes
+        for words in (headline, short, short.replace(" under jit than", " than").replace(" under jit as", " as"))
+        if not (cause and name in words)
+    ]
+    if name and name in headline:
+        endings.insert(0, headline)
+    titles = [f"{tag}{subject} {ending}" for subject in _subjects(report) for ending in endings]
+    fitting = (each for each in titles if len(each) <= _LONGEST_TITLE)
+    return next(fitting, textwrap.shorten(titles[-1], _LONGEST_TITLE, placeholder=" ..."))
+
+
+def _subjects(report: Report) -> list[str]:
+    """Returns the ways to name what is at fault, the fullest first."""
+    loop = " in an unrolled loop" if report.scaling else ""
+    named = [" + ".join(report.kinds[:count]) + loop for count in range(len(report.kinds), 0, -1)]
+    if report.mark:
+        return [report.mark.words() + loop, report.mark.words(), report.mark.opcode]
+    return named or ["A small program"]
 
 
 def matter(report: Report) -> str:
@@ -56,19 +76,26 @@ def same_fault(report: Report) -> str:
         return "The script is the whole original function: no smaller program could be confirmed."
     if not baselines.curing(report.symptom):
         return ""
-    if found is None:
-        kept = " It keeps the costliest op of the original's hottest kernel." if report.keeps_hottest_op else ""
+    marked = f"both have {report.mark.words()} at the same op" if report.mark else ""
+    if report.mark and report.mark.how == "itself":
+        marked = f"it has the {report.mark.opcode} that takes the original's time"
+    if found is None or (marked and found.reduced < HELPS):
+        if marked:
+            return f"Shown to be the original function's fault: {marked}."
+        kept = " It keeps the op at fault in the original." if report.keeps_hottest_op else ""
         return f"Not shown to be the original function's fault: nothing was found that cures that function.{kept}"
-    phrase, is_shown = baselines.find(found.cure).phrase, found.reduced >= HELPS
-    opening = "Shown" if is_shown else "Not shown"
+    phrase, is_cured = baselines.find(found.cure).phrase, found.reduced >= HELPS
     if found.cure == report.baseline and found.original == 1:
         effect = "both lose the symptom"
     elif report.reduced.ratio:
         effect = f"the original loses {100 * found.original:.0f}% of its gap, and the script {100 * found.reduced:.0f}%"
     else:
-        effect = "both lose the symptom" if is_shown else "the original loses the symptom, and the script does not"
-    extent = "a part of " if found.original < HELPS else ""
-    return f"{opening} to be {extent}the original function's fault: {phrase}, {effect}."
+        effect = "both lose the symptom" if is_cured else "the original loses the symptom, and the script does not"
+    if not report.is_the_originals_fault:
+        doubt = ", but that cures many different faults" if is_cured else ""
+        return f"Not shown to be the original function's fault: {phrase}, {effect}{doubt}."
+    extent = "a part of " if found.original < HELPS or report.part else ""
+    return f"Shown to be {extent}the original function's fault: {marked}{'; ' if marked else ''}{phrase}, {effect}."
 
 
 def upgrade(report: Report) -> str | None:

@@ -11,17 +11,20 @@ from xlamin import baselines, scratch
 from xlamin.baselines.base import Baseline, Choice
 from xlamin.explore.explorer import Explorer
 from xlamin.lift.script import Repro
-from xlamin.measure import heap
 from xlamin.measure.bench import Bench
 from xlamin.measure.collectives import Collective, collectives
+from xlamin.measure.hlo import Optimized
+from xlamin.measure.marks import Mark
 from xlamin.policy import HELPS
 from xlamin.program.comparison import Comparison
-from xlamin.program.graph import CONTROL_FLOW, Program, variables, walk
+from xlamin.program.graph import CONTROL_FLOW, Program, walk
 from xlamin.program.loops import has_stuck_loop
 from xlamin.program.sharding.ops import device_count
 from xlamin.symptoms.base import Criterion
-from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Unsure, Verdict
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.verdict import Holds, Rejected, Seen, Unsure, Verdict
 from xlamin.worker.client import WorkerFailure
+from xlamin.worker.runner import compiler
 
 _KEPT_OF_CURE = 0.6  # of the share that it removes from the original
 
@@ -33,8 +36,8 @@ class Marks(Struct, frozen=True):
     share: float = 0.0  # of the original's gap that the cure removes
     hot_ops: tuple[int, ...] = ()  # one of these must survive
     collective: Collective | None = None  # the function's largest, which a program that is still sharded must keep
-    has_page_faults: bool = False  # enough of them to be a good part of the gap
     has_stuck_loop: bool = False  # unless the function has one, an edit that makes one has only made it endless
+    mark: Mark | None = None  # what XLA does to the hot op, and must go on doing
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class SameFaultCheck:
     ) -> Verdict[Any]:
         comparison = self.baseline.apply(program)
         assert comparison
-        if objection := self._without_the_collective(program):
+        if objection := self._without_the_collective(program) or self._without_the_mark(comparison):
             return objection
         if effort is Effort.FINAL:
             return self._as_rendered(comparison, error_share)
@@ -70,8 +73,6 @@ class SameFaultCheck:
             if self.cure and (shortfall := self.cure.shortfall(self.bench, comparison.program)) > 1:
                 return Rejected("it is too small for the original's cure to matter", shortfall=shortfall)
         verdict = self.criterion.check(self.bench, self.bench.lift(comparison), effort, best)
-        if isinstance(verdict, Rejected) and not self._may_grow(program, verdict.shortfall):
-            return replace(verdict, shortfall=0.0)
         if effort is Effort.QUICK or not isinstance(verdict, Holds) or not self.cure:
             return verdict
         share = self.cured_share(program, verdict.seen)
@@ -81,13 +82,21 @@ class SameFaultCheck:
             return Rejected("the original's cure does not cure it", verdict.seen)
         return verdict
 
-    def _may_grow(self, program: Program, factor: float) -> bool:
-        """Large arrays bring page faults, which must not pass for a fault that has none.
+    def mark_of(self, comparison: Comparison) -> Mark | None:
+        """Returns the user's mark as this program has it. The worker keeps what it compiles for the timing."""
+        if self.marks.mark is None:
+            return None
+        with self.bench.trial(self.bench.lift(comparison)) as trial:
+            trial.build(["slow"])
+            return self.marks.mark.found_in(Optimized(trial.ask(compiler.optimized), comparison.program))
 
-        Against a narrow baseline both sides have the same ones.
-        """
-        largest = max(var.type.bytes for var in variables(program))
-        return self.marks.has_page_faults or self.baseline.is_narrow or factor * largest <= heap.CACHED_BYTES
+    def _without_the_mark(self, comparison: Comparison) -> Verdict[Any] | None:
+        try:
+            if self.marks.mark and not self.mark_of(comparison):
+                return Rejected(f"it has lost the original's {self.marks.mark.words()}")
+        except WorkerFailure as failure:
+            return Unsure(f"it could not be compiled ({failure.first_line})")
+        return None
 
     def _without_the_collective(self, program: Program) -> Verdict[Any] | None:
         """Simulated devices share the cores, so on them almost any sharded program looks slow."""

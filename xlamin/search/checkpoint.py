@@ -6,13 +6,13 @@ from typing import Any, Generic
 from msgspec import Struct
 
 from xlamin import storage
+from xlamin.explore.fault import Fault
 from xlamin.program.graph import Program
 from xlamin.program.size import fingerprint
 from xlamin.search.check import Marks
 from xlamin.search.history import History, Step
 from xlamin.symptoms import read_typed
 from xlamin.symptoms.verdict import S
-from xlamin.triage.findings import Fault
 
 
 class Origin(Struct, frozen=True):

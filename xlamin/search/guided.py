@@ -23,7 +23,8 @@ from xlamin.search.passes.base import Context, Passes
 from xlamin.search.passes.enlarge import enlarged
 from xlamin.search.passes.shapes import halved
 from xlamin.search.search import Check, search
-from xlamin.symptoms.verdict import Effort, Gap, Holds, Rejected, Seen, Verdict
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.verdict import Gap, Holds, Rejected, Seen, Verdict
 from xlamin.worker.client import WorkerFailure
 
 _BUDGET_SHARE = 0.1

@@ -30,6 +30,7 @@ class History:
     trials: int = 0
     finals: int = 0  # attempts at confirmation, which share one error rate
     earlier_seconds: float = 0.0  # spent before a resume
+    errors: list[str] = field(default_factory=list)  # of xlamin itself, each of which cost one candidate
     on_change: Callable[[bool], None] = lambda best_changed: None
 
     @property

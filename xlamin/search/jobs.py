@@ -11,7 +11,8 @@ from typing import Any
 
 from xlamin.program.graph import Program
 from xlamin.search.search import Candidate, Check
-from xlamin.symptoms.verdict import Effort, Seen, Verdict
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.verdict import Seen, Verdict
 
 _WORKER_BYTES = 1 << 30  # for jax and the compiler
 _MOST_JOBS = 8  # the first acceptance wastes all that was begun after it

@@ -7,6 +7,7 @@ from functools import cache, partial
 from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
+from xlamin.explore.notes import errors_noted
 from xlamin.measure.budget import Budget
 from xlamin.measure.statistics import share_of_attempt
 from xlamin.program.graph import Program
@@ -15,7 +16,8 @@ from xlamin.program.size import fingerprint, is_too_large, size
 from xlamin.search.history import History, Step
 from xlamin.search.passes.base import Context, Move, Pass, Passes
 from xlamin.search.passes.enlarge import enlarged
-from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Unsure, Verdict
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.verdict import Holds, Rejected, Seen, Unsure, Verdict
 
 # A phase has stalled when it has not cut the ops by a tenth in so many trials, and in the first of these shares of the
 # budget. A large program gets three trials for each op, up to the second share.
@@ -169,7 +171,10 @@ class _Search:
             while True:
                 if self.history.best is not best:
                     best = self.history.best
-                    built = [cache(partial(self._candidate, move, grain)) for move in each(best.program, context)]
+                    built = []
+                    with errors_noted(self.history.errors, f"The move {each.__name__}"):
+                        moves = each(best.program, context)
+                        built = [cache(partial(self._candidate, move, grain, each.__name__)) for move in moves]
                 if position >= len(built):
                     break
                 if self.ahead:
@@ -180,10 +185,15 @@ class _Search:
                 if not (asked and self._accepts(asked, each.__name__)):
                     position += 1
 
-    def _candidate(self, move: Move, grain: int) -> Candidate | None:
+    def _candidate(self, move: Move, grain: int, name: str) -> Candidate | None:
         """None unless the move's candidate is worth a trial."""
         self.budget.check()
-        history, candidate = self.history, move()
+        with errors_noted(self.history.errors, f"The move {name}"):
+            return self._if_smaller(move(), grain)
+        return None
+
+    def _if_smaller(self, candidate: Program | None, grain: int) -> Candidate | None:
+        history = self.history
         if candidate is None or not candidate.outputs:
             return None
         candidate = with_true_promises(candidate, history.best.program)
@@ -202,7 +212,9 @@ class _Search:
             return False
         self._stop_if_stalled()
         new, old = size(candidate), history.best.size
-        verdict = self.check(candidate, Effort.QUICK, asked.best)
+        verdict: Verdict[Any] = Rejected("xlamin failed on it")
+        with errors_noted(history.errors, f"A trial of the move {move}"):
+            verdict = self.check(candidate, Effort.QUICK, asked.best)
         history.trials += 1
         if asked.best and new.trips < old.trips and isinstance(verdict, Holds) and not verdict.has_room:
             verdict = Rejected("fewer trips would leave no room for other moves", verdict.seen)

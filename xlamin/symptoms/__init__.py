@@ -7,26 +7,25 @@ from msgspec import Struct
 
 from xlamin import storage
 from xlamin.errors import XlaminError
+from xlamin.symptoms import compile, crash, memory, mismatch, run, users_test
 from xlamin.symptoms.base import Criterion
-from xlamin.symptoms.compile import Compile
-from xlamin.symptoms.crash import Crash
-from xlamin.symptoms.memory import Memory
-from xlamin.symptoms.mismatch import Mismatch
-from xlamin.symptoms.run import Run
-from xlamin.symptoms.users_test import UsersTest
+from xlamin.symptoms.gap import GapCriterion
 
 # In the order in which triage looks for them.
 SYMPTOMS: dict[str, type[Criterion[Any]]] = {
     kind.name: kind
     for kind in (
-        Crash,
-        Mismatch,
-        Run,
-        Compile,
-        Memory,
-        UsersTest,
+        crash.Crash,
+        mismatch.Mismatch,
+        run.Run,
+        compile.Compile,
+        memory.Memory,
+        users_test.UsersTest,
     )
 }
+
+# Those that compare two costs.
+COSTS = {name: kind for name, kind in SYMPTOMS.items() if issubclass(kind, GapCriterion)}
 
 
 class _Named(Struct):

@@ -10,7 +10,9 @@ from xlamin import limits
 from xlamin.baselines.base import Baseline
 from xlamin.lift.script import Repro
 from xlamin.measure.bench import Bench, Trial
-from xlamin.symptoms.verdict import Effort, Gap, S, Seen, Unsure, Verdict
+from xlamin.measure.first_run import FirstRun
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.verdict import Gap, S, Seen, Unsure, Verdict
 from xlamin.worker.client import WorkerFailure
 
 
@@ -32,6 +34,8 @@ class Criterion(ABC, Generic[S]):
     needs_clock: ClassVar[bool] = False  # so nothing may run beside a trial
     needs_first_compilation: ClassVar[bool] = False  # so nothing may be compiled ahead, or remembered
     runs_program: ClassVar[bool] = True  # so it is sought unasked, and its repro has dumps and options to try
+    needs_all_trips: ClassVar[bool] = False  # it grows with a loop's trips, which need not be run to show it
+    is_paid_in_each_call: ClassVar[bool] = False  # so kernels and the heap bear on it
     search_word: ClassVar[str] = ""  # for finding duplicates upstream
 
     # Reading.
@@ -73,6 +77,18 @@ class Criterion(ABC, Generic[S]):
     def keeping(self, original: S) -> Self:
         """Returns the criterion that smaller programs must meet."""
         return self
+
+    def for_cures(self, seen: S) -> Self:
+        """Returns the criterion that asks whether a baseline removes a good part of a known symptom."""
+        return self
+
+    def could_outrank(self, run: FirstRun, worst_seconds: float) -> bool:
+        """Returns whether it could be worse, in a program with this first run, than a finding that loses so much."""
+        return True
+
+    def seconds_lost(self, seen: S) -> float:
+        """Returns the time that it costs, each time that it is paid."""
+        return 0.0
 
     def laxer(self) -> Sequence[Self]:
         """Returns what to settle for, in turn, where the search ends on a program that is too large to read."""

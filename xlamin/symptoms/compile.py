@@ -1,5 +1,6 @@
 """XLA takes longer to compile the suspect than the baseline. Tracing and lowering are not counted."""
 
+from collections import Counter
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
@@ -11,10 +12,13 @@ from xlamin.lift.script import Repro
 from xlamin.measure.bench import Bench, Trial
 from xlamin.measure.first_run import FirstRun
 from xlamin.measure.statistics import Plan
+from xlamin.program.graph import CASE, SCAN, SHARD_MAP, WHILE, Program, Source, walk
+from xlamin.symptoms.effort import Effort
 from xlamin.symptoms.gap import GapCriterion
-from xlamin.symptoms.verdict import Effort, Gap
+from xlamin.symptoms.verdict import Gap
 
 _FEWER_SAMPLES = 1  # than for run times: a sample costs seconds, and compile times vary less
+_FURTHER_COMPILATIONS = 5
 
 
 @dataclass(frozen=True)
@@ -71,8 +75,30 @@ class Compile(GapCriterion):
 
     def why_ordinary(self, bench: Bench, run: FirstRun) -> str | None:
         seconds, (least, most) = run.compilation.seconds, policy.ORDINARY_COMPILE_SECONDS
-        ordinary = min(most, max(least, run.ops * policy.ORDINARY_COMPILE_SECONDS_AN_OP))
+        quick, slow = (run.ops * each for each in policy.ORDINARY_COMPILE_SECONDS_AN_OP)
+        ordinary = max(least, quick, min(most, slow))
         return f"{seconds:.2f} s is ordinary for {run.ops:,} ops" if seconds < ordinary else None
+
+    def known(self, run: FirstRun) -> Gap:
+        return Gap(((run.compilation.seconds, 0.0),))
+
+    def line(self, run: FirstRun, program: Program, baseline: Baseline) -> Source | None:
+        return baseline.line(program) or _most_compiled_line(program)
+
+    def is_noticeable(self, bench: Bench, run: FirstRun) -> bool:
+        return run.compilation.seconds > policy.ORDINARY_COMPILE_SECONDS[0]
+
+    def could_lose_to(self, baseline: Baseline, bench: Bench, run: FirstRun, program: Program) -> bool:
+        if baseline.flags and not bench.setup.target:  # on a target, a program cannot be split instead
+            return False
+        return self.floor * baseline.least_compile_seconds(program) < run.compilation.seconds
+
+    def seconds_to_explore(self, run: FirstRun, calls: int) -> float:
+        is_merely_large = run.compilation.seconds < run.ops * policy.ORDINARY_COMPILE_SECONDS_AN_OP[1]
+        return 0.0 if is_merely_large else _FURTHER_COMPILATIONS * run.compilation.seconds
+
+    def could_outrank(self, run: FirstRun, worst_seconds: float) -> bool:
+        return run.compilation.seconds >= worst_seconds
 
     def patience(self, seen: Gap) -> float:
         return min(super().patience(seen), 10 + 1.5 * seen.slow)
@@ -84,3 +110,14 @@ class Compile(GapCriterion):
 def _needs_new_process(bench: Bench, effort: Effort) -> bool:
     """A GPU's autotuner keeps its results for the life of a process, where a second compilation looks cured."""
     return effort is not Effort.QUICK or bench.setup.uses_accelerator
+
+
+def _most_compiled_line(program: Program) -> Source | None:
+    """Returns the line that gives XLA the most to compile. All branches count for the line of their switch."""
+    weights: Counter[str] = Counter()
+    sources = {}
+    for op in walk(program.ops, (SCAN, WHILE, SHARD_MAP)):
+        if op.source:
+            sources[str(op.source)] = op.source
+            weights[str(op.source)] += sum(1 for _ in walk([op], (CASE,)))
+    return sources[weights.most_common(1)[0][0]] if weights else None

@@ -27,6 +27,15 @@ def difference(trial: Trial, patched: str, trusted: str, *, with_hard_inputs: bo
     return None
 
 
+def differs_only_by_rounding(trial: Trial, side: str) -> bool:
+    """Returns whether rounding accounts for a side's difference from the suspect, as where an optimiser scales it up.
+
+    The trial's sides have other names afterwards.
+    """
+    trial.ask(script.rename, sources={"slow": side, "fast": "slow"})
+    return not _differs(trial)
+
+
 def _differs(trial: Trial) -> bool:
     if not trial.agreement().differing:
         return False

@@ -5,13 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
-from xlamin.baselines.base import Baseline
+from xlamin import policy
+from xlamin.baselines.base import Baseline, Clues
 from xlamin.measure.bench import DIFFERING_BY_ROUNDING, Bench, Trial
 from xlamin.measure.first_run import FirstRun
+from xlamin.measure.marks import Mark
 from xlamin.measure.statistics import CONFIRMATION, SEARCH, TRIAGE, Plan
 from xlamin.policy import WORTH_REPORTING
+from xlamin.program.graph import Program, Source
 from xlamin.symptoms.base import Criterion
-from xlamin.symptoms.verdict import Effort, Gap, Holds, Rejected, Seen, Unsure, Verdict
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.equality import differs_only_by_rounding
+from xlamin.symptoms.verdict import Gap, Holds, Rejected, Seen, Unsure, Verdict
 
 # A smaller program keeps this share of the original's ratio above 1, within these bounds. The lower leaves room for
 # noise above WORTH_REPORTING, and beyond the higher a larger ratio convinces nobody more.
@@ -30,6 +35,7 @@ class GapCriterion(Criterion[Gap]):
     most_differing: float = DIFFERING_BY_ROUNDING
     most_degenerate: float = 1.0
     is_searching: bool = False
+    excuses_rounding: bool = False  # in the user's function, where a reference can show that it is no more than that
 
     seen: ClassVar[type[Seen]] = Gap
     needs_clock = True
@@ -39,6 +45,49 @@ class GapCriterion(Criterion[Gap]):
     @abstractmethod
     def why_ordinary(self, bench: Bench, run: FirstRun) -> str | None:
         """Returns why no baseline is worth trying on a program with this first run, if that is so."""
+
+    @abstractmethod
+    def known(self, run: FirstRun) -> Gap:
+        """Returns the suspect's cost, as its first run shows it."""
+
+    @abstractmethod
+    def line(self, run: FirstRun, program: Program, baseline: Baseline) -> Source | None:
+        """Returns the user's line that is most at fault."""
+
+    def blame(self, run: FirstRun, program: Program, seen: Gap) -> tuple[Sequence[Mark], tuple[int, ...]]:
+        """Returns what is seen of the op that is surely at fault, if there is one, and the ids of it and its copies."""
+        return (), ()
+
+    def is_noticeable(self, bench: Bench, run: FirstRun) -> bool:
+        """Returns whether a cost that is ordinary would still be worth saving, if a way were at hand."""
+        return False
+
+    def clues(self, bench: Bench, run: FirstRun, program: Program) -> Clues:
+        return Clues(backend=bench.setup.backend, gathering=run.gathering)
+
+    def could_lose_to(self, baseline: Baseline, bench: Bench, run: FirstRun, program: Program) -> bool:
+        """Returns False where the baseline's own overhead rules its win out."""
+        return True
+
+    def seconds_to_explore(self, run: FirstRun, calls: int) -> float:
+        """Returns how long further forms are worth trying, after the first of each kind."""
+        return policy.EXPLORING_SECONDS[1]
+
+    def on(self, bench: Bench) -> Self:
+        """Returns it with the least gap that can be told on this bench."""
+        return self
+
+    def against(self, baseline: Baseline) -> Self:
+        """Returns it with the ratio that this baseline must gain, for that to be worth reporting."""
+        return replace(self, floor=max(self.floor, baseline.least_ratios.get(self.name, 1)))
+
+    def for_cures(self, seen: Gap) -> Self:
+        return replace(
+            self, floor=1 / (1 - policy.HELPS * seen.gap / seen.slow), is_searching=True, excuses_rounding=True
+        )
+
+    def seconds_lost(self, seen: Gap) -> float:
+        return seen.gap if self.needs_clock else 0.0
 
     def keeping(self, original: Gap) -> Self:
         ratio = min(original.ratios)  # triage stops on its first lucky samples
@@ -61,7 +110,7 @@ class GapCriterion(Criterion[Gap]):
         return plan.with_share(self.error_share)
 
     def threshold(self, effort: Effort) -> float:
-        second_opinion = max(WORTH_REPORTING, self.floor**_SECOND_OPINION_POWER)
+        second_opinion = max(WORTH_REPORTING, self.floor**_SECOND_OPINION_POWER if self.is_searching else self.floor)
         return {Effort.QUICK: self.floor, Effort.FRESH: second_opinion, Effort.FINAL: WORTH_REPORTING}[effort]
 
     def exceeds(self, seen: Gap) -> bool | None:
@@ -79,7 +128,12 @@ class GapCriterion(Criterion[Gap]):
         """Adds how far the side's values agree with the suspect's, unless it has lost anyway."""
         if self.exceeds(seen) is False:
             return seen
-        return seen.with_agreement(trial.agreement("slow", side, on_other_inputs=seen.effort is not Effort.QUICK))
+        found = trial.agreement("slow", side, on_other_inputs=seen.effort is not Effort.QUICK)
+        is_open = self.excuses_rounding and not found.is_same and trial.worker_of(side) is trial.own
+        # Without other inputs, the sides may agree: then the difference lies in those, and stands.
+        if is_open and not trial.agreement("slow", side).is_same and differs_only_by_rounding(trial, side):
+            found = found._replace(differing=DIFFERING_BY_ROUNDING)
+        return seen.with_agreement(found)
 
     def judge(self, seen: Gap, best: Gap | None) -> Verdict[Gap]:
         ratio, exceeds, is_quick = seen.ratio or 0.0, self.exceeds(seen), seen.effort is Effort.QUICK

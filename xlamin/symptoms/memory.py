@@ -1,18 +1,24 @@
 """The suspect needs more memory than the baseline. That is read from the compiler, so neither has to fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import msgspec
 
 from xlamin import policy
-from xlamin.baselines.base import Baseline
+from xlamin.baselines.base import Baseline, Clues
+from xlamin.baselines.option import accepted, memory_options
 from xlamin.lift.script import Repro
 from xlamin.measure.bench import Bench, Trial
 from xlamin.measure.buffers import Footprint, footprint, given_bytes
 from xlamin.measure.first_run import FirstRun
+from xlamin.measure.marks import Mark
+from xlamin.program.comparison import Comparison
+from xlamin.program.graph import Program, Source
+from xlamin.symptoms.effort import Effort
 from xlamin.symptoms.gap import GapCriterion
-from xlamin.symptoms.verdict import Effort, Gap, Rejected, Verdict
+from xlamin.symptoms.verdict import Gap, Rejected, Verdict
 
 
 class Footprints(Gap, frozen=True, omit_defaults=True):
@@ -31,12 +37,14 @@ class Memory(GapCriterion):
     floor: float = policy.TOTAL_MEMORY_RATIO
     least_gap: float = policy.LEAST_MEMORY_GAP
     most_given: float = float("inf")  # bytes of inputs and outputs, past which the ratio cannot be reached
+    least_saving: float = policy.MEMORY_RATIO  # of the temporaries
     trusts_values: bool = False  # the caller sees to them
 
     name = "memory"
     seen = Footprints
     needs_results = False
     needs_clock = False
+    needs_all_trips = True
     ratios_key = "memory_ratios"
     search_word = "memory"
     ample_gap = 32e6
@@ -50,7 +58,7 @@ class Memory(GapCriterion):
         return self.floor
 
     def exceeds(self, seen: Gap) -> bool:
-        return seen.ratios[0] >= self.floor and (self.is_searching or self.saving(seen) >= policy.MEMORY_RATIO)
+        return seen.ratios[0] >= self.floor and (self.is_searching or self.saving(seen) >= self.least_saving)
 
     @staticmethod
     def saving(seen: Gap) -> float:
@@ -89,6 +97,28 @@ class Memory(GapCriterion):
         needed = run.footprint or Footprint()
         is_large = run.buffers and run.buffers[0].bytes >= max(self.least_gap, needed.given / 2)
         return None if is_large else f"{self.amount(needed.scratch)} of temporaries is ordinary"
+
+    def known(self, run: FirstRun) -> Gap:
+        needed = run.footprint or Footprint()
+        return Footprints(((needed.total, 0.0),), given=needed.given)
+
+    def line(self, run: FirstRun, program: Program, baseline: Baseline) -> Source | None:
+        return next((source for buffer in run.buffers for source in buffer.sources), None)
+
+    def blame(self, run: FirstRun, program: Program, seen: Gap) -> tuple[Sequence[Mark], tuple[int, ...]]:
+        """A buffer that alone is larger than all the baseline's temporaries is surely at fault."""
+        given = seen.given if isinstance(seen, Footprints) else 0
+        is_sure = run.buffers and run.buffers[0].bytes > seen.fast - given and not program.twins
+        return (), tuple(id for buffer in run.buffers for id in buffer.ops) if is_sure else ()
+
+    def clues(self, bench: Bench, run: FirstRun, program: Program) -> Clues:
+        with bench.trial(bench.lift(Comparison(program, "none"))) as trial:
+            options = accepted(trial, memory_options(bench.setup.backend))
+        buffers = [id for buffer in run.buffers for id in buffer.ops]
+        return replace(super().clues(bench, run, program), buffers=buffers, options=options)
+
+    def could_outrank(self, run: FirstRun, worst_seconds: float) -> bool:
+        return not worst_seconds
 
     def amount(self, cost: float) -> str:
         return f"{cost / 1e9:,.2f} GB" if cost >= 1e9 else f"{cost / 1e6:.3g} MB"

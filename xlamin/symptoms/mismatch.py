@@ -16,7 +16,8 @@ from xlamin.program.sharding.replication import is_well_defined
 from xlamin.program.tolerance import tolerances
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.difference import Difference
-from xlamin.symptoms.verdict import Effort, Gap, Holds, Rejected, Unsure, Verdict
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.verdict import Gap, Holds, Rejected, Unsure, Verdict
 from xlamin.worker.runner import arbiter, compare, watched
 
 _PROCESSES = 3

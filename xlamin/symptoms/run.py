@@ -9,14 +9,18 @@ from typing import NamedTuple, Self
 import msgspec
 
 from xlamin import policy
-from xlamin.baselines.base import Baseline
+from xlamin.baselines.base import Baseline, Clues
 from xlamin.lift.script import Repro
 from xlamin.measure import heap
 from xlamin.measure.bench import Bench, Trial
 from xlamin.measure.first_run import FirstRun
+from xlamin.measure.hotspots import hotspots, origin
+from xlamin.measure.marks import Mark
 from xlamin.measure.statistics import OVERWHELMING
+from xlamin.program.graph import CONTROL_FLOW, Program, Source, walk
+from xlamin.symptoms.effort import Effort
 from xlamin.symptoms.gap import GapCriterion
-from xlamin.symptoms.verdict import Effort, Gap, Verdict
+from xlamin.symptoms.verdict import Gap, Verdict
 from xlamin.worker.runner import script
 
 _BLOCK, _MAINTAINERS_BLOCK = (0.01, 1), (0.1, 3)  # each its least seconds and its least calls
@@ -36,6 +40,7 @@ class _Round(NamedTuple):
 class Run(GapCriterion):
     name = "run"
     needs_device = True
+    is_paid_in_each_call = True
     ratios_key = "ratios"
     search_word = "slow"
     ample_gap = 5e-4
@@ -49,6 +54,36 @@ class Run(GapCriterion):
         rate = sum(each.work.flops for each in products) / sum(each.seconds for each in products) / bench.peak.flops
         return f"its time goes on matrix products, at {rate:.0%} of the peak" if rate > policy.EFFICIENT_SHARE else None
 
+    def known(self, run: FirstRun) -> Gap:
+        return Gap(((run.seconds, 0.0),))
+
+    def line(self, run: FirstRun, program: Program, baseline: Baseline) -> Source | None:
+        return next((each.lead.source for each in hotspots(run.kernels, program)), baseline.line(program))
+
+    def blame(self, run: FirstRun, program: Program, seen: Gap) -> tuple[Sequence[Mark], tuple[int, ...]]:
+        """A hotspot that alone takes longer than the whole baseline is surely at fault."""
+        found = hotspots(run.kernels, program)
+        if not found or program.twins or found[0].share * (seen.ratio or 0) <= 1:
+            return (), ()
+        ops = walk(program.ops, CONTROL_FLOW)
+        return found[0].kernels[0].marks, tuple(op.id for op in ops if origin(op) == origin(found[0].lead))
+
+    def is_noticeable(self, bench: Bench, run: FirstRun) -> bool:
+        return run.seconds > bench.least_run_gap
+
+    def clues(self, bench: Bench, run: FirstRun, program: Program) -> Clues:
+        return replace(super().clues(bench, run, program), kernels=run.kernels)
+
+    def could_lose_to(self, baseline: Baseline, bench: Bench, run: FirstRun, program: Program) -> bool:
+        return self.floor * baseline.least_run_seconds(bench, program) < run.seconds
+
+    def seconds_to_explore(self, run: FirstRun, calls: int) -> float:
+        least, most = policy.EXPLORING_SECONDS
+        return min(most, max(least, run.seconds * max(calls, policy.TYPICAL_CALLS)))
+
+    def on(self, bench: Bench) -> Self:
+        return replace(self, least_gap=max(self.least_gap, bench.least_run_gap))
+
     def keeping(self, original: Gap) -> Self:
         kept = super().keeping(original)
         return replace(kept, floor=_HEAP_FLOOR) if original.maps_afresh else kept
@@ -57,8 +92,7 @@ class Run(GapCriterion):
         return bench.trial(repro, fresh=bench.setup.has_used_heap or effort is not Effort.QUICK)
 
     def check(self, bench: Bench, repro: Repro, effort: Effort, best: Gap | None = None) -> Verdict[Gap]:
-        floored = replace(self, least_gap=max(self.least_gap, bench.least_run_gap))
-        return GapCriterion.check(floored, bench, repro, effort, best)
+        return GapCriterion.check(self.on(bench), bench, repro, effort, best)
 
     def observe(self, bench: Bench, repro: Repro, effort: Effort) -> Gap:
         if effort is Effort.FINAL:

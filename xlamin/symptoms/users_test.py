@@ -9,7 +9,8 @@ from xlamin.lift.script import Repro
 from xlamin.measure.bench import Bench
 from xlamin.program.text import to_stablehlo
 from xlamin.symptoms.base import Criterion
-from xlamin.symptoms.verdict import Effort, Holds, Rejected, Seen, Unsure, Verdict
+from xlamin.symptoms.effort import Effort
+from xlamin.symptoms.verdict import Holds, Rejected, Seen, Unsure, Verdict
 from xlamin.worker.process import Child, tail
 from xlamin.worker.runner import compiler
 

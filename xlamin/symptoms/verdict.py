@@ -1,23 +1,17 @@
-"""What an observation is, how hard it was looked for, and what can be concluded from it."""
+"""What an observation is, and what can be concluded from it."""
 
 import statistics
 from dataclasses import dataclass
-from enum import Enum
-from typing import Generic, Self, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from xlamin.measure.bench import DIFFERING_BY_ROUNDING, Agreement
 from xlamin.measure.statistics import CONFIRMATION, SEARCH, Estimate
+from xlamin.symptoms.effort import Effort
 
 _QUOTED_ERROR = 0.025  # on each side
-
-
-class Effort(Enum):
-    QUICK = "quick"  # the warm worker
-    FRESH = "fresh"  # one new process
-    FINAL = "final"  # the rendered repro.py, in several default processes
 
 
 class Seen(Struct, frozen=True, omit_defaults=True):
@@ -32,8 +26,8 @@ class Seen(Struct, frozen=True, omit_defaults=True):
     def never_returns(self) -> bool:
         return False
 
-    def within(self, whole: Self) -> Self:
-        """What the whole function would show, if the fault of this part of it were its only one."""
+    def as_share_of_whole(self, share: float, cost: float) -> Self:
+        """Returns what a whole function of this cost would show, if this share of it were as this part is."""
         return self
 
 
@@ -81,9 +75,9 @@ class Gap(Seen, frozen=True, omit_defaults=True):
     def gap(self) -> float:
         return self.slow - self.fast
 
-    def within(self, whole: Self) -> Self:
-        slow = max(whole.slow, self.slow) if whole.samples else self.slow
-        return msgspec.structs.replace(self, samples=((slow, slow - self.gap),))
+    def as_share_of_whole(self, share: float, cost: float) -> Self:
+        cost = cost or self.slow / share
+        return msgspec.structs.replace(self, samples=((cost, cost * (1 - share * self.gap / self.slow)),))
 
     def with_agreement(self, agreement: Agreement) -> Self:
         return msgspec.structs.replace(self, **agreement._asdict())
@@ -96,6 +90,8 @@ S = TypeVar("S", bound=Seen)
 class Holds(Generic[S]):
     seen: S
     has_room: bool = True  # False so near the threshold that further moves would fail for that alone
+
+    why: ClassVar[str] = "it holds"
 
 
 @dataclass(frozen=True)

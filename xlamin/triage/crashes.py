@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 
-from xlamin import baselines
+from msgspec.structs import replace
+
 from xlamin.baselines.base import Baseline
+from xlamin.explore import origin
+from xlamin.explore.examination import Examination
+from xlamin.program.edit import suspect_of
 from xlamin.program.sharding.replication import may_deadlock
-from xlamin.symptoms.crash import Crash, Death, baseline_patience, death
-from xlamin.triage import endless, origin
-from xlamin.triage.examination import Examination
-from xlamin.triage.findings import Finding
+from xlamin.symptoms.crash import Crash
+from xlamin.symptoms.death import Death, death
+from xlamin.triage import endless
+from xlamin.triage.findings import Finding, finding_of
 from xlamin.worker.client import WorkerFailure
-
-_SLOWEST_BASELINE_SECONDS = 0.2
 
 
 def look(examination: Examination, criterion: Crash) -> Iterator[Finding]:
@@ -30,12 +31,20 @@ def look(examination: Examination, criterion: Crash) -> Iterator[Finding]:
     elif seen.hangs and failure.compiled:
         yield from _running_on(examination, criterion, seen)
     else:
-        baseline = _working_baseline(examination, seen) or Baseline()
-        yield examination.finding(criterion, baseline, seen)  # in case time runs out before its line is known
-        source = None
-        with examination.bench.budget.at_most(0 if seen.hangs else origin.LOCATING_SECONDS):
-            source = origin.first_crashing(examination.bench, examination.suspect, seen).source
-        yield examination.finding(criterion, baseline, seen, source)
+        yield finding_of(examination, examination.fault(criterion, Baseline(), seen))  # in case time runs out
+        yield _located(examination, criterion, seen)
+
+
+def _located(examination: Examination, criterion: Crash, seen: Death) -> Finding:
+    part, source, at_fault = examination.program, None, tuple[int, ...]()
+    with examination.bench.budget.at_most(0 if seen.hangs else origin.locating_seconds(examination)):
+        for smaller in origin.ever_smaller_crashes(examination, seen):
+            part = smaller
+        first = origin.first_crashing(examination, suspect_of(part), seen)
+        source, at_fault = first.source, (first.id,)
+    baseline = origin.working_baseline(examination.of(part), seen) or Baseline()
+    fault = replace(examination.fault(criterion, baseline, seen), start=part, source=source, at_fault=at_fault)
+    return finding_of(examination, fault)
 
 
 def _running_on(examination: Examination, criterion: Crash, seen: Death) -> Iterator[Finding]:
@@ -44,25 +53,11 @@ def _running_on(examination: Examination, criterion: Crash, seen: Death) -> Iter
         if finding := endless.without_jit(examination, examination.bench.patience):
             yield finding
             return
-        if baseline := _working_baseline(examination, seen):
-            yield endless.by_rounding(examination) or examination.finding(criterion, baseline, seen)
+        if baseline := origin.working_baseline(examination, seen):
+            fault = examination.fault(criterion, baseline, seen)
+            yield endless.by_rounding(examination) or finding_of(examination, fault)
             return
     examination.notes.missed.append(
         f"a call takes over {examination.bench.patience:.0f} s, and is not known to be quicker without jit. "
         "Call it with less work"
     )
-
-
-def _working_baseline(examination: Examination, seen: Death) -> Baseline | None:
-    bench, program = examination.bench, examination.program
-    for baseline in chain.from_iterable(examination.candidates(baselines.finding("crash"))):
-        comparison = baseline.apply(program)
-        if comparison and baseline.least_dispatch_seconds(program) < _SLOWEST_BASELINE_SECONDS:
-            with (
-                suppress(WorkerFailure),
-                bench.trial(bench.lift(comparison)) as trial,
-                bench.waiting(baseline_patience(seen, bench.patience)),
-            ):
-                trial.first_call("fast")
-                return baseline
-    return None

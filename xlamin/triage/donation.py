@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 
 from xlamin import policy
-from xlamin.baselines import Donated
+from xlamin.baselines.donated import Donated
 from xlamin.capture.recording import Replaced
-from xlamin.triage.examination import Examination
+from xlamin.explore.examination import Examination
 from xlamin.triage.findings import Finding
 
 
@@ -16,9 +16,10 @@ def _replaced(examination: Examination) -> dict[Replaced, int]:
     return {each: sizes[each.input] for each in known if each.input in sizes}
 
 
-def baseline(examination: Examination) -> Donated:
+def replaced_inputs(examination: Examination) -> list[int]:
+    """Returns their ids, if they are large enough for donating to matter."""
     replaced = _replaced(examination)
-    return Donated(at=tuple(each.input for each in replaced) if sum(replaced.values()) >= policy.DONATION_BYTES else ())
+    return [each.input for each in replaced] if sum(replaced.values()) >= policy.DONATION_BYTES else []
 
 
 def finding(examination: Examination, measured: Finding) -> Finding:

@@ -1,57 +1,20 @@
-"""What triage found."""
+"""Defines what triage gives: the findings, and a row for each function."""
 
-from typing import Any, Generic
+from typing import Any
 
 from msgspec import Struct
 
-from xlamin import baselines
+from xlamin import policy
 from xlamin.baselines.base import Baseline
 from xlamin.capture.recording import Account, Function, Variant
-from xlamin.explore.evidence import Result
-from xlamin.explore.explorer import Explorer
-from xlamin.measure.bench import Bench
+from xlamin.explore.examination import Examination
+from xlamin.explore.fault import Fault
 from xlamin.measure.buffers import Buffer, Footprint
 from xlamin.measure.first_run import Compilation
 from xlamin.measure.profile import Kernel
 from xlamin.measure.work import Peak
-from xlamin.program.comparison import Comparison, Setup
-from xlamin.program.edit import suspect_of
-from xlamin.program.graph import Program, Source
+from xlamin.program.graph import Source
 from xlamin.symptoms import SYMPTOMS
-from xlamin.symptoms.base import Criterion
-from xlamin.symptoms.verdict import S
-
-
-class Fault(Struct, Generic[S]):
-    """A symptom to reduce."""
-
-    symptom: str
-    baseline: str
-    function: str
-    setup: Setup
-    ops: int
-    original: Program
-    start: Program  # the original, or only the part that shows the symptom
-    seen: S  # in `start`
-    whole: S  # in the original
-    test: str = ""
-    at: tuple[int, ...] = ()  # where the baseline acts
-    kernels: list[Kernel] = []  # of the original, where they bear on the symptom
-    evidence: list[Result] = []  # what triage measured on the original
-
-    @property
-    def other_way(self) -> Baseline:
-        return baselines.find(self.baseline, self.at)
-
-    @property
-    def criterion(self) -> Criterion[Any]:
-        return SYMPTOMS[self.symptom](self.test).keeping(self.seen)
-
-    def explorer(self, bench: Bench) -> Explorer:
-        """Returns an explorer for cures of the original function, which knows what triage has measured."""
-        with_baseline = self.other_way.apply(self.original) if self.criterion.is_grave else None
-        repro = bench.lift(with_baseline or Comparison(suspect_of(self.original), "none"))
-        return Explorer.for_cures(bench, self.criterion, repro, self.seen.within(self.whole), self.evidence)
 
 
 class Finding(Struct):
@@ -69,6 +32,7 @@ class Finding(Struct):
     compared_with: Baseline | None = None  # where `measured` cannot hold the baseline, or nothing was measured
     is_grave: bool = False
     is_slight: bool = False  # it saves next to nothing, so it is only a note
+    is_lesser: bool = False  # its function has a worse finding of the same kind
     share_of_trips: float = 1.0  # that the loops of the measured program make
 
     @property
@@ -87,16 +51,53 @@ class Finding(Struct):
 
     @property
     def baseline(self) -> Baseline | None:
-        return self.compared_with or (self.measured.other_way if self.measured else None)
+        return self.compared_with or (self.measured.best_way if self.measured else None)
 
     @property
     def ratio(self) -> float | None:
-        return self.measured.seen.ratio if self.measured else None
+        return self.measured.in_original.ratio if self.measured else None
 
     def rank(self) -> tuple[int, float]:
         """Worst first: the grave ones in the order of the symptoms, then by time."""
         order = list(SYMPTOMS)
         return (order.index(self.kind) if self.kind in order else 0) if self.is_grave else len(order), -self.weight
+
+
+def users_finding(
+    examination: Examination, kind: str, summary: str, cause: str, fix: str, source: Source | None
+) -> Finding:
+    """Returns a grave finding whose cause is in the user's own code."""
+    function = examination.function
+    return Finding(kind, function, source or function.source, summary, cause=cause, fix=fix, is_grave=True)
+
+
+def finding_of(examination: Examination, fault: Fault[Any]) -> Finding:
+    """Returns the fault in words, with what it costs the user's run."""
+    function, variant, criterion, seen = examination.function, examination.variant, fault.criterion, fault.in_original
+    if fault.is_seen_in_original:
+        summary = criterion.describe(seen, fault.best_way)
+    else:
+        summary = f"has a part that {criterion.describe(fault.seen, fault.other_way)}"
+    finding = Finding(
+        fault.symptom,
+        function,
+        fault.source or function.source,
+        summary,
+        measured=fault,
+        variant=variant,
+        is_grave=criterion.is_grave,
+        share_of_trips=examination.share_of_trips,
+    )
+    finding.seconds_lost = finding.weight = lost = criterion.seconds_lost(seen)
+    if criterion.is_paid_in_each_call:
+        callbacks = function.callback_seconds / max(1, function.calls)
+        if examination.share_of_trips < 1:
+            lost = max(0.0, examination.call_seconds - callbacks) * (1 - 1 / (seen.ratio or 1))
+            finding.summary += ", with its loops shortened"
+        finding.seconds_lost = lost * max(variant.calls, 1)
+        finding.weight = lost * max(variant.calls, policy.TYPICAL_CALLS)
+        finding.is_slight = bool(callbacks and lost < policy.HOT_SHARE * examination.call_seconds)
+    return finding
 
 
 class Row(Struct):

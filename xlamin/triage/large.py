@@ -4,20 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import msgspec
-
+from xlamin.explore import driver
+from xlamin.explore.examination import Examination
+from xlamin.explore.notes import Notes
 from xlamin.measure.first_run import first_run
 from xlamin.program.chains import count_of, families, with_first_repeats
 from xlamin.program.edit import suspect_of
 from xlamin.program.graph import Program
 from xlamin.program.rolling import rolled
 from xlamin.program.size import SHORT_CHAIN, op_count
-from xlamin.symptoms import Compile, Run
+from xlamin.symptoms import COSTS
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.verdict import Gap
-from xlamin.triage import costs
-from xlamin.triage.examination import Examination, Notes
-from xlamin.triage.findings import Finding
+from xlamin.triage.findings import Finding, finding_of
 
 LARGE_OPS = 10_000  # from here on, tracing and compiling once take a good part of a minute
 _SHORTENED_OPS = 1_000
@@ -37,7 +36,7 @@ def shortened(program: Program) -> Program | None:
 
 def look_at_few_repeats(whole: Examination, criteria: Sequence[Criterion[Any]]) -> Iterator[Finding]:
     """Looks only for losses of time, which can be claimed of a part."""
-    timed = [criterion for criterion in criteria if isinstance(criterion, Run | Compile)]
+    timed = [COSTS[each.name]() for each in criteria if each.needs_clock]
     if not timed or whole.bench.setup.target or not (program := shortened(whole.program)):
         return
     run = first_run(whole.bench, suspect_of(program))
@@ -50,8 +49,8 @@ def look_at_few_repeats(whole: Examination, criteria: Sequence[Criterion[Any]]) 
     )
     part = replace(whole, program=program, run=run, notes=Notes())
     for criterion in timed:
-        for finding in [each for each in costs.look(part, criterion) if each.fault][-1:]:
-            assert finding.fault
-            fault = msgspec.structs.replace(finding.fault, original=whole.program, whole=Gap(), evidence=[])
-            summary = f"has a part that {finding.summary.removeprefix('has a part that ')}"
-            yield msgspec.structs.replace(finding, measured=fault, summary=summary)
+        for fault in driver.faults(part, criterion):
+            if fault.best_way.is_xlas_matter:
+                fault.original, fault.whole, fault.best, fault.evidence = whole.program, Gap(), None, []
+                fault.cost = 0.0
+                yield finding_of(part, fault)

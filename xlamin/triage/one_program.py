@@ -1,29 +1,34 @@
 """Examines one captured program for each symptom, in the order that spares the most work."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from xlamin import baselines, policy
+from xlamin import policy
+from xlamin.baselines.base import Baseline
 from xlamin.errors import XlaminError
+from xlamin.explore import long_calls
+from xlamin.explore.examination import Examination
+from xlamin.explore.notes import errors_noted
+from xlamin.explore.retracing import Retracer
 from xlamin.measure.first_run import first_run, run_again
-from xlamin.measure.inside_loops import with_loops_opened
-from xlamin.program.comparison import Comparison
 from xlamin.program.shortening import stacked_bytes, with_fewer_trips
-from xlamin.symptoms import Compile, Crash, Memory, Mismatch
+from xlamin.symptoms import COSTS
 from xlamin.symptoms.base import Criterion
-from xlamin.symptoms.gap import GapCriterion
-from xlamin.symptoms.verdict import Effort, Holds, Unsure
-from xlamin.triage import costs, crashes, long_calls, spellings, wrong_results
+from xlamin.symptoms.verdict import Holds, Unsure
+from xlamin.triage import costs, crashes, spellings, wrong_results
 from xlamin.triage.endless import endless_loop
-from xlamin.triage.examination import Examination
-from xlamin.triage.findings import Finding, Row, Triage
+from xlamin.triage.findings import Finding, Row, Triage, finding_of
 from xlamin.triage.large import look_at_few_repeats
 from xlamin.triage.question import Question
-from xlamin.triage.retracing import Retracer
 from xlamin.triage.rows import add_to_row
 
 _FEW_CALLS = 250
+_LOOKS: dict[str, Callable[[Examination, Any], Iterator[Finding]]] = {
+    "crash": crashes.look,
+    "mismatch": wrong_results.look,
+    **dict.fromkeys(COSTS, costs.look),
+}
 
 
 def examine(
@@ -61,7 +66,7 @@ def examine(
         _note_what_did_not_run(whole, criteria, has_findings=bool(result.findings[first:]))
         matters = max(whole.variant.run_seconds, _FEW_CALLS * short.call_seconds) >= policy.LEAST_SAVING_SECONDS
         if matters and not (only_worst or short.is_explained):
-            short.run.kernels = with_loops_opened(short.bench, short.suspect, short.run.kernels, short.run.seconds)
+            short.run.kernels = short.inner_kernels
         return short.share_of_trips
     finally:
         add_to_row(row, whole, short, result)
@@ -126,10 +131,9 @@ def _look_for_each(
     first: int,
     question: Question,
 ) -> None:
-    """Only memory depends on a loop's trips without running them, so it is the one symptom sought in the whole."""
     run, notes, variant = whole.run, whole.notes, whole.variant
     for criterion in criteria:
-        examination = whole if isinstance(criterion, Memory) or run.failure else short
+        examination = whole if criterion.needs_all_trips or run.failure else short
         cannot_show = (criterion.needs_results and (run.failure or not run.fits)) or (
             criterion.needs_device and variant.setup.target
         )
@@ -138,32 +142,19 @@ def _look_for_each(
         ):
             continue
         position = len(result.findings)
-        for finding in _look(examination, criterion):
-            result.findings[position:] = [
-                *(each for each in result.findings[position:] if each.kind != finding.kind),
-                finding,
-            ]
+        with errors_noted(notes.missed, f"the look for the symptom {criterion.name}"):
+            for finding in _LOOKS.get(criterion.name, _look_at_suspect)(examination, criterion):
+                if finding.is_grave:  # each says more of the same fault than the one before
+                    del result.findings[position:]
+                result.findings.append(finding)
         if result.findings[position:]:
             notes.settle(criterion.name)
 
 
-def _look(examination: Examination, criterion: Criterion[Any]) -> Iterator[Finding]:
-    if isinstance(criterion, Crash):
-        return crashes.look(examination, criterion)
-    if isinstance(criterion, Mismatch):
-        return wrong_results.look(examination, criterion)
-    if isinstance(criterion, GapCriterion):
-        return iter(()) if examination.run.footprint is None else costs.look(examination, criterion)
-    return _look_at_suspect(examination, criterion)
-
-
 def _look_at_suspect(examination: Examination, criterion: Criterion[Any]) -> Iterator[Finding]:
     """Serves a symptom that the suspect shows by itself, such as passing the user's own test."""
-    verdict = criterion.check(
-        examination.bench, examination.bench.lift(Comparison(examination.program, "none")), Effort.QUICK
-    )
-    if isinstance(verdict, Holds):
-        yield examination.finding(criterion, baselines.Baseline(), verdict.seen)
+    if isinstance(verdict := examination.verdict(criterion, Baseline()), Holds):
+        yield finding_of(examination, examination.fault(criterion, Baseline(), verdict.seen))
     elif isinstance(verdict, Unsure):
         raise XlaminError(f"--{criterion.name} could not be run: {verdict.why}. Check the command.")
     else:
@@ -178,6 +169,4 @@ def _is_outranked(criterion: Criterion[Any], examination: Examination, result: T
         worst = float("inf")  # compiling again and again costs more than any slowness of one compilation
     else:
         worst = max((each.weight for each in result.findings if each.fault), default=0.0)
-    if isinstance(criterion, Compile):
-        return examination.run.compilation.seconds < worst
-    return isinstance(criterion, Memory) and worst > 0
+    return not criterion.could_outrank(examination.run, worst)

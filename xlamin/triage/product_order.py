@@ -2,14 +2,16 @@
 
 from msgspec.structs import replace
 
-from xlamin.baselines import Reordered
-from xlamin.program.graph import Program
+from xlamin.baselines.reordered import Reordered
+from xlamin.explore.examination import Examination
 from xlamin.triage.findings import Finding
 
 _CAUSE = "Products are computed in the order in which they are written."
 
 
-def finding(program: Program, baseline: Reordered, measured: Finding) -> Finding:
+def finding(examination: Examination, measured: Finding) -> Finding:
+    assert measured.baseline
+    program, baseline = examination.program, Reordered(at=measured.baseline.at)
     chain = max(baseline.chains(program), key=lambda each: each.flops)
     shapes = ", ".join(str(value.type.shape) for value, _ in chain.factors)
     places = " at " + ", ".join(lines) if (lines := baseline.places(program)) else ""

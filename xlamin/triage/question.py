@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from xlamin.symptoms import SYMPTOMS, UsersTest
+from xlamin.symptoms import SYMPTOMS
 from xlamin.symptoms.base import Criterion
 
 
@@ -20,7 +20,7 @@ class Question:
     @property
     def criteria(self) -> list[Criterion[Any]]:
         if self.test:
-            return [UsersTest(self.test)]
+            return [SYMPTOMS["test"](self.test)]
         return (
             [SYMPTOMS[self.symptom]()] if self.symptom else [kind() for kind in SYMPTOMS.values() if kind.runs_program]
         )

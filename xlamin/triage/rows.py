@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
+from xlamin.explore.examination import Examination
 from xlamin.measure.buffers import Footprint
 from xlamin.measure.profile import Kernel
-from xlamin.triage.examination import Examination
 from xlamin.triage.findings import Row, Triage
 
 

@@ -7,18 +7,18 @@ from xlamin import baselines, policy
 from xlamin.capture.recording import Account, CaptureFolder, Function, Recording, Variant
 from xlamin.capture.run import named
 from xlamin.errors import XlaminError
+from xlamin.explore.examination import Examination
+from xlamin.explore.record import Record
+from xlamin.explore.retracing import Retracer
 from xlamin.measure.bench import Bench
 from xlamin.program.graph import Program
 from xlamin.program.pairing import pair
 from xlamin.program.size import fingerprint
-from xlamin.symptoms import Run
 from xlamin.triage import outside_xla
-from xlamin.triage.examination import Examination
 from xlamin.triage.findings import Finding, Row, Triage
 from xlamin.triage.one_program import examine, examine_other_data
 from xlamin.triage.question import Question
 from xlamin.triage.recompiles import recompile_finding
-from xlamin.triage.retracing import Retracer
 from xlamin.triage.tracing import tracing_note
 from xlamin.worker.client import WorkerFailure
 
@@ -40,6 +40,7 @@ def triage(
     question: Question,
     say: Callable[[str], None],
     retracer: Retracer | None = None,
+    record: Record | None = None,
 ) -> Triage:
     """Stops where the bench's budget ends, and notes what it did not reach."""
     result = Triage(notes=list(recording.notes), missed=list(recording.missed), account=recording.account)
@@ -55,7 +56,7 @@ def triage(
         result.notes += outside_xla.notes(recording.account, functions)
     least = 0.0 if question.function or question.baseline or rival else _least_seconds(recording.account)
     too_small = [each for each in functions if each.calls and each.running_seconds < least]
-    baseline = baselines.Against() if rival else baselines.find(question.baseline) if question.baseline else None
+    baseline = baselines.find("against") if rival else baselines.find(question.baseline) if question.baseline else None
     error_share = 1 / max(1, len(pending) * (1 if baseline else _TESTS_PER_PROGRAM))
     announced, first_of = 0, dict[int, Variant]()
     examined: dict[object, tuple[float, float]] = {}  # by function and ops: a call's seconds, and its share of trips
@@ -75,9 +76,9 @@ def triage(
                 program = folder.program(variant)
                 if rival:
                     program = _paired(bench, program, folder, rival)
-                examination = Examination(bench, program, baseline, function, variant, error_share)
+                examination = Examination(bench, program, baseline, function, variant, error_share, record)
                 is_small = 0 < variant.calls * variant.call_seconds < least or _mostly_calls_back(function, question)
-                criteria = [each for each in question.criteria if not (is_small and isinstance(each, Run))]
+                criteria = [each for each in question.criteria if not (is_small and each.is_paid_in_each_call)]
                 key = id(function), fingerprint(program, structure_only=True), repr(variant.setup)
                 seconds, share = examined.get(key, (-1.0, 1.0))
                 if variant.calls and variant.call_seconds <= 2 * seconds and not (baseline or question.test):
@@ -115,7 +116,7 @@ def _mostly_calls_back(function: Function, question: Question) -> bool:
 def _finish(
     result: Triage, unreached: Sequence[Function], too_small: Sequence[Function], why: str, advice: str
 ) -> None:
-    """Keeps the worst finding of each kind for each function, and makes notes of what is too small to matter."""
+    """Keeps the worst finding of each kind for each line, and makes notes of what is too small to matter."""
     if unreached:
         result.missed.append(f"{why} before all was measured of: {_names(unreached)}.{advice}")
     if too_small:
@@ -125,10 +126,16 @@ def _finish(
     result.notes += (f"Too small to matter: {each.claim}." for each in result.findings if each.is_slight)
     result.notes = list(dict.fromkeys(result.notes))  # a function's variants may each give the same
     worst_last = sorted((each for each in result.findings if not each.is_slight), key=Finding.rank, reverse=True)
-    result.findings = sorted(
-        {(each.kind, each.function, each.measured and each.measured.symptom): each for each in worst_last}.values(),
-        key=Finding.rank,
-    )
+    result.findings = sorted({_place(each): each for each in worst_last}.values(), key=Finding.rank)
+    worst: dict[tuple[str, str], Finding] = {}
+    for finding in result.findings:
+        finding.is_lesser = worst.setdefault((finding.kind, finding.function), finding) is not finding
+
+
+def _place(finding: Finding) -> object:
+    """Returns what two findings share if they are one. A function may lose time at several lines, each for itself."""
+    line = str(finding.source) if finding.fault and not finding.is_grave else None
+    return finding.kind, finding.function, finding.measured and finding.measured.symptom, line
 
 
 def _names(functions: Sequence[Function]) -> str:
@@ -161,10 +168,6 @@ def _paired(bench: Bench, suspect: Program, folder: CaptureFolder, rival: Functi
         raise XlaminError(f"{rival.name} could not be captured. Run xlamin check to see why.")
     alike = (each for each in programs if [v.type for v in each.outputs] == [v.type for v in suspect.outputs])
     paired = pair(suspect, next(alike, programs[0]))
-    if comparison := baselines.Against().apply(paired):
-        with suppress(WorkerFailure), bench.trial(bench.lift(comparison)) as trial:  # a crash is for triage to find
-            if not trial.agreement(on_other_inputs=True).is_same:
-                raise XlaminError(
-                    f"{rival.name} gives other values than the suspect. --against needs the same results."
-                )
+    if not Examination(bench, paired).gives_same_values(baselines.find("against")):
+        raise XlaminError(f"{rival.name} gives other values than the suspect. --against needs the same results.")
     return paired

@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from xlamin.baselines.base import Baseline
-from xlamin.measure.arbiter import Arbiter
+from xlamin.explore.examination import Examination
+from xlamin.explore.origin import first_extreme
 from xlamin.program.graph import Program, Source
 from xlamin.symptoms.difference import Difference
-from xlamin.triage.examination import Examination
-from xlamin.triage.findings import Finding
+from xlamin.triage.findings import Finding, users_finding
 
 _IN_RANGE = "Keep the values in range there: work with logarithms, subtract the largest first, or use a wider dtype."
 _GUARD = "Keep its operands where it is defined, with jnp.where or jnp.maximum before it."
@@ -26,12 +26,7 @@ _EVENTS = (
 
 def beyond_range(examination: Examination, baseline: Baseline, seen: Difference) -> Finding | None:
     """If the difference comes from an overflow, an underflow, or a NaN or infinity that the program makes."""
-    bench, comparison = examination.bench, baseline.apply(examination.program)
-    assert comparison
-    with bench.trial(bench.lift(comparison)) as trial:
-        trial.agreement()  # which fetches a baseline that runs elsewhere
-        found = Arbiter.of(bench, comparison).first_event(trial)
-    if found is None:
+    if (found := first_extreme(examination, baseline)) is None:
         return None
     (what, fix), op = _EVENTS[found[0]], found[1]
     cause = what.format(op=op.kind, dtype=op.type.dtype) + on_which_inputs(examination.program)
@@ -57,4 +52,4 @@ def _unstable(
     extent = f"{seen.disputed - seen.wrong:,} of {seen.total:,} elements differ"
     example = "" if seen.wrong else f": {seen.example.words(baseline.phrase)}"
     summary = f"gives other values under jit than {baseline.phrase}, because {cause}. {extent}{example}"
-    return replace(examination.users_finding("unstable", summary, cause, fix, source), compared_with=baseline)
+    return replace(users_finding(examination, "unstable", summary, cause, fix, source), compared_with=baseline)

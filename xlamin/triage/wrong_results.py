@@ -6,18 +6,20 @@ from itertools import chain
 from msgspec.structs import replace
 
 from xlamin import baselines
-from xlamin.baselines import OpByOp
 from xlamin.baselines.base import Baseline
+from xlamin.baselines.op_by_op import OpByOp
+from xlamin.explore import long_loops, origin
+from xlamin.explore.examination import Examination
+from xlamin.explore.fault import Fault
 from xlamin.program.graph import WHILE, Op, Program, Source
 from xlamin.program.precision import random_outputs
 from xlamin.program.sharding.ops import device_count, shard_maps
 from xlamin.program.sharding.unshard import unsharded
-from xlamin.symptoms import Mismatch
 from xlamin.symptoms.difference import Difference
-from xlamin.symptoms.verdict import Effort, Holds, Rejected, Unsure
-from xlamin.triage import long_loops, origin, unstable
-from xlamin.triage.examination import Examination
-from xlamin.triage.findings import Finding
+from xlamin.symptoms.mismatch import Mismatch
+from xlamin.symptoms.verdict import Holds, Rejected, Unsure
+from xlamin.triage import unstable
+from xlamin.triage.findings import Finding, finding_of
 from xlamin.worker.client import WorkerFailure
 
 _DIFFERS_PART_WAY = (
@@ -38,7 +40,7 @@ def look(examination: Examination, criterion: Mismatch) -> Iterator[Finding]:
     if _agrees_with_numpy(examination):
         return
     for baseline in chain.from_iterable(examination.candidates(baselines.finding("mismatch"))):
-        is_stepwise = isinstance(baseline, OpByOp) and not examination.baseline
+        is_stepwise = baseline == OpByOp() and not examination.baseline
         # Within a shard_map JAX may compile for each dispatch. The one-device form has just been compared.
         examined = examination.of(unsharded(program)) if is_stepwise and shard_maps(program) else examination
         if is_stepwise and (loops := long_loops.too_long(examined)) is not None:
@@ -50,7 +52,8 @@ def look(examination: Examination, criterion: Mismatch) -> Iterator[Finding]:
             examination.notes.missed.append(_DIFFERS_PART_WAY)
             return
         if isinstance(verdict, Holds):
-            yield from _located(examined, baseline, verdict.seen, None if examined is examination else Difference())
+            part = None if examined is examination else examined.program
+            yield from _located(examination, examination.fault(criterion, baseline, verdict.seen, part))
             return
         if verdict.seen and verdict.seen.differs:
             differing.append((examined, baseline, verdict.seen))
@@ -60,12 +63,12 @@ def look(examination: Examination, criterion: Mismatch) -> Iterator[Finding]:
 
 def _agrees_with_numpy(examination: Examination) -> bool:
     """Compares with NumPy first. Most programs agree up to rounding, and then no op need be compiled on its own."""
-    bench, program = examination.bench, examination.program
-    if examination.baseline or bench.setup.backend != "cpu" or device_count(program) > 1:
+    program = examination.program
+    if examination.baseline or examination.bench.setup.backend != "cpu" or device_count(program) > 1:
         return False
-    if (comparison := OpByOp().apply(program)) is None or long_loops.too_long(examination) is not None:
+    if OpByOp().apply(program) is None or long_loops.too_long(examination) is not None:
         return False
-    verdict = Mismatch(is_against_numpy=True).check(bench, bench.lift(comparison), Effort.QUICK)
+    verdict = examination.verdict(Mismatch(is_against_numpy=True), OpByOp())
     if not (isinstance(verdict, Rejected) and (seen := verdict.seen) and seen.is_only_rounding):
         return False
     examination.notes.ruled_out.append(f"mismatch op by op: {verdict.why}")
@@ -91,8 +94,8 @@ def _in_first_trips(
             if isinstance(verdict, Unsure):
                 examination.notes.missed.append(_DIFFERS_PART_WAY)
         if isinstance(verdict, Holds):
-            source = part.ops[-1].source
-            yield examination.finding(criterion, baseline, verdict.seen, source, part=part, whole=Difference())
+            fault = examination.fault(criterion, baseline, verdict.seen, part)
+            yield from _located(examination, replace(fault, source=part.ops[-1].source))
             return
         outcome = verdict.why or "it is unsure"
     if outcome:
@@ -117,19 +120,23 @@ def _first_line(examination: Examination, baseline: Baseline, seen: Difference) 
     return None
 
 
-def _located(
-    examination: Examination, baseline: Baseline, seen: Difference, whole: Difference | None
-) -> Iterator[Finding]:
+def _located(examination: Examination, fault: Fault[Difference]) -> Iterator[Finding]:
     """Yields the finding twice. The first is there in case time runs out before its line and its cause are known."""
-    bench, part = examination.bench, examination.program if whole else None
-    yield examination.finding(Mismatch(), baseline, seen, part=part, whole=whole)
-    comparison = baseline.apply(examination.program)
-    assert comparison
-    explorer = origin.explorer_for(bench, comparison, seen)
+    yield finding_of(examination, fault)
+    bench, baseline = examination.bench, fault.other_way
+    with bench.budget.at_most(origin.locating_seconds(examination)):
+        for smaller in origin.ever_smaller_mismatches(examination, fault):
+            fault = smaller
     with bench.budget.at_most(origin.LOCATING_SECONDS):
-        seen = replace(seen, cause=origin.cause(explorer, seen))
-    source = _first_line(examination, baseline, seen)
-    yield examination.finding(Mismatch(), baseline, seen, source, part=part, whole=whole, evidence=explorer.evidence)
+        first = origin.first_differing(bench, fault.start, baseline, fault.seen)
+        fault = replace(fault, source=first.source or fault.source, at_fault=(first.id,))
+    with bench.budget.at_most(origin.LOCATING_SECONDS):
+        comparison = baseline.apply(fault.start)
+        assert comparison
+        cause = origin.cause(bench, comparison, fault.seen)
+        whole = replace(fault.whole, cause=cause) if fault.is_seen_in_original else fault.whole
+        fault = replace(fault, seen=replace(fault.seen, cause=cause), whole=whole)
+    yield finding_of(examination, fault)
 
 
 def _not_wrong(examination: Examination, baseline: Baseline, seen: Difference) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import libcst as cst
 
-from xlamin.baselines import Barrier
+from xlamin.baselines.barrier import Barrier
 from xlamin.fix.document import Document
 from xlamin.fix.edits.base import Suspect, require
 from xlamin.fix.edits.helpers import helper_for

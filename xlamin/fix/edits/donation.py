@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from xlamin.baselines import Donated
+from xlamin.baselines.donated import Donated
 from xlamin.capture.recording import Replaced
 from xlamin.fix.aliases import is_new, refuse_other_holders
 from xlamin.fix.document import NoEdit

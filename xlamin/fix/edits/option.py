@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from xlamin.baselines import Option
+from xlamin.baselines.option import Option
 from xlamin.fix.document import NoEdit
 from xlamin.fix.edits.base import Suspect, literal, require
 from xlamin.fix.edits.jit import Jit

@@ -5,7 +5,7 @@ from functools import partial
 
 import libcst as cst
 
-from xlamin.baselines import Respelled
+from xlamin.baselines.respelled import Respelled
 from xlamin.baselines.respellings.base import Call
 from xlamin.fix.document import NoEdit
 from xlamin.fix.edits.base import Suspect, require

@@ -3,7 +3,7 @@
 import libcst as cst
 from libcst import matchers
 
-from xlamin.baselines import Rewritten
+from xlamin.baselines.rewritten import Rewritten
 from xlamin.capture.tracing import OWN_FUNCTION, CallSite
 from xlamin.fix.document import Document
 from xlamin.fix.edits.base import Suspect, require

@@ -4,7 +4,7 @@ from functools import partial
 
 import libcst as cst
 
-from xlamin.baselines import Select
+from xlamin.baselines.select import Select
 from xlamin.fix.document import NoEdit
 from xlamin.fix.edits.base import Suspect, require
 from xlamin.fix.edits.helpers import helper_for

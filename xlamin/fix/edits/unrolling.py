@@ -4,7 +4,7 @@ from functools import partial
 
 import libcst as cst
 
-from xlamin.baselines import Unrolled
+from xlamin.baselines.unrolled import Unrolled
 from xlamin.fix.document import Document, NoEdit
 from xlamin.fix.edits.base import Suspect, keyword_of, literal, require, with_keyword
 from xlamin.fix.patch import Edit

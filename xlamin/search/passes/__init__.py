@@ -9,7 +9,6 @@ from xlamin.search.passes import (
     cure_slice,
     cut,
     devices,
-    hot_slice,
     inputs,
     outputs,
     plainer,
@@ -30,7 +29,6 @@ STANDARD = Passes(
         chains.roll_loops,
         inputs.seed_all,  # again, as a chain may leave more room for it
         chains.keep_chain_alone,
-        hot_slice.slice_hot_kernels,
         chains.same_in_each_repeat,
         chains.feed_from_inputs,
         outputs.peel_twins,

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from xlamin.measure.profile import Kernel
 from xlamin.program.edit import StandIns
 from xlamin.program.graph import BROADCAST, CONTROL_FLOW, Input, Op, Program, Var, walk
 from xlamin.program.size import op_weight
@@ -26,7 +25,6 @@ class Values(Protocol):
 @dataclass(frozen=True)
 class Context:
     values: Values
-    kernels: Sequence[Kernel] = ()  # of the first Program, hottest first
     grain: int = 1  # about how many ops a move should remove
     cure_at: Sequence[int] = ()  # the ids of the values on which the cure acts
 

@@ -37,7 +37,7 @@ def instruction_times(planes: Sequence[Any], backend: str, calls: int) -> dict[s
         launches[instruction][event.name] += 1
     # On a GPU one run of an instruction, such as a sort, can launch several kernels, and some of them repeatedly.
     return {
-        instruction: (_seconds_in_quickest_call(seconds, calls), min(launches[instruction].values()) / calls)
+        instruction: (_undisturbed_seconds(seconds, calls), min(launches[instruction].values()) / calls)
         for instruction, seconds in durations.items()
     }
 
@@ -61,8 +61,8 @@ def _device_events(planes: Sequence[Any]) -> Iterator[tuple[str, Any]]:
             yield from ((re.split(r"[\s=]", event.name.lstrip("%"))[0], event) for event in line.events)
 
 
-def _seconds_in_quickest_call(durations: list[float], calls: int) -> float:
-    """A burst of load in one call would otherwise make a cold kernel look hot."""
+def _undisturbed_seconds(durations: list[float], calls: int) -> float:
+    """Takes each run of a kernel from the call in which it was quickest. Load would make a cold kernel look hot."""
     if len(durations) % calls:
         return sum(durations) / calls
-    return min(map(sum, np.reshape(durations, (calls, -1)).tolist()))
+    return float(np.reshape(durations, (calls, -1)).min(axis=0).sum())

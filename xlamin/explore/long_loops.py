@@ -7,13 +7,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from xlamin.explore.examination import Examination
 from xlamin.measure.arbiter import Arbiter
 from xlamin.program.comparison import Comparison
 from xlamin.program.edit import keep_ops
 from xlamin.program.graph import CONTROL_FLOW, SCAN, WHILE, Op, Program, next_id, walk
 from xlamin.program.loops import with_first_rows, with_trip_limit
 from xlamin.program.size import host_dispatches, op_count
-from xlamin.triage.examination import Examination
 from xlamin.worker.client import WorkerFailure
 from xlamin.worker.runner.watched import exceeds
 

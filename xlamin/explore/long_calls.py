@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from xlamin import policy
+from xlamin.explore.examination import Examination
 from xlamin.measure.first_run import FirstRun, first_run
 from xlamin.program.graph import SCAN, WHILE, Program
 from xlamin.program.shortening import with_fewer_trips
 from xlamin.program.size import host_dispatches
-from xlamin.triage.examination import Examination
 
 _AIM_SECONDS, _LEAST_AIM_SECONDS, _MOST_OPS = 0.1, 0.02, 500_000
 _LOOPS_OVER_REST = 4  # or a slow op outside the loops would look as if it mattered to the whole call
