@@ -25,6 +25,7 @@ from xlamin.symptoms.gap import GapCriterion
 _MOST_HOTSPOTS = 3
 _STEPS = 0, 1, 3  # from a kernel's own ops to their neighbours
 _TRIPS = 4, 64  # XLA treats a loop of fewer in special ways
+_MOST_REPEATS = 10  # that are counted: the time of a still smaller cut is mostly dispatch
 _BACK, _NEARLY_BACK = 1 / 2, 1 / 4  # of a cost: on its own, a kernel finds its operands in the cache
 _MOST_OF_COMPILING = 2 / 3  # a half of the ops that takes this much holds the fault
 
@@ -35,6 +36,7 @@ class Cut(NamedTuple):
     examination: Examination
     share: float
     lead: Op | None = None  # the op on which that cost falls
+    repeats: float = 1.0  # how often a call of the program does its work
 
 
 def hot_cuts(whole: Examination, criterion: GapCriterion) -> Iterator[Iterator[Cut]]:
@@ -68,12 +70,14 @@ def _grown(whole: Examination, hotspot: Hotspot, share: float) -> Cut | None:
         if repeated and not any(mark.how == repeated[0] for each in cut.run.kernels[:2] for mark in each.marks):
             continue
         own = sum(each.share for each in cut.run.kernels if lead.id in each.ops or repeated)
-        if cut.run.seconds > whole.bench.least_run_gap and not cut.run.failure:
+        if cut.run.seconds * _MOST_REPEATS > whole.bench.least_run_gap and not cut.run.failure:
             tried.append((own * cut.run.seconds / trips / in_place, cut))
             if tried[-1][0] >= _BACK:
                 break
     back, cut = max(tried, key=lambda each: each[0], default=(0.0, whole))
-    return Cut(cut, share, lead) if back >= _NEARLY_BACK else None
+    if back < _NEARLY_BACK:
+        return None
+    return Cut(cut, share, lead, min(_MOST_REPEATS, max(1.0, share * whole.run.seconds / cut.run.seconds)))
 
 
 def _ever_larger(whole: Examination, hotspot: Hotspot, seconds: float) -> Iterator[tuple[Program, int]]:
@@ -86,7 +90,7 @@ def _ever_larger(whole: Examination, hotspot: Hotspot, seconds: float) -> Iterat
         flat = cut_out(program, place, ops, _stand_ins(whole))
         if not _is_worth_trying(whole, flat):
             return
-        if seconds > least * _BACK:
+        if seconds * _MOST_REPEATS > least:
             yield flat, 1
         if place.loop and trips * seconds > least and (looped := in_loop(flat, place.loop, trips)):
             yield looped, trips

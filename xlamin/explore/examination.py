@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from xlamin import policy
 from xlamin.baselines.base import Baseline, Clues
 from xlamin.capture.recording import Function, Variant
 from xlamin.explore.explorer import Explorer
@@ -54,7 +55,11 @@ class Examination:
     @property
     def trial_seconds(self) -> float:
         """Returns about what it takes to compile and to time another form of the program."""
-        return self.run.compilation.seconds + _CALLS_IN_A_TRIAL * self.run.seconds
+        return max(self.run.building_seconds, self.run.compilation.seconds) + _CALLS_IN_A_TRIAL * self.run.seconds
+
+    @property
+    def has_dear_trials(self) -> bool:
+        return self.trial_seconds > policy.DEAR_TRIAL_SECONDS
 
     @cached_property
     def suspect(self) -> Program:

@@ -71,13 +71,13 @@ class Bench:
         return Peak(*self.ask(machine.peak))
 
     @cached_property
-    def _launch_seconds(self) -> float:
+    def launch_seconds(self) -> float:
         return self.ask(device.empty_call_seconds)
 
     @property
     def least_run_gap(self) -> float:
         """Returns the least gap in a call's time that is worth anyone's attention."""
-        return _LAUNCHES * self._launch_seconds if self.setup.uses_accelerator else policy.LEAST_RUN_GAP
+        return _LAUNCHES * self.launch_seconds if self.setup.uses_accelerator else policy.LEAST_RUN_GAP
 
     def another(self) -> "Bench":
         """Returns a bench like this one, with processes of its own, for another thread."""

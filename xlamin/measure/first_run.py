@@ -1,5 +1,6 @@
 """Compiles, runs and profiles a program once, to see where its time and memory go before anything is tried."""
 
+import time
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -34,6 +35,7 @@ class FirstRun:
     buffers: list[Buffer] = field(default_factory=list)
     gathering: list[int] = field(default_factory=list)  # see `gathering_ops`
     fits: bool = True  # otherwise it was compiled and not run
+    building_seconds: float = 0.0  # to trace, lower and compile it
     seconds: float = 0.0  # of a call
     kernels: list[Kernel] = field(default_factory=list)
 
@@ -44,7 +46,9 @@ def first_run(bench: Bench, program: Program, *, with_passes: bool = False, only
         with bench.trial(bench.lift(Comparison(program, "none"), scoped=True), reuse=False) as trial:
             if bench.setup.target:
                 trial.warm_compiler()  # its first use takes longer than most programs
+            start = time.monotonic()
             seconds, in_passes, passes = trial.ask(compiler.compile_suspect, with_passes)
+            run.building_seconds = time.monotonic() - start
             run.compilation, run.footprint = Compilation(seconds, in_passes, tuple(passes)), footprint(trial, "slow")
             module = Optimized(trial.ask(compiler.optimized), program)
             run.buffers = largest_buffers(module, run.footprint.scratch)

@@ -28,6 +28,7 @@ from xlamin.report.folder import claimed, default_folder
 from xlamin.report.invocation import Invocation
 from xlamin.report.record import Report
 from xlamin.search.checkpoint import Checkpoints, Origin
+from xlamin.search.room import with_room
 from xlamin.triage.findings import Finding, Triage
 
 _TRIAGE_SHARE = 0.6
@@ -88,7 +89,8 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
                 return Outcome("nothing", found)
             for line in [*record.words, *found.notes, f"Found: {worst.claim}"]:
                 progress.say(line)
-            fault = _cause_of(bench, _embed_mislifted_ops(bench, worst.fault, progress), request.cause)
+            fault = _embed_mislifted_ops(bench, worst.fault, progress)
+            fault = _cause_of(bench, with_room(bench, fault), request.cause)
             checkpoints.start(origin, _anonymized(fault) if request.anonymize else fault, budget.spent)
         reduction = Reduction(bench, Bundle(folder), checkpoints, origin, progress, resumed=not found)
         report = reduction.run(request.explain, request.jobs)

@@ -6,7 +6,6 @@ from xlamin.explore.evidence import Result
 from xlamin.measure.collectives import collectives
 from xlamin.program.loops import has_stuck_loop
 from xlamin.program.prune import prune
-from xlamin.program.size import SHORT_CHAIN
 from xlamin.search.check import Marks
 
 _BUDGET_SHARE = 0.15
@@ -25,8 +24,6 @@ def find_marks(cures: Cures) -> Marks:
         cure, share = found.choice, cures.share(found)
     # A crash or a wrong result begins at its op, but may well do without it.
     hot_ops = () if fault.criterion.is_grave else fault.at_fault
-    if cure and fault.kernels and len(set(hot_ops).intersection(fault.kernels[0].ops)) > SHORT_CHAIN:
-        hot_ops = ()  # the kernel spans the repeats of a loop, and no one op of them is at fault
     collective = next(iter(collectives(bench, fault.start)), None) if fault.criterion.is_paid_in_each_call else None
     is_stuck = has_stuck_loop(prune(fault.start))
     return Marks(cure, round(min(1.0, share), 3), hot_ops, collective, is_stuck, fault.mark if hot_ops else None)

@@ -34,6 +34,7 @@ class GapCriterion(Criterion[Gap]):
     least_gap: float = 0.0
     most_differing: float = DIFFERING_BY_ROUNDING
     most_degenerate: float = 1.0
+    repeats: float = 1.0  # how often a call of the user's function does the work of this cut of it
     is_searching: bool = False
     excuses_rounding: bool = False  # in the user's function, where a reference can show that it is no more than that
 

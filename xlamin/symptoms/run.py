@@ -46,8 +46,11 @@ class Run(GapCriterion):
     ample_gap = 5e-4
 
     def why_ordinary(self, bench: Bench, run: FirstRun) -> str | None:
-        if run.seconds <= bench.least_run_gap:
+        if run.seconds * self.repeats <= bench.least_run_gap:
             return f"a call takes under {self.amount(bench.least_run_gap)}, too little to compare"
+        tiny = [each for each in run.kernels if each.runs == 1 and 0 < each.seconds < bench.launch_seconds]
+        if sum(each.share for each in tiny) > 1 / self.floor:
+            return f"its time goes on {len(tiny):,} kernels that are each quicker than a call that does nothing"
         products = [each for each in run.kernels if each.seconds and any(word in each.hlo for word in _PRODUCTS)]
         if sum(each.share for each in products) < 1 / self.floor:
             return None
@@ -82,7 +85,7 @@ class Run(GapCriterion):
         return min(most, max(least, run.seconds * max(calls, policy.TYPICAL_CALLS)))
 
     def on(self, bench: Bench) -> Self:
-        return replace(self, least_gap=max(self.least_gap, bench.least_run_gap))
+        return replace(self, least_gap=max(self.least_gap, bench.least_run_gap / self.repeats))
 
     def keeping(self, original: Gap) -> Self:
         kept = super().keeping(original)

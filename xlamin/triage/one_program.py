@@ -105,7 +105,7 @@ def _look_for_costs(
         whole.is_explained = short.is_explained = not question.symptom and any(
             each.origin is whole.function for each in causes
         )
-    if short.is_explained and short.trial_seconds > policy.DEAR_TRIAL_SECONDS:
+    if short.is_explained and short.has_dear_trials:
         result.notes.append(f"Mend {whole.function.name} and check it again: XLA's own choices in it were not tried.")
         return
     _look_for_each(whole, short, criteria, result, first, question)
