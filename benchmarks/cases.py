@@ -30,7 +30,7 @@ def chain(script, most_lines, most_inputs, *rest, **more):
 
 
 CASES = {
-    "gas_dynamics": Case("gas_dynamics", 40, with_peers=True, jax=BOTH),
+    "gas_dynamics": Case("gas_dynamics", 60, 3, with_peers=True, judged_with=("--warm-heap",), jax=BOTH),
     "carrier_demodulation": Case("carrier_demodulation", 8, 2, with_peers=True),
     "topk_sampling": Case("topk_sampling", 4, 5, with_peers=True),
     "image_augment": Case("image_augment", 25, 3, judged_with=("--keeps", "gather"), jax=("0.12",)),
@@ -64,5 +64,11 @@ CASES = {
     "rank_by_digits": Case("rank_by_digits.mlir", 15, symptom="crash"),
     "pmap_training": Case("sharded/pmap_training", 15, 3, jax=BOTH),
     "sharded_forecast": Case("sharded/sharded_forecast", 10, symptom="mismatch"),
+    "dye_plume": Case(
+        "libraries/dye_plume", 20, 4, judged_with=("--keeps", "convolution", "--keeps", "while"), jax=("0.12.1",)
+    ),
+    "fringe_posterior": Case(
+        "libraries/fringe_posterior", 20, 1.5, judged_with=("--keeps", "sine|cosine"), jax=("0.12.1",)
+    ),
     "ring_adjoint": Case("sharded/ring_adjoint", 20, symptom="crash", jax=BOTH),
 }

@@ -1,6 +1,7 @@
 """Runs xlamin and the judge, with the time and memory that they take."""
 
 import contextlib
+import shutil
 import subprocess
 import sys
 import time
@@ -9,6 +10,8 @@ from typing import NamedTuple
 
 import psutil
 from cases import Case
+
+from xlamin.explore.record import Record
 
 
 class Usage(NamedTuple):
@@ -21,8 +24,14 @@ def reduce_command(script: Path, bundle: Path, *options: str) -> list[str]:
     return [sys.executable, "-P", "-m", "xlamin", "reduce", str(script), "-o", str(bundle), "--no-explain", *options]
 
 
+def forget_measurements() -> None:
+    """Keeps an earlier `check` from making the next command look quicker."""
+    shutil.rmtree(Record(is_written=False).folder, ignore_errors=True)
+
+
 def measured(command: list[str], log: Path, environment: dict[str, str] | None = None) -> Usage:
     start, peak = time.monotonic(), 0
+    forget_measurements()
     with log.open("w") as file, psutil.Popen(command, stdout=file, stderr=file, env=environment) as process:
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):

@@ -4,6 +4,7 @@
 DEAR_TRIAL_SECONDS = 1.5  # once a cause is known, other ways at this price can wait until it is mended
 EXPLORING_SECONDS = 3.0, 15.0  # for further forms of one program: what its calls would take, within these bounds
 FEW_OPS = 25  # about ten lines: a maintainer reads so many, and a cut of them would be tried no sooner
+SCREEN_OPS = 60  # about twenty lines: a repro may have so many, if with fewer its gap would no longer be clear
 TYPICAL_CALLS = 1000  # a script that shows a fault often makes only a few of the calls that real use does
 LEAST_SAVING_SECONDS = 0.5  # of a run, outside XLA: every script spends some tenths on setting up
 TOO_SMALL_SHARE = 0.02  # of a run's JAX work: a function that takes less could not gain more than runs differ by

@@ -13,6 +13,8 @@ from xlamin.explore.notes import Notes
 from xlamin.lift.names import stand_in_name
 from xlamin.measure.first_run import FirstRun, first_run
 from xlamin.measure.hotspots import Hotspot, hotspots
+from xlamin.measure.marks import How
+from xlamin.measure.profile import Kernel
 from xlamin.program.cutting import cut_out, in_loop, narrowed, neighbourhood, place_of, places
 from xlamin.program.edit import StandIns
 from xlamin.program.graph import CONTROL_FLOW, SCAN, WHILE, Input, Op, Program, Var, reads, walk
@@ -22,7 +24,7 @@ from xlamin.program.size import op_count
 from xlamin.program.values import default_range, seeded
 from xlamin.symptoms.gap import GapCriterion
 
-_MOST_HOTSPOTS = 3
+_MOST_FORMS = 3  # of one op: itself and its two gradients
 _STEPS = 0, 1, 3  # from a kernel's own ops to their neighbours
 _TRIPS = 4, 64  # XLA treats a loop of fewer in special ways
 _MOST_REPEATS = 10  # that are counted: the time of a still smaller cut is mostly dispatch
@@ -40,7 +42,7 @@ class Cut(NamedTuple):
 
 
 def hot_cuts(whole: Examination, criterion: GapCriterion) -> Iterator[Iterator[Cut]]:
-    """Yields for each place on which the cost falls, the costliest first, the cuts that stand for it."""
+    """Yields for each place on which the cost falls, the likeliest first, the cuts that stand for it."""
     if not whole.program.twins and (find := _FINDERS.get(criterion.name)):
         yield from find(whole)
 
@@ -52,22 +54,27 @@ def _of_kernels(whole: Examination) -> Iterator[Iterator[Cut]]:
         return
     if op_count(whole.program) <= policy.FEW_OPS:
         return
-    for hotspot in hotspots(whole.inner_kernels, whole.program)[:_MOST_HOTSPOTS]:
-        if hotspot.share >= policy.HOTSPOT_SHARE:
-            slow = (form for form in hotspot.forms()[:_MOST_HOTSPOTS] if not form.kernels[0].is_near(whole.bench.peak))
-            yield filter(None, (_grown(whole, form, hotspot.share) for form in slow))
+    found = (each for each in hotspots(whole.inner_kernels, whole.program) if each.share >= policy.HOTSPOT_SHARE)
+    for hotspot in sorted(found, key=lambda each: not _needless_work(each.kernels[0])):
+        slow = (form for form in hotspot.forms()[:_MOST_FORMS] if not form.kernels[0].is_near(whole.bench.peak))
+        yield filter(None, (_grown(whole, form, hotspot.share) for form in slow))
     yield _of_hottest_loop(whole)
+
+
+def _needless_work(kernel: Kernel) -> How | None:
+    """Returns what the compiled module alone shows the kernel to do more often than the program asks."""
+    return next((mark.how for mark in kernel.marks if mark.how in ("copied", "recomputed")), None)
 
 
 def _grown(whole: Examination, hotspot: Hotspot, share: float) -> Cut | None:
     """Returns the smallest cut in which the hottest kernel takes about as long as it does in place."""
     kernel, lead = hotspot.kernels[0], hotspot.lead
     in_place = min(kernel.seconds, kernel.share * whole.run.seconds) / kernel.runs
-    repeated = [mark.how for mark in kernel.marks if mark.how in ("copied", "recomputed")]
+    repeated = _needless_work(kernel)
     tried: list[tuple[float, Examination]] = []
     for program, trips in _ever_larger(whole, hotspot, in_place):
         cut = _examined(whole, program)
-        if repeated and not any(mark.how == repeated[0] for each in cut.run.kernels[:2] for mark in each.marks):
+        if repeated and not any(mark.how == repeated for each in cut.run.kernels[:2] for mark in each.marks):
             continue
         own = sum(each.share for each in cut.run.kernels if lead.id in each.ops or repeated)
         if cut.run.seconds * _MOST_REPEATS > whole.bench.least_run_gap and not cut.run.failure:

@@ -52,6 +52,7 @@ class _Driver:
     contest: Contest  # of the whole function
     left: float = 1.0  # of its cost, after the faults found so far
     judged: set[int] = field(default_factory=set)  # the ids of the ops whose other spellings a cut has settled
+    diffuse: list[Baseline] = field(default_factory=list)  # that gain more in the whole than on the cut that gave them
 
     @property
     def whole(self) -> Examination:
@@ -70,9 +71,11 @@ class _Driver:
                     yield fault
                 if self.left < 1 / policy.CLEAR_RATIO:
                     return
-        if self.left == 1 or not whole.has_dear_trials:
+        if self.left == 1 or self.diffuse or not whole.has_dear_trials:
             kinds = map(self._unjudged, self.contest.candidates(baselines.finding(self.criterion.name)))
-            yield from self.from_the_top(kinds, self.contest.seconds if self.left == 1 else 0)
+            yield from self.from_the_top(
+                [*kinds, *([each] for each in self.diffuse)], self.contest.seconds if self.left == 1 else 0
+            )
 
     def _unjudged(self, candidates: Iterable[Baseline]) -> Iterator[Baseline]:
         return (each for each in candidates if not (each.is_local and self.judged.issuperset(each.at)))
@@ -100,7 +103,9 @@ class _Driver:
         is_clear = gaining[0].left < 1 / policy.SLOW_OP_RATIO
         winners = list(self.contest.winners(widened, is_backed=True, is_clear=is_clear))
         for best in winners:
-            if best.baseline.is_xlas_matter and plainest.baseline.is_xlas_matter:
+            if gaining[0].left > policy.WORTH_REPORTING * best.left:  # so the fault is not all within the cut
+                self.diffuse.append(best.baseline)
+            elif best.baseline.is_xlas_matter and plainest.baseline.is_xlas_matter:
                 yield self.fault(plainest, gaining, best, cut)
             else:
                 yield self.fault(best, [], best)
@@ -110,10 +115,10 @@ class _Driver:
     def _by_the_profile(self, won: _Won, widened: list[Result]) -> Iterator[Fault[Gap]]:
         """Scales a cut's gain to a function that cannot take its form, such as a loop of too many trips to unroll."""
         fault, bench = self.fault(won.plainest, won.gaining, None, won.cut), self.whole.bench
-        if not isinstance(self.criterion.on(bench).judge(fault.seen, None), Holds):  # it is too small to stand alone
-            return
         is_refuted = any(each.baseline.at and each.is_usable for each in widened)
-        if not is_refuted and (fault.in_original.ratio or 0) >= policy.SCALED_RATIO:
+        if is_refuted or not isinstance(self.criterion.on(bench).judge(fault.seen, None), Holds):
+            return
+        if (fault.in_original.ratio or 0) >= policy.SCALED_RATIO:
             yield fault
         else:
             words = self.criterion.describe(fault.seen, fault.other_way)

@@ -5,6 +5,8 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from xlamin import policy
+from xlamin.baselines.allocator import Allocator
+from xlamin.explore.cures import Cures
 from xlamin.explore.fault import Fault, Part
 from xlamin.measure import heap
 from xlamin.measure.bench import Bench
@@ -14,7 +16,7 @@ from xlamin.symptoms.verdict import Gap, Holds
 from xlamin.worker.client import WorkerFailure
 
 PAGE_FAULTS, WARM_HEAP = "page-faults", "warm-heap"
-_WORDS = {PAGE_FAULTS: "page faults on its temporaries", WARM_HEAP: "what remains with a warm heap"}
+_WORDS = {PAGE_FAULTS: "page faults on its temporaries", WARM_HEAP: "the loss that remains with a warm heap"}
 
 
 def causes(bench: Bench, fault: Fault[Gap]) -> list[Fault[Gap]]:
@@ -24,9 +26,9 @@ def causes(bench: Bench, fault: Fault[Gap]) -> list[Fault[Gap]]:
     warm_fault = replace(fault, needs_warm_heap=True)
     if not heap.could_explain((fault.seen.page_faults[0], 0), fault.seen.gap) or not (warm := _warm(bench, fault)):
         return [warm_fault]
-    share = min(1.0, max(0.0, 1 - warm.gap / fault.seen.gap))
     if not isinstance(Run().on(bench).judge(warm, None), Holds):
         return [_of_page_faults(bench, fault)]
+    share = _share(bench, fault)
     if share < policy.HOTSPOT_SHARE:
         return [warm_fault]
     both = [
@@ -38,6 +40,15 @@ def causes(bench: Bench, fault: Fault[Gap]) -> list[Fault[Gap]]:
 
 def _part(name: str, share: float, other: str) -> Part:
     return Part(name, _WORDS[name], round(share, 2), other, _WORDS[other])
+
+
+def _share(bench: Bench, fault: Fault[Gap]) -> float:
+    """Times the suspect in turn with a plain heap and a warm one. Figures from two moments could differ by as much."""
+    explorer = Cures(bench, fault).start
+    result = explorer.result(Allocator())
+    if result.share_of(fault.seen) > policy.HELPS:  # so noise could decide which cause is the larger
+        result = explorer.steadied(result)
+    return min(1.0, max(0.0, result.share_of(fault.seen)))
 
 
 def _warm(bench: Bench, fault: Fault[Gap]) -> Gap | None:

@@ -93,7 +93,7 @@ class Bench:
 
     @contextmanager
     def heap_kept_warm(self, is_wanted: bool = True) -> Iterator[bool]:
-        """Has the long-lived workers reuse the memory that they free, so that no call pays for page faults.
+        """Has the workers reuse the memory that they free, so that no call pays for page faults.
 
         It gives whether they do, as that takes glibc.
         """
@@ -121,13 +121,17 @@ class Bench:
             self.close_workers()
         key = version, devices  # a process keeps the count of CPU devices that it began with
         if key not in self._workers or not self._workers[key].alive:
-            self._workers[key] = worker = Worker(self.server(version))
-            if self._has_warm_heap:
-                self.call(worker, machine.keep_freed_memory)
+            self._workers[key] = worker = self._new_worker(version)
             if self.setup.xla_flags or self.setup.config:
                 # A script applies these too, but the first request may start the backend without loading one.
                 self.call(worker, device.apply_settings, self.setup.xla_flags, self.setup.config)
         return self._workers[key]
+
+    def _new_worker(self, version: str | None) -> Worker:
+        worker = Worker(self.server(version))
+        if self._has_warm_heap:
+            self.call(worker, machine.keep_freed_memory)
+        return worker
 
     def call(self, worker: Worker, request: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         self.budget.check()
@@ -175,7 +179,7 @@ class Bench:
         with ExitStack() as stack:
             versions = [self.own_version, repro.version] if repro.version else [self.own_version]
             workers = [
-                stack.enter_context(Worker(self.server(v))) if fresh else self.worker(v, repro.simulated_devices)
+                stack.enter_context(self._new_worker(v)) if fresh else self.worker(v, repro.simulated_devices)
                 for v in versions
             ]
             for worker in workers if dump_to else ():

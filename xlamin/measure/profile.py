@@ -31,6 +31,7 @@ class Kernel(Struct, frozen=True):
     library_line: str = ""  # behind the first of the sources, where that calls a library
     runs: float = 1.0  # in a call
     marks: tuple[Mark, ...] = ()  # of its costliest op, the most particular first
+    lead_share: float = 1.0  # of its estimated work, that of the costliest op and the others of its kind
 
     def is_near(self, peak: Peak) -> bool:
         """Returns whether it computes or moves data so fast that no spelling of the same work could gain much."""
@@ -60,7 +61,7 @@ def _within(module: Optimized, instruction: Instruction) -> list[Instruction]:
 
 
 def _kernel(module: Optimized, instruction: Instruction, seconds: float, runs: float, total: float) -> Kernel:
-    ops, marks = _ops_and_marks(module, instruction)
+    ops, marks, lead_share = _ops_and_marks(module, instruction)
     work = _work(module, instruction)
     return Kernel(
         instruction.name,
@@ -73,14 +74,15 @@ def _kernel(module: Optimized, instruction: Instruction, seconds: float, runs: f
         _library_line(next((op.source for op in ops if op.source), None)),
         runs,
         tuple(marks),
+        round(lead_share, 2),
     )
 
 
-def _ops_and_marks(module: Optimized, kernel: Instruction) -> tuple[list[Op], list[Mark]]:
-    """Returns the ops behind a kernel, first that on which it probably spends most, and what is seen of that one."""
+def _ops_and_marks(module: Optimized, kernel: Instruction) -> tuple[list[Op], list[Mark], float]:
+    """Returns the ops behind a kernel, first that on which it probably spends most, its marks and its share."""
     ops = module.blamed_ops(kernel)
     if kernel.opcode == "copy" or not ops:
-        return ops, marks_of(module, kernel, 1.0)
+        return ops, marks_of(module, kernel, 1.0), 1.0
     # A small loop runs as one kernel.
     parts = module.scheduled(module.callees(kernel)[0]) if kernel.opcode == "call" else [kernel]
     own: dict[int, tuple[float, Instruction]] = {}
@@ -89,9 +91,11 @@ def _ops_and_marks(module: Optimized, kernel: Instruction) -> tuple[list[Op], li
             # An instruction that only lays out an op's operand bears that op's name too.
             if _OPCODES.get(op.kind, op.kind) == instruction.opcode.replace("-", "_"):
                 own[op.id] = max(own.get(op.id, (0.0, instruction)), (times, instruction), key=lambda each: each[0])
-    lead = max(ops, key=lambda op: cost(op) * max(1.0, own[op.id][0] if op.id in own else 1.0))
+    work = {op: cost(op) * max(1.0, own[op.id][0] if op.id in own else 1.0) for op in ops}
+    lead = max(ops, key=work.__getitem__)
+    share = sum(each for op, each in work.items() if op.kind == lead.kind) / (sum(work.values()) or 1.0)
     marks = marks_of(module, own[lead.id][1], own[lead.id][0]) if lead.id in own else []
-    return [lead, *(op for op in ops if op is not lead)], marks
+    return [lead, *(op for op in ops if op is not lead)], marks, share
 
 
 def _work(module: Optimized, instruction: Instruction) -> Work:

@@ -12,6 +12,7 @@ from xlamin.explain.scaling import measure_scaling
 from xlamin.explore.cures import Cures
 from xlamin.explore.origin import cause as cause_of_difference
 from xlamin.lift.script import Repro, Wording, lift
+from xlamin.measure import heap
 from xlamin.measure.bench import Bench
 from xlamin.measure.probe import Probe
 from xlamin.pipeline.explain import EXPLAIN_SECONDS, find_causes
@@ -131,6 +132,8 @@ class Reduction:
         bench, budget, criterion = self.bench, self.bench.budget, self.criterion
         cure_at = check.cure.at if check.cure else ()
         context = Context(Probe(bench, self.history.best.program), cure_at=cure_at)
+        if self.fault.needs_warm_heap and not self.baseline.is_narrow:  # only one side would pay for larger arrays
+            context = replace(context, most_bytes=heap.CACHED_BYTES)
         for_confirming = max(_CONFIRMATION_SHARE * budget.total, _LEAST_CONFIRMATION_SECONDS)
         for_a_hang = limits.CANDIDATE_SECONDS if self.fault.seen.never_returns else 0.0
         with (
@@ -146,7 +149,16 @@ class Reduction:
                     if criterion.is_paid_in_each_call
                     else lambda: None
                 )
-                search(self.history, moves, context, first, budget, laxer=laxer, shortcut=guide)
+                search(
+                    self.history,
+                    moves,
+                    context,
+                    first,
+                    budget,
+                    laxer=laxer,
+                    shortcut=guide,
+                    must_regain=first.criterion.is_clear,
+                )
                 return
             side_by_side = Jobs(
                 check, [replace(check, bench=stack.enter_context(bench.another())) for _ in range(count)]

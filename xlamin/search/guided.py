@@ -5,7 +5,6 @@ faults are the fault, the search follows the bytes of the temporaries, which the
 asks the clock only at the end. If they are not, it shrinks the arrays until there are none.
 """
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -30,7 +29,7 @@ from xlamin.worker.client import WorkerFailure
 _BUDGET_SHARE = 0.1
 _MOVES = Passes(grained=passes.STANDARD.grained, structural=passes.STANDARD.structural)
 _KEPT_OF_MARK = 0.9  # of the strongest so far: what fades towards the original's is lost in the noise of the clock
-_SHORT_CALL_SECONDS, _LONG_CALL_SECONDS = 0.02, 0.1  # timing the first costs less than compiling it, the second more
+_SHORT_CALL_SECONDS = 0.03  # timing it costs about as much as compiling it
 
 
 def shortcut(bench: Bench, history: History, context: Context, check: Check) -> None:
@@ -48,13 +47,12 @@ def shortcut(bench: Bench, history: History, context: Context, check: Check) -> 
 
 
 def _shrunk(start: Step) -> Iterable[Program]:
-    """Returns the program with arrays that make its call short, and then with a size between."""
+    """Returns the program with arrays that make its call short, and then with arrays of twice that size."""
     programs = [start.program]
-    is_seeded = not any(each.key for each in start.program.inputs)
-    if is_seeded and isinstance(start.seen, Gap) and start.seen.slow > _LONG_CALL_SECONDS:
-        while len(programs) <= math.log2(start.seen.slow / _SHORT_CALL_SECONDS) and (smaller := halved(programs[-1])):
+    if isinstance(start.seen, Gap) and not any(each.key for each in start.program.inputs):
+        while start.seen.slow / 2 ** len(programs) > _SHORT_CALL_SECONDS / 2 and (smaller := halved(programs[-1])):
             programs.append(smaller)
-    return programs[:0:-2][:2]
+    return programs[:0:-1][:2]
 
 
 def temporaries(bench: Bench, program: Program) -> Gap:

@@ -9,6 +9,7 @@ from xlamin.program.prune import prune
 from xlamin.search.check import Marks
 
 _BUDGET_SHARE = 0.15
+_MOST = 1 / 2  # of the symptom: a cure that removes less would lead the search to a lesser cause
 _WORTH_A_PLACE = 0.1  # of the symptom, what a later cure must add, or noise alone would choose it
 
 
@@ -19,7 +20,7 @@ def find_marks(cures: Cures) -> Marks:
         cure, share = fault.other_way.choice, 1.0
     elif fault.setup.has_used_heap:
         allocator = baselines.find("allocator")
-        cure, share = allocator.choice, cures.start.share(allocator) or 0.0
+        cure, share = allocator.choice, fault.part.share if fault.part else cures.start.share(allocator) or 0.0
     elif found := _narrowest_cure(cures):
         cure, share = found.choice, cures.share(found)
     # A crash or a wrong result begins at its op, but may well do without it.
@@ -39,10 +40,12 @@ def _narrowest_cure(cures: Cures) -> Result | None:
     with budget.at_most(_BUDGET_SHARE * budget.total):
         for result in known if fault.mark else cures.search(kinds, policy.EXPLORING_SECONDS[0]):
             share = cures.share(result)
-            if share <= policy.HELPS or not (result.baseline.is_narrow and result.baseline.apply(fault.start)):
+            if share <= _MOST or not (result.baseline.is_narrow and result.baseline.apply(fault.start)):
                 continue
-            if not (result.baseline.is_telling or fault.at_fault):
-                blanket = blanket or result
+            if not result.baseline.is_telling:
+                blanket = blanket or (result if share >= policy.CURES else None)
+                if blanket and fault.at_fault:
+                    break
             elif share > bar:
                 best, bar = result, share + _WORTH_A_PLACE
                 if share >= policy.CURES:

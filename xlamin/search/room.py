@@ -21,9 +21,10 @@ def with_room(bench: Bench, fault: Fault[Any]) -> Fault[Any]:
         return fault
     without_data = replace(fault.start, inputs=tuple(seeded(each) if each.key else each for each in fault.start.inputs))
     larger = enlarged(without_data, gap / fault.seen.gap)
-    if larger and (comparison := fault.other_way.apply(larger)):
-        if isinstance(verdict := criterion.check(bench, bench.lift(comparison), Effort.QUICK), Holds):
-            return replace(fault, start=larger, seen=verdict.seen)
+    comparison = larger and fault.other_way.apply(larger)
+    verdict = comparison and criterion.check(bench, bench.lift(comparison), Effort.QUICK)
+    if larger and isinstance(verdict, Holds):
+        return replace(fault, start=larger, seen=verdict.seen)
     if fault.seen.gap >= bench.least_run_gap or not fault.best:
         return fault
     best, seen = fault.best.baseline, fault.best.seen

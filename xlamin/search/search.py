@@ -7,6 +7,7 @@ from functools import cache, partial
 from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
+from xlamin import policy
 from xlamin.explore.notes import errors_noted
 from xlamin.measure.budget import Budget
 from xlamin.measure.statistics import share_of_attempt
@@ -59,14 +60,19 @@ def search(
     ahead: Foresight | None = None,
     laxer: Sequence[Check] = (),
     shortcut: Callable[[], None] = lambda: None,
+    *,
+    must_regain: bool = False,
 ) -> None:
     """Extends the history to a fixpoint of the passes, until it stalls, or for as long as the budget lasts.
 
     While the result is too large to read, or holds the user's data, the next of `laxer` takes the place of `check`.
+    With `must_regain` they serve only to get down to a screenful of ops, and `check` returns as soon as it holds.
     `shortcut` is called once the inputs are seeded, and may add a step that a fresh process has confirmed.
     """
     with budget.at_most(budget.left):
-        _Search(history, passes, context, check, budget, ahead, list(laxer)).run(shortcut)
+        _Search(history, passes, context, check, budget, ahead, list(laxer), check if must_regain else None).run(
+            shortcut
+        )
 
 
 def choose(history: History, check: Check, budget: Budget) -> Verdict[Any]:
@@ -98,6 +104,7 @@ class _Search:
     budget: Budget
     ahead: Foresight | None
     laxer: list[Check]
+    to_regain: Check | None
     checked: int = 1  # how many steps of the history a fresh process stands behind
     is_wary: bool = False  # a fresh process has disagreed once, so it is asked about each acceptance
     failed_revivals: int = 0
@@ -133,7 +140,7 @@ class _Search:
         return is_too_large(self.history.best.program)
 
     def _relaxed(self) -> bool:
-        if not self.laxer:
+        if not self.laxer or (self.check is self.to_regain and policy.FEW_OPS < self.ops <= policy.SCREEN_OPS):
             return False
         self.check = self.laxer.pop(0)
         self.history.rejected.clear()
@@ -219,7 +226,7 @@ class _Search:
         if asked.best and new.trips < old.trips and isinstance(verdict, Holds) and not verdict.has_room:
             verdict = Rejected("fewer trips would leave no room for other moves", verdict.seen)
         shortfall = verdict.shortfall if isinstance(verdict, Rejected) else 0.0
-        grown = enlarged(candidate, shortfall) if shortfall > 1 else None
+        grown = enlarged(candidate, shortfall, self.context.most_bytes) if shortfall > 1 else None
         if grown and new.ops < old.ops:
             candidate, verdict = grown, self.check(grown, Effort.QUICK)
         if isinstance(verdict, Rejected):
@@ -231,6 +238,8 @@ class _Search:
             return False
         if new.ops < old.ops and not verdict.has_room:
             self._revive()
+        if self.to_regain and self.check is not self.to_regain and new.ops <= min(old.ops - 1, policy.SCREEN_OPS):
+            self._regain(self.to_regain)
         is_due = _CHECKED_EVERY * new.ops <= history.steps[self.checked - 1].size.ops
         return self._second_opinion() if is_due or self.is_wary else True
 
@@ -238,7 +247,7 @@ class _Search:
         """Where the symptom has faded with the ops, moves that add none may bring it back."""
         history = self.history
         for grow in self.passes.revivals:
-            while self.failed_revivals < _MOST_FAILED_REVIVALS and (grown := grow(history.best.program)):
+            while self.failed_revivals < _MOST_FAILED_REVIVALS and (grown := grow(history.best.program, self.context)):
                 verdict = self.check(grown, Effort.QUICK)
                 history.trials += 1
                 if not isinstance(verdict, Holds) or verdict.seen.ratio < _REVIVED * (history.best.seen.ratio or 0):
@@ -249,6 +258,17 @@ class _Search:
                 history.on_change(True)
                 if verdict.has_room:
                     return
+
+    def _regain(self, strict: Check) -> None:
+        """Returns to the strict check if the best program passes it, as it is or with larger arrays."""
+        history, best = self.history, self.history.best.program
+        for program in filter(None, [best, enlarged(best, 2, self.context.most_bytes)]):
+            history.trials += 1
+            if isinstance(verdict := strict(program, Effort.QUICK), Holds):
+                history.steps.append(Step(program, verdict.seen, history.earlier_seconds + self.budget.spent, "regain"))
+                history.on_change(True)
+                self.check, self.laxer = strict, []
+                return
 
     def _second_opinion(self) -> bool:
         """Returns whether the best program holds at FRESH. If not, bisection finds an earlier one that does."""

@@ -90,6 +90,11 @@ class Criterion(ABC, Generic[S]):
         """Returns the time that it costs, each time that it is paid."""
         return 0.0
 
+    @property
+    def is_clear(self) -> bool:
+        """Returns whether it asks for so strong a symptom that a weaker one may well have another cause."""
+        return False
+
     def laxer(self) -> Sequence[Self]:
         """Returns what to settle for, in turn, where the search ends on a program that is too large to read."""
         return ()

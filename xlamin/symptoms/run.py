@@ -64,12 +64,16 @@ class Run(GapCriterion):
         return next((each.lead.source for each in hotspots(run.kernels, program)), baseline.line(program))
 
     def blame(self, run: FirstRun, program: Program, seen: Gap) -> tuple[Sequence[Mark], tuple[int, ...]]:
-        """A hotspot that alone takes longer than the whole baseline is surely at fault."""
-        found = hotspots(run.kernels, program)
-        if not found or program.twins or found[0].share * (seen.ratio or 0) <= 1:
+        """The op must outweigh the rest of its kernel, and its hotspot must take longer than the whole baseline."""
+        found, ratio = hotspots(run.kernels, program), seen.ratio or 0
+        if not found or program.twins or found[0].share * ratio <= 1:
             return (), ()
-        ops = walk(program.ops, CONTROL_FLOW)
-        return found[0].kernels[0].marks, tuple(op.id for op in ops if origin(op) == origin(found[0].lead))
+        kernel, ops = found[0].kernels[0], walk(program.ops, CONTROL_FLOW)
+        if kernel.lead_share < policy.HELPS:
+            return (), ()
+        # Computing an op twice cannot be why a call takes ten times as long.
+        marks = [each for each in kernel.marks if each.how != "recomputed" or each.times >= policy.HELPS * ratio]
+        return marks, tuple(op.id for op in ops if origin(op) == origin(found[0].lead))
 
     def is_noticeable(self, bench: Bench, run: FirstRun) -> bool:
         return run.seconds > bench.least_run_gap

@@ -9,6 +9,7 @@ from xlamin.search.passes import (
     cure_slice,
     cut,
     devices,
+    enlarge,
     inputs,
     outputs,
     plainer,
@@ -72,7 +73,7 @@ STANDARD = Passes(
         plainer.round_constants,
         plainer.plain_ops,
     ),
-    revivals=(chains.more_repeats,),
+    revivals=(chains.more_repeats, enlarge.larger_arrays),
 )
 
 # For a wrong result, which may need the very values.

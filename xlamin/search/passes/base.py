@@ -9,12 +9,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+from xlamin.measure.heap import MAPPED_BYTES
 from xlamin.program.edit import StandIns
 from xlamin.program.graph import BROADCAST, CONTROL_FLOW, Input, Op, Program, Var, walk
 from xlamin.program.size import op_weight
 from xlamin.search.passes.propagation import sharded_alike
 
 T = TypeVar("T")
+MOST_BYTES = (
+    MAPPED_BYTES // 2
+)  # a few arrays must fit in what glibc keeps, or the baseline would page-fault on them too
 
 
 class Values(Protocol):
@@ -27,6 +31,7 @@ class Context:
     values: Values
     grain: int = 1  # about how many ops a move should remove
     cure_at: Sequence[int] = ()  # the ids of the values on which the cure acts
+    most_bytes: int = MOST_BYTES  # to which an array may grow
 
     def stand_ins(self, program: Program) -> StandIns:
         """Seeded values, unless the program has shown that it needs real ones."""
@@ -37,7 +42,7 @@ class Context:
 
 Move = Callable[[], Program | None]
 Pass = Callable[[Program, Context], Iterable[Move]]
-Revival = Callable[[Program], Program | None]  # has the same ops, and may have a stronger symptom
+Revival = Callable[[Program, Context], Program | None]  # has the same ops, and may have a stronger symptom
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ def fewer_repeats(program: Program, context: Context) -> Iterator[Move]:
                 yield partial(with_count, program, family, fewer)
 
 
-def more_repeats(program: Program) -> Program | None:
+def more_repeats(program: Program, context: Context) -> Program | None:
     """A thinner body needs more of them. The step is small, because one repeat can multiply the cost."""
     for family in families(program)[:1]:
         count = count_of(family[0])
