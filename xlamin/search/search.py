@@ -66,7 +66,7 @@ def search(
     """Extends the history to a fixpoint of the passes, until it stalls, or for as long as the budget lasts.
 
     While the result is too large to read, or holds the user's data, the next of `laxer` takes the place of `check`.
-    With `must_regain` they serve only to get down to a screenful of ops, and `check` returns as soon as it holds.
+    With `must_regain` they serve only to get down to a screenful of ops, and `check` returns whenever it holds.
     `shortcut` is called once the inputs are seeded, and may add a step that a fresh process has confirmed.
     """
     with budget.at_most(budget.left):
@@ -238,7 +238,7 @@ class _Search:
             return False
         if new.ops < old.ops and not verdict.has_room:
             self._revive()
-        if self.to_regain and self.check is not self.to_regain and new.ops <= min(old.ops - 1, policy.SCREEN_OPS):
+        if self.to_regain and self.check is not self.to_regain and (verdict.seen.ratio or 0) > policy.CLEAR_RATIO:
             self._regain(self.to_regain)
         is_due = _CHECKED_EVERY * new.ops <= history.steps[self.checked - 1].size.ops
         return self._second_opinion() if is_due or self.is_wary else True
@@ -260,15 +260,10 @@ class _Search:
                     return
 
     def _regain(self, strict: Check) -> None:
-        """Returns to the strict check if the best program passes it, as it is or with larger arrays."""
-        history, best = self.history, self.history.best.program
-        for program in filter(None, [best, enlarged(best, 2, self.context.most_bytes)]):
-            history.trials += 1
-            if isinstance(verdict := strict(program, Effort.QUICK), Holds):
-                history.steps.append(Step(program, verdict.seen, history.earlier_seconds + self.budget.spent, "regain"))
-                history.on_change(True)
-                self.check, self.laxer = strict, []
-                return
+        """Returns to the strict check if the best program passes it again."""
+        self.history.trials += 1
+        if isinstance(strict(self.history.best.program, Effort.QUICK), Holds):
+            self.check, self.laxer = strict, [self.check, *self.laxer]
 
     def _second_opinion(self) -> bool:
         """Returns whether the best program holds at FRESH. If not, bisection finds an earlier one that does."""

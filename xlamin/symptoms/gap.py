@@ -22,7 +22,7 @@ from xlamin.symptoms.verdict import Gap, Holds, Rejected, Seen, Unsure, Verdict
 # noise above WORTH_REPORTING, and beyond the higher a larger ratio convinces nobody more.
 _KEPT_EXCESS, _LOWEST_FLOOR, _HIGHEST_FLOOR = 1 / 3, 1.5, 15.0
 _WELL_ABOVE = 1.75
-_LAXER_SHARES = 0.5, 0.25  # of the floor's excess over 1
+_LAXER_SHARES = 0.65, 0.25  # of the floor's excess over 1
 _SECOND_OPINION_POWER = 0.8  # of the floor: the search picks lucky samples, so a second look reads lower
 _KEPT_OF_BEST = 0.9
 _ROOMY_RATIO, _ROOMY_GAP = 1.25, 2.0  # times the least that is asked
@@ -112,7 +112,8 @@ class GapCriterion(Criterion[Gap]):
     def laxer(self) -> Sequence[Self]:
         """A diffuse slowdown gains a little from each op, so it has a small form only at a lower ratio."""
         floors = (max(_LOWEST_FLOOR, 1 + share * (self.floor - 1)) for share in _LAXER_SHARES if self.needs_clock)
-        return [replace(self, floor=floor) for floor in dict.fromkeys(floors) if floor < self.floor]
+        laxer = [replace(self, floor=floor) for floor in dict.fromkeys(floors) if floor < self.floor]
+        return laxer[:1] if self.is_clear else laxer
 
     def plan(self, effort: Effort) -> Plan:
         plan = CONFIRMATION if effort is Effort.FINAL else SEARCH if self.is_searching else TRIAGE
