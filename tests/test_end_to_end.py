@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import pytest
 from programs import arguments
-from support import SCRIPTS, judge, write_script, xlamin
+from support import SCRIPTS, judge, library, write_script, xlamin
 
 import xlamin as api
 
@@ -47,6 +47,34 @@ def test_a_real_slowdown_becomes_a_bundle_that_an_independent_judge_accepts(tmp_
             "fast",
         }
         assert not any(str(tmp_path).encode() in attached.read(name) for name in attached.namelist())
+
+
+CONV_IN_SOLVER = """
+    import diffrax
+
+    @jax.jit
+    def simulate(kernel, start):
+        def flow(t, field, _):
+            return lax.conv(field[None], kernel, (1,), "SAME")[0] - field
+
+        solve = dict(stepsize_controller=diffrax.PIDController(1e-3, 1e-3), max_steps=64, throw=False)
+        return diffrax.diffeqsolve(diffrax.ODETerm(flow), diffrax.Tsit5(), 0, 1, 0.1, start, **solve).ys
+
+    rng = np.random.default_rng(0)
+    simulate(rng.normal(0, 0.02, (48, 48, 3)).astype("float32"), rng.normal(size=(48, 512)).astype("float32"))
+"""
+
+
+@pytest.mark.end_to_end
+def test_a_fault_within_a_librarys_solver_is_found_at_its_line_and_reduced_from_the_record(tmp_path):
+    library("diffrax")
+    script = write_script(tmp_path / "s.py", CONV_IN_SOLVER)
+    finding = json.loads(xlamin("check", script, "--json", "--symptom", "run").stdout)["findings"][0]
+    assert "lax.conv(" in script.read_text().splitlines()[finding["line"] - 1]
+    result = xlamin("reduce", script, "-o", tmp_path / "b", "--no-explain", "--symptom", "run")
+    assert "that xlamin check has just made" in result.stderr and "Shown to be" in result.stdout
+    judge(tmp_path / "b", "--max-ops", 20, "--min-ratio", 2, "--keeps", "convolution", "--keeps", "while")
+    assert (tmp_path / "b" / "issue.md").read_text().startswith("# [XLA:CPU] convolution in a loop body runs")
 
 
 def interrupted(command, out, how, steps):

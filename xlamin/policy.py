@@ -1,4 +1,4 @@
-"""Holds the thresholds that users are promised, each with its reason. docs/method.md lists them."""
+"""Holds the thresholds that users are promised, each with its reason. docs/measuring.md lists them."""
 
 # Effort.
 DEAR_TRIAL_SECONDS = 1.5  # once a cause is known, other ways at this price can wait until it is mended

@@ -1,6 +1,5 @@
 """What the suspect's kernels do that the baseline's do not."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,9 +11,6 @@ from xlamin.program.graph import CONTROL_FLOW, Program
 
 _LIBRARY = re.compile(r'custom_call_target="([^"]+)"|"kind":"(__\w+)"|\s(convolution|dot)\(')
 _NEVER_COPIED = ("convolution", "dot_general")  # the kernels that lay out their operands bear their names too
-_ELEMENTWISE = re.compile(
-    r"= \w+\[([\d,]*)\]\S* (cosine|sine|tan|tanh|exponential|log|power|sqrt|rsqrt|divide|atan2|erf)\("
-)
 
 
 def named_first(kernels: Sequence[Kernel]) -> list[Kernel]:
@@ -30,16 +26,6 @@ def duplicated_work(program: Program, kernels: Sequence[Kernel]) -> Iterator[str
     places = Counter(id for kernel in kernels if "fusion(" in kernel.hlo for id in kernel.ops if id in costly)
     if repeated := [count for count in places.values() if count > 1]:
         yield f"{len(repeated)} of its ops are each computed in several fusions (up to {max(repeated)})."
-    if kernels and kernels[0].hlo:  # unnamed kernels have none
-        kernel = kernels[0]
-        shape = re.match(r"(?:ROOT )?\S+ = \w+\[([\d,]+)\]\S* fusion\(.*kind=kLoop", kernel.hlo.splitlines()[-1])
-        smaller = [(_elements(dims), name) for dims, name in _ELEMENTWISE.findall(kernel.hlo)]
-        if shape and smaller and (times := _elements(shape[1]) // min(smaller)[0]) > 1:
-            yield f"`{min(smaller)[1]}` is fused into a loop over {times:,} times as many elements as it has."
-
-
-def _elements(dims: str) -> int:
-    return max(1, math.prod(int(size) for size in dims.split(",") if size))
 
 
 def unasked_exchange(gathering: Sequence[int], found: Sequence[Collective]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Sequential tests on ratios of times. Pure: no JAX and no clock. docs/method.md states their error rates."""
+"""Sequential tests on ratios of times. Pure: no JAX and no clock. docs/measuring.md states their error rates."""
 
 import math
 import statistics
