@@ -44,7 +44,7 @@ def _narrowest_cure(cures: Cures) -> Result | None:
                 continue
             if not result.baseline.is_telling:
                 blanket = blanket or (result if share >= policy.CURES else None)
-                if blanket and fault.at_fault:
+                if blanket and fault.criterion.is_grave and fault.at_fault:
                     break
             elif share > bar:
                 best, bar = result, share + _WORTH_A_PLACE
