@@ -63,19 +63,18 @@ class _Driver:
         return self.contest.criterion
 
     def faults(self) -> Iterator[Fault[Gap]]:
-        whole = self.whole
+        whole, is_pinned_down = self.whole, True
         if not whole.baseline or whole.baseline.is_local:
             for cuts in hot_cuts(whole, self.criterion):
                 for fault in self._in_one_place(cuts):
                     self.left = max(0.0, self.left - 1 + 1 / (fault.in_original.ratio or 1))
+                    is_pinned_down &= bool(fault.at_fault) or not self.criterion.is_paid_in_each_call
                     yield fault
-                if self.left < 1 / policy.CLEAR_RATIO:
+                if is_pinned_down and self.left < 1 / policy.CLEAR_RATIO:
                     return
-        if self.left == 1 or self.diffuse or not whole.has_dear_trials:
-            kinds = map(self._unjudged, self.contest.candidates(baselines.finding(self.criterion.name)))
-            yield from self.from_the_top(
-                [*kinds, *([each] for each in self.diffuse)], self.contest.seconds if self.left == 1 else 0
-            )
+        kinds = map(self._unjudged, self.contest.candidates(baselines.finding(self.criterion.name)))
+        seconds = self.contest.seconds if self.left == 1 else 0
+        yield from self.from_the_top([*kinds, *([each] for each in self.diffuse)], seconds)
 
     def _unjudged(self, candidates: Iterable[Baseline]) -> Iterator[Baseline]:
         return (each for each in candidates if not (each.is_local and self.judged.issuperset(each.at)))
@@ -103,7 +102,7 @@ class _Driver:
         is_clear = gaining[0].left < 1 / policy.SLOW_OP_RATIO
         winners = list(self.contest.winners(widened, is_backed=True, is_clear=is_clear))
         for best in winners:
-            if gaining[0].left > policy.WORTH_REPORTING * best.left:  # so the fault is not all within the cut
+            if not is_clear and gaining[0].left > policy.WORTH_REPORTING * best.left:  # the cut has only a part of it
                 self.diffuse.append(best.baseline)
             elif best.baseline.is_xlas_matter and plainest.baseline.is_xlas_matter:
                 yield self.fault(plainest, gaining, best, cut)
