@@ -31,8 +31,8 @@ EFFICIENT_SHARE = 0.2  # of the machine's peak: no other spelling of a matrix pr
 NEAR_PEAK_SHARE = 1 / SLOW_OP_RATIO  # of the peak, for any kernel: the same work could not be done that much faster
 
 # A slow compilation.
-ORDINARY_COMPILE_SECONDS_AN_OP = 1e-3, 5e-3  # healthy programs take 1 to 3 ms, so less than the first hides nothing
-ORDINARY_COMPILE_SECONDS = 0.75, 2.5  # nobody minds less than the first, and more than the second is worth a look
+ORDINARY_COMPILE_SECONDS_AN_OP = 5e-3  # healthy programs take 0.5 to 3 ms
+ORDINARY_COMPILE_SECONDS = 0.75, 2.0  # nobody minds less than the first, and more than the second is worth a look
 COMPILE_RATIO, LEAST_COMPILE_GAP = 1.5, 0.4  # splitting a program saves a little of any compilation
 COMPILE_OPTION_RATIO = 4.0  # any program compiles sooner with less optimisation
 

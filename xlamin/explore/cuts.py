@@ -29,6 +29,7 @@ _STEPS = 0, 1, 3  # from a kernel's own ops to their neighbours
 _TRIPS = 4, 64  # XLA treats a loop of fewer in special ways
 _MOST_REPEATS = 10  # that are counted: the time of a still smaller cut is mostly dispatch
 _BACK, _NEARLY_BACK = 1 / 2, 1 / 4  # of a cost: on its own, a kernel finds its operands in the cache
+_LONG_COMPILATION_SECONDS = 6.0  # halving takes a few compilations itself, which only so long a one repays
 _MOST_OF_COMPILING = 2 / 3  # a half of the ops that takes this much holds the fault
 
 
@@ -154,7 +155,8 @@ def _of_slowest_compilation(whole: Examination) -> Iterator[Iterator[Cut]]:
             found.append(cut)
         return is_slow
 
-    if device_count(whole.program) == 1 and list(narrowed(whole.program, takes_most, lambda _: _stand_ins(whole))):
+    is_worth_it = device_count(whole.program) == 1 and whole.run.compilation.seconds > _LONG_COMPILATION_SECONDS
+    if is_worth_it and list(narrowed(whole.program, takes_most, lambda _: _stand_ins(whole))):
         cut = found[-1]
         if not _may_never_end(whole, cut.program):
             yield iter([Cut(cut, min(1.0, cut.run.compilation.seconds / whole.run.compilation.seconds))])

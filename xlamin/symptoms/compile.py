@@ -75,8 +75,7 @@ class Compile(GapCriterion):
 
     def why_ordinary(self, bench: Bench, run: FirstRun) -> str | None:
         seconds, (least, most) = run.compilation.seconds, policy.ORDINARY_COMPILE_SECONDS
-        quick, slow = (run.ops * each for each in policy.ORDINARY_COMPILE_SECONDS_AN_OP)
-        ordinary = max(least, quick, min(most, slow))
+        ordinary = min(most, max(least, run.ops * policy.ORDINARY_COMPILE_SECONDS_AN_OP))
         return f"{seconds:.2f} s is ordinary for {run.ops:,} ops" if seconds < ordinary else None
 
     def known(self, run: FirstRun) -> Gap:
@@ -94,7 +93,7 @@ class Compile(GapCriterion):
         return self.floor * baseline.least_compile_seconds(program) < run.compilation.seconds
 
     def seconds_to_explore(self, run: FirstRun, calls: int) -> float:
-        is_merely_large = run.compilation.seconds < run.ops * policy.ORDINARY_COMPILE_SECONDS_AN_OP[1]
+        is_merely_large = run.compilation.seconds < run.ops * policy.ORDINARY_COMPILE_SECONDS_AN_OP
         return 0.0 if is_merely_large else _FURTHER_COMPILATIONS * run.compilation.seconds
 
     def could_outrank(self, run: FirstRun, worst_seconds: float) -> bool:
