@@ -25,7 +25,12 @@ ALL = tuple(dict.fromkeys(EVERY.opening + EVERY.grained + EVERY.structural + EVE
 
 
 def candidates(each, program, grain=1, most=12):
-    context = Context(DefaultValues(), grain, cure_at=[program.ops[len(program.ops) // 2].id])
+    context = Context(
+        DefaultValues(),
+        grain,
+        cure_at=[program.ops[len(program.ops) // 2].id],
+        hot_kernel=[op.id for op in program.ops],
+    )
     moves = list(each(program, context))
     built = (move() for move in moves[:: 1 + len(moves) // most])
     return [candidate for candidate in built if candidate and candidate.outputs]

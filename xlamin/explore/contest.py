@@ -61,15 +61,18 @@ class Contest:
         """Measures the first candidate of each kind, and further ones until a narrow one removes most of the cost."""
         results = []
 
+        def holds(result: Result, most_left: float) -> bool:
+            return result.left < most_left and isinstance(self.explorer.verdict(result, self.criterion), Holds)
+
         def is_enough(result: Result) -> bool:
-            return result.baseline.is_narrow and result.left < 1 - policy.CURES
+            return result.baseline.is_narrow and holds(result, 1 - policy.CURES)
 
         with suppress(OutOfTime):  # what has won by then still counts
             for result in screened(self.explorer, kinds, seconds, is_enough):
                 if result.baseline.parts[1:] and self.gains(result):
                     result = self.explorer.fewest(result.baseline.parts, self.gains) or result
                 results.append(result)
-                if stops_at_a_clear_win and result.left < 1 / policy.CLEAR_RATIO:
+                if stops_at_a_clear_win and holds(result, 1 / policy.CLEAR_RATIO):
                     break
         return results
 

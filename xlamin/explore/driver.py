@@ -52,7 +52,7 @@ class _Driver:
     contest: Contest  # of the whole function
     left: float = 1.0  # of its cost, after the faults found so far
     judged: set[int] = field(default_factory=set)  # the ids of the ops whose other spellings a cut has settled
-    diffuse: list[Baseline] = field(default_factory=list)  # that gain more in the whole than on the cut that gave them
+    diffuse: list[Baseline] = field(default_factory=list)  # that win in the whole, for more than their cut shows
 
     @property
     def whole(self) -> Examination:
@@ -102,10 +102,13 @@ class _Driver:
         is_clear = gaining[0].left < 1 / policy.SLOW_OP_RATIO
         winners = list(self.contest.winners(widened, is_backed=True, is_clear=is_clear))
         for best in winners:
-            if not is_clear and gaining[0].left > policy.WORTH_REPORTING * best.left:  # the cut has only a part of it
+            fault = self.fault(plainest, gaining, best, cut)
+            has_only_a_part = not is_clear and gaining[0].left > policy.WORTH_REPORTING * best.left
+            is_aimless = cut.lead and self.criterion.is_paid_in_each_call and not (fault.at_fault or best.baseline.at)
+            if has_only_a_part or is_aimless:
                 self.diffuse.append(best.baseline)
             elif best.baseline.is_xlas_matter and plainest.baseline.is_xlas_matter:
-                yield self.fault(plainest, gaining, best, cut)
+                yield fault
             else:
                 yield self.fault(best, [], best)
         if not winners and plainest.baseline.is_xlas_matter:

@@ -85,9 +85,11 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
             ):
                 found = examine(bench, stored, recording, question, progress.say, retracer, record)
             assert found
+            for line in record.words:
+                progress.say(line)
             if not (worst := _chosen(found, request.cause)) or not worst.fault:
                 return Outcome("nothing", found)
-            for line in [*record.words, *found.notes, f"Found: {worst.claim}"]:
+            for line in [*found.notes, f"Found: {worst.claim}"]:
                 progress.say(line)
             fault = _embed_mislifted_ops(bench, worst.fault, progress)
             fault = _cause_of(bench, with_room(bench, fault), request.cause)

@@ -132,6 +132,8 @@ class Reduction:
         bench, budget, criterion = self.bench, self.bench.budget, self.criterion
         cure_at = check.cure.at if check.cure else ()
         context = Context(Probe(bench, self.history.best.program), cure_at=cure_at)
+        if self.fault.kernels:
+            context = replace(context, hot_kernel=self.fault.kernels[0].ops)
         if self.fault.needs_warm_heap and not self.baseline.is_narrow:  # only one side would pay for larger arrays
             context = replace(context, most_bytes=heap.CACHED_BYTES)
         for_confirming = max(_CONFIRMATION_SHARE * budget.total, _LEAST_CONFIRMATION_SECONDS)
@@ -157,7 +159,7 @@ class Reduction:
                     budget,
                     laxer=laxer,
                     shortcut=guide,
-                    must_regain=first.criterion.is_clear,
+                    stays_strict=first.criterion.is_clear,
                 )
                 return
             side_by_side = Jobs(

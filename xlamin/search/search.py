@@ -22,7 +22,7 @@ from xlamin.symptoms.verdict import Holds, Rejected, Seen, Unsure, Verdict
 
 # A phase has stalled when it has not cut the ops by a tenth in so many trials, and in the first of these shares of the
 # budget. A large program gets three trials for each op, up to the second share.
-_STALL_TRIALS, _STALL_BUDGET_SHARES, _PROGRESS = 20, (1 / 60, 1 / 15), 0.1
+_STALL_TRIALS, _STALL_BUDGET_SHARES, _PROGRESS = 20, (1 / 60, 1 / 25), 0.1
 _REVIVED, _MOST_FAILED_REVIVALS = 1.05, 3  # a revival must raise the ratio by this factor, or soon none is tried
 _CHECKED_EVERY = 4  # a fresh process is asked whenever the ops have fallen by this factor
 _COARSE, _FINE = 4, 32  # the most parts that a coarse grain makes, and the fewest that a fine one does
@@ -61,16 +61,16 @@ def search(
     laxer: Sequence[Check] = (),
     shortcut: Callable[[], None] = lambda: None,
     *,
-    must_regain: bool = False,
+    stays_strict: bool = False,
 ) -> None:
     """Extends the history to a fixpoint of the passes, until it stalls, or for as long as the budget lasts.
 
     While the result is too large to read, or holds the user's data, the next of `laxer` takes the place of `check`.
-    With `must_regain` they serve only to get down to a screenful of ops, and `check` returns whenever it holds.
+    If it `stays_strict`, they serve only to get near a screenful of ops, and a cut to fewer must pass `check`.
     `shortcut` is called once the inputs are seeded, and may add a step that a fresh process has confirmed.
     """
     with budget.at_most(budget.left):
-        _Search(history, passes, context, check, budget, ahead, list(laxer), check if must_regain else None).run(
+        _Search(history, passes, context, check, budget, ahead, list(laxer), check if stays_strict else None).run(
             shortcut
         )
 
@@ -104,7 +104,7 @@ class _Search:
     budget: Budget
     ahead: Foresight | None
     laxer: list[Check]
-    to_regain: Check | None
+    for_few_ops: Check | None  # which does not give way to a laxer one
     checked: int = 1  # how many steps of the history a fresh process stands behind
     is_wary: bool = False  # a fresh process has disagreed once, so it is asked about each acceptance
     failed_revivals: int = 0
@@ -124,7 +124,7 @@ class _Search:
         while True:
             ops = self.ops
             self._descend()
-            while self._is_too_large and (self._relaxed() or self.ops < (1 - _PROGRESS) * ops):
+            while self._may_shrink_much and (self._relaxed() or self.ops < (1 - _PROGRESS) * ops):
                 ops = self.ops
                 with self._until_stalled():
                     self._sweep_all(self.passes.sharpening)
@@ -136,11 +136,12 @@ class _Search:
                 return
 
     @property
-    def _is_too_large(self) -> bool:
-        return is_too_large(self.history.best.program)
+    def _may_shrink_much(self) -> bool:
+        has_arrived = self.for_few_ops and self.ops <= policy.SCREEN_OPS
+        return is_too_large(self.history.best.program) and not has_arrived
 
     def _relaxed(self) -> bool:
-        if not self.laxer or (self.check is self.to_regain and policy.FEW_OPS < self.ops <= policy.SCREEN_OPS):
+        if not self.laxer:
             return False
         self.check = self.laxer.pop(0)
         self.history.rejected.clear()
@@ -219,16 +220,17 @@ class _Search:
             return False
         self._stop_if_stalled()
         new, old = size(candidate), history.best.size
+        check = (new.ops <= min(old.ops - 1, policy.SCREEN_OPS) and self.for_few_ops) or self.check
         verdict: Verdict[Any] = Rejected("xlamin failed on it")
         with errors_noted(history.errors, f"A trial of the move {move}"):
-            verdict = self.check(candidate, Effort.QUICK, asked.best)
+            verdict = check(candidate, Effort.QUICK, asked.best)
         history.trials += 1
         if asked.best and new.trips < old.trips and isinstance(verdict, Holds) and not verdict.has_room:
             verdict = Rejected("fewer trips would leave no room for other moves", verdict.seen)
         shortfall = verdict.shortfall if isinstance(verdict, Rejected) else 0.0
         grown = enlarged(candidate, shortfall, self.context.most_bytes) if shortfall > 1 else None
         if grown and new.ops < old.ops:
-            candidate, verdict = grown, self.check(grown, Effort.QUICK)
+            candidate, verdict = grown, check(grown, Effort.QUICK)
         if isinstance(verdict, Rejected):
             history.rejected.add(key)
         if isinstance(verdict, Holds):
@@ -238,8 +240,6 @@ class _Search:
             return False
         if new.ops < old.ops and not verdict.has_room:
             self._revive()
-        if self.to_regain and self.check is not self.to_regain and (verdict.seen.ratio or 0) > policy.CLEAR_RATIO:
-            self._regain(self.to_regain)
         is_due = _CHECKED_EVERY * new.ops <= history.steps[self.checked - 1].size.ops
         return self._second_opinion() if is_due or self.is_wary else True
 
@@ -258,12 +258,6 @@ class _Search:
                 history.on_change(True)
                 if verdict.has_room:
                     return
-
-    def _regain(self, strict: Check) -> None:
-        """Returns to the strict check if the best program passes it again."""
-        self.history.trials += 1
-        if isinstance(strict(self.history.best.program, Effort.QUICK), Holds):
-            self.check, self.laxer = strict, [self.check, *self.laxer]
 
     def _second_opinion(self) -> bool:
         """Returns whether the best program holds at FRESH. If not, bisection finds an earlier one that does."""

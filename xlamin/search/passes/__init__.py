@@ -10,6 +10,7 @@ from xlamin.search.passes import (
     cut,
     devices,
     enlarge,
+    hot_ending,
     inputs,
     outputs,
     plainer,
@@ -30,6 +31,7 @@ STANDARD = Passes(
         chains.roll_loops,
         inputs.seed_all,  # again, as a chain may leave more room for it
         chains.keep_chain_alone,
+        hot_ending.keep_hot_ending,
         chains.same_in_each_repeat,
         chains.feed_from_inputs,
         outputs.peel_twins,

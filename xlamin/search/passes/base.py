@@ -31,6 +31,7 @@ class Context:
     values: Values
     grain: int = 1  # about how many ops a move should remove
     cure_at: Sequence[int] = ()  # the ids of the values on which the cure acts
+    hot_kernel: Sequence[int] = ()  # the ids of the ops behind the hottest kernel of the original
     most_bytes: int = MOST_BYTES  # to which an array may grow
 
     def stand_ins(self, program: Program) -> StandIns:

@@ -20,15 +20,15 @@ def slice_around_cure(program: Program, context: Context) -> Iterator[Move]:
             readers[var].append(op)
 
     def keep(before: int, after: int) -> Program:
-        feeding = _nearest(own, before, lambda op: (made[var] for var in reads(op) if var in made))
-        reading = _nearest(own, after, lambda op: (each for var in op.results for each in readers[var]))
+        feeding = nearest(own, before, lambda op: (made[var] for var in reads(op) if var in made))
+        reading = nearest(own, after, lambda op: (each for var in op.results for each in readers[var]))
         return keep_ops(program, {*feeding, *reading}, context.stand_ins(program))
 
     if 0 < len(own) <= _MOST_PLACES and not program.twins:
         yield from (partial(keep, *reach) for reach in _REACHES)
 
 
-def _nearest(start: list[Op], count: int, neighbours: Callable[[Op], Iterable[Op]]) -> list[Op]:
+def nearest(start: list[Op], count: int, neighbours: Callable[[Op], Iterable[Op]]) -> list[Op]:
     found = list(start)
     for op in found:
         if len(found) < count:
