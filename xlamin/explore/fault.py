@@ -3,6 +3,7 @@
 from typing import Any, Generic
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from xlamin import baselines
 from xlamin.baselines.base import Baseline
@@ -77,3 +78,10 @@ class Fault(Struct, Generic[S]):
         if self.best and self.best.seen:
             return self.best.seen
         return self.whole if self.is_seen_in_original else self.seen.as_share_of_whole(self.share, self.cost)
+
+    def uncut(self) -> "Fault[Any]":
+        """Returns the fault with the whole function as its start, if a form of that has been seen to gain."""
+        if not (self.best and (seen := self.best.seen)):
+            return self
+        best = self.best.baseline
+        return replace(self, start=self.original, seen=seen, whole=seen, baseline=best.spec, at=best.at, share=1.0)

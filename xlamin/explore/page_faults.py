@@ -26,9 +26,12 @@ def causes(bench: Bench, fault: Fault[Gap]) -> list[Fault[Gap]]:
     warm_fault = replace(fault, needs_warm_heap=True)
     if not heap.could_explain((fault.seen.page_faults[0], 0), fault.seen.gap) or not (warm := _warm(bench, fault)):
         return [warm_fault]
-    if not isinstance(Run().on(bench).judge(warm, None), Holds):
+    remains = isinstance(Run().on(bench).judge(warm, None), Holds)
+    share = _share(bench, fault) if remains else 1.0
+    if share > 1 / 2 and fault.is_cut and fault.best:  # a cut's temporaries are not the function's
+        return causes(bench, fault.uncut())
+    if not remains:
         return [_of_page_faults(bench, fault)]
-    share = _share(bench, fault)
     if share < policy.HOTSPOT_SHARE:
         return [warm_fault]
     both = [

@@ -25,7 +25,4 @@ def with_room(bench: Bench, fault: Fault[Any]) -> Fault[Any]:
     verdict = comparison and criterion.check(bench, bench.lift(comparison), Effort.QUICK)
     if larger and isinstance(verdict, Holds):
         return replace(fault, start=larger, seen=verdict.seen)
-    if fault.seen.gap >= bench.least_run_gap or not fault.best:
-        return fault
-    best, seen = fault.best.baseline, fault.best.seen
-    return replace(fault, start=fault.original, seen=seen, whole=seen, baseline=best.spec, at=best.at, share=1.0)
+    return fault if fault.seen.gap >= bench.least_run_gap else fault.uncut()
