@@ -62,7 +62,8 @@ class Fault(Struct, Generic[S]):
 
     @property
     def criterion(self) -> Criterion[Any]:
-        return SYMPTOMS[self.symptom](self.test).keeping(self.seen)
+        kept = SYMPTOMS[self.symptom](self.test).keeping(self.seen)
+        return kept if self.other_way.is_narrow or self.mark else kept.kept_clear(self.seen)
 
     @property
     def is_cut(self) -> bool:

@@ -159,7 +159,7 @@ class Reduction:
                     budget,
                     laxer=laxer,
                     shortcut=guide,
-                    stays_strict=first.criterion.is_clear,
+                    stays_strict=first.criterion.stays_strict,
                 )
                 return
             side_by_side = Jobs(

@@ -25,6 +25,7 @@ class Criterion(ABC, Generic[S]):
 
     argument: str = ""
     error_share: float = 1.0  # of the error rate, where several statistical tests stand behind one claim
+    stays_strict: bool = False  # nothing laxer will do for a small program
 
     name: ClassVar[str]  # also that of its folder of templates
     seen: ClassVar[type[Seen]]
@@ -90,10 +91,9 @@ class Criterion(ABC, Generic[S]):
         """Returns the time that it costs, each time that it is paid."""
         return 0.0
 
-    @property
-    def is_clear(self) -> bool:
-        """Returns whether it asks for so strong a symptom that a weaker one may well have another cause."""
-        return False
+    def kept_clear(self, original: S) -> Self:
+        """Returns it so that a strong symptom stays clear. Where nothing else marks it, a weak one may be another."""
+        return self
 
     def laxer(self) -> Sequence[Self]:
         """Returns what to settle for, in turn, where the search ends on a program that is too large to read."""

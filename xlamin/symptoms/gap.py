@@ -21,8 +21,8 @@ from xlamin.symptoms.verdict import Gap, Holds, Rejected, Seen, Unsure, Verdict
 # A smaller program keeps this share of the original's ratio above 1, within these bounds. The lower leaves room for
 # noise above WORTH_REPORTING, and beyond the higher a larger ratio convinces nobody more.
 _KEPT_EXCESS, _LOWEST_FLOOR, _HIGHEST_FLOOR = 1 / 3, 1.5, 15.0
-_WELL_ABOVE = 1.75
-_LAXER_SHARES = 0.65, 0.25  # of the floor's excess over 1
+_WELL_ABOVE_CLEAR = 5.25
+_LEAST_LAX_SHARE, _LAXER_SHARES = 0.65, (0.5, 0.25)  # of the floor's excess over 1
 _SECOND_OPINION_POWER = 0.8  # of the floor: the search picks lucky samples, so a second look reads lower
 _KEPT_OF_BEST = 0.9
 _ROOMY_RATIO, _ROOMY_GAP = 1.25, 2.0  # times the least that is asked
@@ -93,27 +93,25 @@ class GapCriterion(Criterion[Gap]):
 
     def keeping(self, original: Gap) -> Self:
         ratio = min(original.ratios)  # triage stops on its first lucky samples
-        # A gap that is well above clear must stay clear, or the repro would show only a lesser cause.
-        is_clear = self.needs_clock and (original.ratio or 0) > _WELL_ABOVE * policy.CLEAR_RATIO
-        lowest = _ROOMY_RATIO * policy.CLEAR_RATIO if is_clear else _LOWEST_FLOOR
         return replace(
             self,
-            floor=min(_HIGHEST_FLOOR, max(lowest, 1 + _KEPT_EXCESS * (ratio - 1))),
+            floor=min(_HIGHEST_FLOOR, max(_LOWEST_FLOOR, 1 + _KEPT_EXCESS * (ratio - 1))),
             least_gap=max(self.least_gap, min(self.ample_gap, original.gap / 3)),
             most_differing=DIFFERING_BY_ROUNDING if original.differing else 0.0,
             most_degenerate=original.degenerate + _MORE_DEGENERATE,
             is_searching=True,
         )
 
-    @property
-    def is_clear(self) -> bool:
-        return self.floor >= policy.CLEAR_RATIO
+    def kept_clear(self, original: Gap) -> Self:
+        if not self.is_paid_in_each_call or original.maps_afresh or (original.ratio or 0) < _WELL_ABOVE_CLEAR:
+            return self
+        return replace(self, floor=max(self.floor, _ROOMY_RATIO * policy.CLEAR_RATIO), stays_strict=True)
 
     def laxer(self) -> Sequence[Self]:
         """A diffuse slowdown gains a little from each op, so it has a small form only at a lower ratio."""
-        floors = (max(_LOWEST_FLOOR, 1 + share * (self.floor - 1)) for share in _LAXER_SHARES if self.needs_clock)
-        laxer = [replace(self, floor=floor) for floor in dict.fromkeys(floors) if floor < self.floor]
-        return laxer[:1] if self.is_clear else laxer
+        shares = (_LEAST_LAX_SHARE,) if self.stays_strict else _LAXER_SHARES
+        floors = (max(_LOWEST_FLOOR, 1 + share * (self.floor - 1)) for share in shares if self.needs_clock)
+        return [replace(self, floor=floor) for floor in dict.fromkeys(floors) if floor < self.floor]
 
     def plan(self, effort: Effort) -> Plan:
         plan = CONFIRMATION if effort is Effort.FINAL else SEARCH if self.is_searching else TRIAGE
