@@ -21,7 +21,7 @@ from xlamin.symptoms.verdict import Gap, Holds, Rejected, Seen, Unsure, Verdict
 # A smaller program keeps this share of the original's ratio above 1, within these bounds. The lower leaves room for
 # noise above WORTH_REPORTING, and beyond the higher a larger ratio convinces nobody more.
 _KEPT_EXCESS, _LOWEST_FLOOR, _HIGHEST_FLOOR = 1 / 3, 1.5, 15.0
-_WELL_ABOVE_CLEAR = 5.25
+_WELL_ABOVE_CLEAR, _CLEAR_FLOOR = 5.25, 3.4  # the second leaves room for noise above CLEAR_RATIO
 _LEAST_LAX_SHARE, _LAXER_SHARES = 0.65, (0.5, 0.25)  # of the floor's excess over 1
 _SECOND_OPINION_POWER = 0.8  # of the floor: the search picks lucky samples, so a second look reads lower
 _KEPT_OF_BEST = 0.9
@@ -105,7 +105,7 @@ class GapCriterion(Criterion[Gap]):
     def kept_clear(self, original: Gap) -> Self:
         if not self.is_paid_in_each_call or original.maps_afresh or (original.ratio or 0) < _WELL_ABOVE_CLEAR:
             return self
-        return replace(self, floor=max(self.floor, _ROOMY_RATIO * policy.CLEAR_RATIO), stays_strict=True)
+        return replace(self, floor=max(self.floor, _CLEAR_FLOOR), stays_strict=True)
 
     def laxer(self) -> Sequence[Self]:
         """A diffuse slowdown gains a little from each op, so it has a small form only at a lower ratio."""
