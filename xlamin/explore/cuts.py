@@ -40,6 +40,7 @@ class Cut(NamedTuple):
     share: float
     lead: Op | None = None  # the op on which that cost falls
     repeats: float = 1.0  # how often a call of the program does its work
+    has_its_cost: bool = True  # otherwise only a gain in the whole function can vouch for it
 
 
 def hot_cuts(whole: Examination, criterion: GapCriterion) -> Iterator[Iterator[Cut]]:
@@ -57,7 +58,8 @@ def _of_kernels(whole: Examination) -> Iterator[Iterator[Cut]]:
         return
     found = (each for each in hotspots(whole.inner_kernels, whole.program) if each.share >= policy.HOTSPOT_SHARE)
     for hotspot in sorted(found, key=lambda each: not _needless_work(each.kernels[0])):
-        slow = (form for form in hotspot.forms()[:_MOST_FORMS] if not form.kernels[0].is_near(whole.bench.peak))
+        forms = ((form, form.kernels[0]) for form in hotspot.forms()[:_MOST_FORMS])
+        slow = (form for form, kernel in forms if _needless_work(kernel) or not kernel.is_near(whole.bench.peak))
         yield filter(None, (_grown(whole, form, hotspot.share) for form in slow))
     yield _of_hottest_loop(whole)
 
@@ -82,10 +84,11 @@ def _grown(whole: Examination, hotspot: Hotspot, share: float) -> Cut | None:
             tried.append((own * cut.run.seconds / trips / in_place, cut))
             if tried[-1][0] >= _BACK:
                 break
-    back, cut = max(tried, key=lambda each: each[0], default=(0.0, whole))
-    if back < _NEARLY_BACK:
+    if not tried:
         return None
-    return Cut(cut, share, lead, min(_MOST_REPEATS, max(1.0, share * whole.run.seconds / cut.run.seconds)))
+    back, cut = max(tried, key=lambda each: each[0])  # load may have slowed it in place, so any is worth judging
+    repeats = min(_MOST_REPEATS, max(1.0, share * whole.run.seconds / cut.run.seconds))
+    return Cut(cut, share, lead, repeats, has_its_cost=back >= _NEARLY_BACK)
 
 
 def _ever_larger(whole: Examination, hotspot: Hotspot, seconds: float) -> Iterator[tuple[Program, int]]:

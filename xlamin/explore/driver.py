@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import msgspec
+
 from xlamin import baselines, policy
 from xlamin.baselines.base import Baseline
 from xlamin.explore.contest import Contest
@@ -52,6 +54,7 @@ class _Driver:
     contest: Contest  # of the whole function
     left: float = 1.0  # of its cost, after the faults found so far
     judged: set[int] = field(default_factory=set)  # the ids of the ops whose other spellings a cut has settled
+    pinned: list[Fault[Gap]] = field(default_factory=list)  # the faults whose cuts single out an op
     diffuse: list[Baseline] = field(default_factory=list)  # that win in the whole, for more than their cut shows
 
     @property
@@ -69,6 +72,7 @@ class _Driver:
                 for fault in self._in_one_place(cuts):
                     self.left = max(0.0, self.left - 1 + 1 / (fault.in_original.ratio or 1))
                     is_pinned_down &= bool(fault.at_fault) or not self.criterion.is_paid_in_each_call
+                    self.pinned += [fault] if fault.at_fault and fault.is_cut else []
                     yield fault
                 if is_pinned_down and self.left < 1 / policy.CLEAR_RATIO:
                     return
@@ -83,8 +87,19 @@ class _Driver:
         results = self.contest.screened(kinds, seconds, stops_at_a_clear_win=self.whole.has_dear_trials)
         for best in self.contest.winners(results):
             if best.left * policy.WORTH_REPORTING < self.left or self.left == 1:
-                gaining = self.contest.gaining(results) if best.baseline.is_xlas_matter else []
-                yield self.fault(self.contest.plainest(best, gaining) or best, gaining, best)
+                yield self._of_known_cut(best) or self._of_whole(best, results)
+
+    def _of_whole(self, best: Result, results: list[Result]) -> Fault[Gap]:
+        gaining = self.contest.gaining(results) if best.baseline.is_xlas_matter else []
+        return self.fault(self.contest.plainest(best, gaining) or best, gaining, best)
+
+    def _of_known_cut(self, best: Result) -> Fault[Gap] | None:
+        """Returns an earlier fault with this better form, if that acts within its cut. The cut is the better start."""
+        baseline = best.baseline
+        for fault in self.pinned:
+            if baseline.at and baseline.is_xlas_matter and baseline.apply(fault.start):
+                return msgspec.structs.replace(fault, best=best, evidence=list(self.contest.explorer.evidence))
+        return None
 
     def _in_one_place(self, cuts: Iterable[Cut]) -> Iterator[Fault[Gap]]:
         """Screens the cuts of one hotspot, and tries what wins there on all its ops in the whole function."""
@@ -111,7 +126,7 @@ class _Driver:
                 yield fault
             else:
                 yield self.fault(best, [], best)
-        if not winners and plainest.baseline.is_xlas_matter:
+        if not winners and plainest.baseline.is_xlas_matter and cut.has_its_cost:
             yield from self._by_the_profile(won[0], widened)
 
     def _by_the_profile(self, won: _Won, widened: list[Result]) -> Iterator[Fault[Gap]]:

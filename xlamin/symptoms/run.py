@@ -61,7 +61,10 @@ class Run(GapCriterion):
         return Gap(((run.seconds, 0.0),))
 
     def line(self, run: FirstRun, program: Program, baseline: Baseline) -> Source | None:
-        return next((each.lead.source for each in hotspots(run.kernels, program)), baseline.line(program))
+        leads = [each.lead for each in hotspots(run.kernels, program)]
+        if baseline.is_local:  # it names the ops at fault, even where others take longer
+            return next((op.source for op in leads if op.id in baseline.at), baseline.line(program))
+        return leads[0].source if leads else baseline.line(program)
 
     def blame(self, run: FirstRun, program: Program, seen: Gap) -> tuple[Sequence[Mark], tuple[int, ...]]:
         """The op must outweigh the rest of its kernel, and its hotspot must take longer than the whole baseline."""
