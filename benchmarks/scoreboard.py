@@ -70,6 +70,8 @@ TRUTHS = {
     "tide_gauge.py": Truth("mismatch", None),
     "healthy_mlp.py": Truth(HEALTHY, HEALTHY),
     "sharded/healthy_data_parallel.py": Truth(HEALTHY, HEALTHY),
+    "traps/mean_age.py": Truth(HEALTHY, HEALTHY),
+    "traps/gram_modes.py": Truth(HEALTHY, HEALTHY),
     "one_matmul.py": Truth(HEALTHY, HEALTHY),
     "ecosystem/diffrax_oscillator.py": Truth(HEALTHY, HEALTHY),
     "ecosystem/equinox_classifier.py": Truth(HEALTHY, HEALTHY),

@@ -43,7 +43,7 @@ def fused_pairs(program):
     return sum(op.kind == "tan" and getattr(made.get(op.operands[0]), "kind", "") == "cbrt" for op in program.ops)
 
 
-def simulate(monkeypatch, slow, fast):
+def simulate(monkeypatch, slow, fast, without_fusion=1.0):
     """`slow(program)` and `fast(comparison)` give the seconds of a call. Both sides still compile and run."""
 
     def first_run(bench, program, **options):
@@ -62,7 +62,7 @@ def simulate(monkeypatch, slow, fast):
         self.costs = slow(comparison.program), fast(comparison)
 
     def add_options(self, side, options):
-        self.costs = 1.0, 0.1 if "fusion" in options.get("xla_disable_hlo_passes", "") else 1.0
+        self.costs = 1.0, without_fusion if "fusion" in options.get("xla_disable_hlo_passes", "") else 1.0
 
     monkeypatch.setattr(one_program, "first_run", first_run)
     monkeypatch.setattr(Run, "observe", observe)
@@ -92,7 +92,10 @@ def test_the_cure_keeps_the_search_from_another_fault_and_explaining_names_the_c
     def slow(program):
         return seconds(program) + 0.003 * count(program, "cosine")
 
-    simulate(monkeypatch, slow, lambda c: slow(c.other) if c.other else 0.0005 if c.way == "eager" else slow(c.program))
+    def fast(comparison):
+        return 0.0005 if comparison.way == "eager" else slow(comparison.other or comparison.program)
+
+    simulate(monkeypatch, slow, fast, without_fusion=0.1)
     result = xlamin.reduce(faulty, X, Y, output=tmp_path / "b", symptom="run")
     report, line = report_of(result), faulty.__code__.co_firstlineno + 1
     assert (report["baseline"], result.ops, report["same_fault"]["cure"]) == ("eager", 2, "barrier")
