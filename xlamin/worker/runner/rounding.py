@@ -26,7 +26,7 @@ def _traced_directions(x: Any, run: Any, salt: int) -> Any:
 
 @cache
 def _random_directions() -> np.ndarray:
-    return np.random.default_rng(0).choice(np.float32([-1, 1]), 2 * _PERIOD)
+    return np.random.default_rng(0).choice(np.array([-1, 1], np.float32), 2 * _PERIOD)
 
 
 def _directions(x: Any, run: Any, salt: int) -> Any:
