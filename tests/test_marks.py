@@ -22,10 +22,10 @@ def found(store, mark, function):
     ("function", "times"),
     [
         (lambda row, frames: (jnp.cos(row) + row) * frames, 48),
-        (lambda row, frames: lax.optimization_barrier(jnp.cos(row) + row) * frames, None),
+        (lambda row, frames: (jnp.cos(row) + row) * frames[:1], None),
         (lambda row, frames: jnp.cos(frames) * row, None),
     ],
-    ids=["for each frame", "behind a barrier", "once for each element"],
+    ids=["for each frame", "for one frame", "once for each element"],
 )
 def test_an_op_is_recomputed_as_often_as_the_fusion_has_more_elements(store, function, times):
     mark = found(store, Mark("recomputed", "cosine"), function)

@@ -120,7 +120,10 @@ def test_a_gain_that_noise_leaves_in_doubt_is_measured_again_in_a_fresh_process(
     program = program_of(store, jnp.sin, np.ones(4, "float32"))
     unchanged = SimpleNamespace(lower=lambda request: request)
     search = RewriteSearch(Examination(bench, program), unchanged, Run(floor=1.5), 0)
-    search._suspect, rewritten = program, Rewritten("map", other=program_of(store, jnp.cos, np.ones(4, "float32")))
+    search._suspect, rewritten = (
+        program,
+        Rewritten("map", other=program_of(store, lambda x: -jnp.sin(-x), np.ones(4, "float32"))),
+    )
     doubtful, steady = Gap(((4.0, 1.0), (1.0, 1.0), (4.0, 1.0))), Gap(((4.0, 1.0),) * 3, Effort.FRESH)
     monkeypatch.setattr(search, "_candidates", lambda: [rewritten])
     monkeypatch.setattr(Run, "compare", lambda *_: doubtful)

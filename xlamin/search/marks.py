@@ -1,5 +1,7 @@
 """Finds what tells the user's fault from others: its narrowest cure, its op, and what XLA does to that op."""
 
+from itertools import chain
+
 from xlamin import baselines, policy
 from xlamin.explore.cures import Cures
 from xlamin.explore.evidence import Result
@@ -35,10 +37,12 @@ def _narrowest_cure(cures: Cures) -> Result | None:
     fault, budget, kinds = cures.fault, cures.bench.budget, cures.kinds
     if fault.criterion.is_grave:  # an option ties the search to no op
         kinds.sort(key=lambda kind: not kind.changes_only_the_jit)
-    known = sorted(fault.evidence, key=lambda each: each.left)
+    known = sorted(
+        fault.evidence, key=lambda each: (cures.share(each) < policy.CURES, each.baseline.plainness, each.left)
+    )
     best, blanket, bar = None, None, 0.0
     with budget.at_most(_BUDGET_SHARE * budget.total):
-        for result in known if fault.mark else cures.search(kinds, policy.EXPLORING_SECONDS[0]):
+        for result in chain(known, () if fault.mark else cures.search(kinds, policy.EXPLORING_SECONDS[0])):
             share = cures.share(result)
             if share <= _MOST or not (result.baseline.is_narrow and result.baseline.apply(fault.start)):
                 continue
