@@ -17,9 +17,12 @@ class Numpy(Respelled):
     name = "numpy"
     finds = ("run",)
     cures = ("run",)
-    advice = "Split the jitted function, and between its parts use NumPy as the script's `fast` does, for the op at:"
     matter = "This is a missed optimisation, not a bug: NumPy computes the same values sooner on the same processor."
     rules = for_time = IN_NUMPY
+
+    @property
+    def advice(self) -> str:  # type: ignore[override]
+        return f"Split the jitted function, and between its parts compute it {self.phrase}, at:"
 
     def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
         return super().candidates(program, clues) if clues.backend == "cpu" else iter(())

@@ -29,7 +29,6 @@ class Respelled(Baseline):
     finds: ClassVar[tuple[str, ...]] = ("run", "memory")
     cures: ClassVar[tuple[str, ...]] = ("run", "memory")
     least_ratios = {"run": policy.RESPELLED_RATIO}
-    advice = "Use the equal spelling of the script's `fast` at:"
     matter = "This is a missed optimisation, not a bug: XLA could compile the program as it does the equal spelling."
     is_narrow = True
     undoes = ("itself",)
@@ -54,6 +53,10 @@ class Respelled(Baseline):
     def phrase(self) -> str:
         phrases = dict.fromkeys(self.rules[name].phrase for name in self._names)
         return f"with {', and '.join(phrases)}" if phrases else "in an equal spelling"
+
+    @property
+    def advice(self) -> str:  # type: ignore[override]
+        return f"Compute it {self.phrase}, at:"
 
     def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
         graph, arguments = Graph(program), [self.argument] if self.argument else list(self.rules)
