@@ -93,12 +93,15 @@ def hlo_to_stablehlo(text: str) -> bytes:
 
 def compile_hlo(text: str) -> Callable[..., Any]:
     """Compiles HLO text as a maintainer's tools would: with nothing of the Python that made it."""
+    with mlir_context():
+        return compile_stablehlo(str(ir.Module.parse(hlo_to_stablehlo(text))))
+
+
+def compile_stablehlo(module: str) -> Callable[..., Any]:
     from jax._src.lib import xla_client
     from jax.extend.backend import get_backend, get_compile_options
 
     devices = xla_client.DeviceList((jax.devices()[0],))
-    with mlir_context():
-        module = str(ir.Module.parse(hlo_to_stablehlo(text)))
     executable = get_backend().compile_and_load(module, devices, get_compile_options(1, 1))
     return lambda *arrays: executable.execute(list(arrays))
 

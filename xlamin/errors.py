@@ -7,3 +7,7 @@ class XlaminError(Exception):
 
 class ComputesNothing(XlaminError):
     """A module that only hands on its arguments or constants, so that nothing is missed by leaving it out."""
+
+
+class Terminated(KeyboardInterrupt):
+    """A signal other than Ctrl-C's. It ends xlamin at once, where the first Ctrl-C would only stop the script."""

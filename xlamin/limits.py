@@ -12,6 +12,7 @@ LOG_BYTES = 4 << 30
 LOG_LINE_CHARACTERS = 1 << 20
 CANDIDATE_SECONDS = 120.0
 CANDIDATE_MEMORY_SHARE = 0.5
+ENOUGH_SECONDS = 20.0  # with nothing new to see, after which the user is told how to stop the script
 STOP_PATIENCE_SECONDS = 5.0  # that a script which is to stop gets to reach its next jitted call
 STOP_GRACE_SECONDS = 30.0  # that it then gets to clean up
 STOP_MOST_GRACE_PERIODS = 10  # that it gets if it is still writing a file

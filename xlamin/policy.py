@@ -1,6 +1,7 @@
 """Holds the thresholds that users are promised, each with its reason. docs/measuring.md lists them."""
 
 # Effort.
+BUDGET_SECONDS = 600.0  # for a command, unless the user gives another
 DEAR_TRIAL_SECONDS = 1.5  # once a cause is known, other ways at this price can wait until it is mended
 EXPLORING_SECONDS = 3.0, 15.0  # for further forms of one program: what its calls would take, within these bounds
 FEW_OPS = 25  # about ten lines: a maintainer reads so many, and a cut of them would be tried no sooner

@@ -14,8 +14,9 @@ import jax
 
 from xlamin import compat
 from xlamin.capture.activities import CAPTURE, Classifier
-from xlamin.capture.latency import Latency
+from xlamin.capture.fast_path import FastPath
 from xlamin.capture.recording import PARTS, Account, Cost, Function
+from xlamin.capture.repeats import Repeats
 from xlamin.capture.sampler import Sampler
 from xlamin.capture.side_hooks import SideHooks
 from xlamin.capture.stacks import Place
@@ -25,21 +26,27 @@ _MOST_LINES = 200
 _LONGEST_LINE = 200
 _UNSAMPLED = {"jaxpr_trace_duration": "trace", compat.LOWER_EVENT: "compile"}
 _PART_OF = {"compiling ops": "compiling", "copying": "unjitted"}
+# Where a script waits for its jitted calls without our seeing why, the likeliest first.
+_MAY_BE_WAITS = ("waiting", "copying", "python")
 
 
 class Accountant:
-    def __init__(self, sampler: Sampler) -> None:
-        self._sampler = sampler
-        self.hooks, self.latency = SideHooks(), Latency()
+    def __init__(self, sampler: Sampler, fast_path: FastPath) -> None:
+        self._sampler, self._fast_path = sampler, fast_path
+        self.hooks = SideHooks(fast_path)
         self._pauses: list[ExitStack] = []
         self._ended_at: float | None = None
 
-    def install(self, call: CodeType, is_users_jit: Callable[[object], bool]) -> None:
-        """`call` is the code through which each jitted call of the user's goes."""
+    def install(self, recording: Sequence[CodeType], is_users_jit: Callable[[object], bool]) -> None:
+        """`recording` holds the functions in which the recorder handles a jitted call of the user's."""
         self.hooks.install()
         jax.monitoring.register_scalar_listener(self._on_begin)
         jax.monitoring.register_event_duration_secs_listener(self._on_end)
-        marks = {call: "call", SideHooks.after_op.__code__: "op", SideHooks.run_callback.__code__: "callback"}
+        marks = dict.fromkeys(recording, "call") | {
+            FastPath.after_dispatch.__code__: "dispatched",
+            FastPath.wait_for_op.__code__: "wait",
+            SideHooks.run_callback.__code__: "callback",
+        }
         self._sampler.classify = Classifier(marks, is_users_jit)
 
     def _on_begin(self, event: str, *_: object, **__: object) -> None:
@@ -67,33 +74,54 @@ class Accountant:
             cost.seconds += seconds
             cost.count += int(calls)
 
-    def account(self, functions: Sequence[Function]) -> Account:
+    def account(self, functions: Sequence[Function], repeats: Sequence[Repeats]) -> Account:
         """Any thread may ask for it, while the script goes on."""
-        seconds, lines = dict.fromkeys(PARTS, 0.0), defaultdict[tuple[str, Source | None], float](float)
-        for (kind, code, line), spent in dict(self._sampler.seconds).items():
+        lines = defaultdict[tuple[str, Source | None], float](float)
+        for (kind, code, line, _), spent in dict(self._sampler.seconds).items():
             if kind != CAPTURE:
-                seconds[_PART_OF.get(kind, kind)] += spent
                 lines[kind, _source(code, line) if code else None] += spent
-        running = sum(each.running_seconds for each in functions)
-        seconds["callbacks"] = min(running, sum(each.callback_seconds for each in functions))
-        latency, dispatching = self.latency.seconds()
-        seconds["jitted"] = max(min(running, dispatching), running - seconds["callbacks"] - latency)
-        seconds["python"] = max(0.0, seconds["python"] - dispatching)  # the profiler sees C++ dispatch as the caller's
-        elapsed = (self._ended_at or time.perf_counter()) - self._sampler.started_at
-        # Calls in other threads overlap the main thread's Python, which mostly waits for them.
-        seconds["python"] = max(0.0, seconds["python"] - max(0.0, sum(seconds.values()) - elapsed))
         costs = [Cost(kind, source, spent) for (kind, source), spent in lines.items()]
+        running = sum(each.running_seconds for each in functions)
+        elapsed = (self._ended_at or time.perf_counter()) - self._sampler.started_at
+        # While the device ran a call, or another thread waited for one, the profiler saw the main thread elsewhere.
+        unseen = sum(max(0.0, each.estimated_seconds - each.seen_seconds) for each in repeats)
+        _deduct(costs, max(unseen, running + sum(lines.values()) - elapsed))
+        seconds = dict.fromkeys(PARTS, 0.0)
+        for cost in costs:
+            cost.kind = "unjitted" if cost.kind == "waiting" else cost.kind
+            seconds[_PART_OF.get(cost.kind, cost.kind)] += cost.seconds
+        seconds["callbacks"] = min(running, sum(each.callback_seconds for each in functions))
+        seconds["jitted"] = running - seconds["callbacks"]
         return Account(
             seconds,
-            sorted(costs, key=lambda each: -each.seconds)[:_MOST_LINES],
+            sorted(_joined(costs), key=lambda each: -each.seconds)[:_MOST_LINES],
             [
                 Cost("reading", _source_at(place), count=count)
                 for place, count in self.hooks.reads.copy().most_common(1)
             ],
-            self.hooks.ops,
+            self._fast_path.ops,
             max(self.hooks.compilations.copy().values(), default=0),
             max(0.0, elapsed - sum(seconds.values())),
         )
+
+
+def _deduct(costs: Sequence[Cost], seconds: float) -> None:
+    """Takes these seconds off the costs that may have been waits, each in proportion."""
+    for kind in _MAY_BE_WAITS:
+        own = [each for each in costs if each.kind == kind]
+        total = sum(each.seconds for each in own)
+        taken = min(seconds, total)
+        for cost in own if taken else []:
+            cost.seconds *= 1 - taken / total
+        seconds -= taken
+
+
+def _joined(costs: Sequence[Cost]) -> list[Cost]:
+    """Returns one cost for each kind and line."""
+    joined: dict[object, Cost] = {}
+    for cost in costs:
+        joined.setdefault((cost.kind, cost.source), Cost(cost.kind, cost.source)).seconds += cost.seconds
+    return list(joined.values())
 
 
 def _source_at(place: Place | None) -> Source | None:

@@ -23,12 +23,18 @@ class Classifier:
         self._is_users_jit = is_users_jit
 
     def __call__(self, frame: FrameType | None, event: str) -> Activity:
-        if frame and event == "call" and self._role(frame) not in ("op", "users jit", "call"):
+        if frame and event == "call" and self._role(frame) not in ("op", "dispatched", "users jit", "call"):
             frame = frame.f_back  # the time was spent before this function began
         roles = [event] if event in ("trace", "compile") else []  # which JAX is about to begin
         place: tuple[CodeType | None, int] = None, 0
         while frame:
-            roles.append(role := self._role(frame))
+            role = self._role(frame)
+            if role == "dispatched":
+                names = frame.f_locals
+                if "call" not in roles and (repeats := names["self"].repeats_of(names["jitted"])):
+                    return Activity(CAPTURE, repeats=repeats)
+                role = "op"
+            roles.append(role)
             if role == "user" and place[0] is None:
                 place = frame.f_code, frame.f_lineno
             frame = frame.f_back
@@ -72,4 +78,6 @@ def _kind(roles: list[str]) -> str:
         return "tracing"
     if outermost:
         return CAPTURE
+    if "wait" in below_user:
+        return "waiting"
     return "copying" if "copy" in below_user else "unjitted" if "op" in below_user else "python"

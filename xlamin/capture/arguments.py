@@ -20,6 +20,7 @@ class Carried:
     def __init__(self) -> None:
         self._inputs: list[weakref.ref[Any] | None] = []
         self._outputs: list[weakref.ref[Any] | None] = []
+        self.usual_positions: set[int] = set()  # of the carried inputs, for calls whose predecessor was not watched
 
     def positions(self, arrays: Sequence[Any]) -> set[int]:
         """Of the inputs that the last call returned."""
@@ -37,6 +38,7 @@ class Carried:
         return {k for k in self.positions(arrays) if (old := self._inputs[k]) and old() is None}
 
     def remember(self, arrays: Sequence[Any], outputs: Sequence[Any]) -> None:
+        self.usual_positions |= self.positions(arrays)
         self._inputs, self._outputs = [*map(_reference, arrays)], [*map(_reference, outputs)]
 
 
@@ -89,8 +91,13 @@ def _largest_to_square(dtype: np.dtype) -> float:
     return math.sqrt(np.iinfo(held).max if dtype.kind == "i" else np.finfo(held).max)
 
 
+def is_deleted(array: Any) -> bool:
+    """Returns whether a call has used the array up, as it was donated."""
+    return isinstance(array, jax.Array) and not isinstance(array, jax.Ref) and array.is_deleted()
+
+
 def _holds_numbers(array: Any) -> bool:
     if isinstance(array, bool | int | float | complex):
         return True
     is_array = isinstance(array, np.ndarray | np.generic | jax.Array) and not isinstance(array, jax.Ref)
-    return is_array and (jnp.issubdtype(array.dtype, jnp.number) or array.dtype == bool)
+    return is_array and not is_deleted(array) and (jnp.issubdtype(array.dtype, jnp.number) or array.dtype == bool)

@@ -46,7 +46,6 @@ class CallSites:
         self._found: dict[tuple[str, Place], CallSite] = {}
         self._watched_names: Sequence[str] = ()
         self._helpers: list[tuple[CallSite, Any]] = []
-        self._cells: list[tuple[Any, Any]] = []  # while a function is traced: each with its own content
 
     def install(self) -> None:
         for name in TRANSFORMS:
@@ -68,21 +67,16 @@ class CallSites:
 
     @contextmanager
     def watching(self, names: Sequence[str], substitutions: Sequence[Substitution]) -> Iterator[list[CallSite]]:
-        """Lists the sites of these functions once the block has ended. The substitutions hold within the block."""
-        self._helpers = [(site, defined(each.helper)) for each in substitutions for site in each.sites]
+        """Lists the sites of these functions once the block has ended. The substitutions hold from here on."""
+        self._helpers = [(site, _defined(each.helper)) for each in substitutions for site in each.sites]
         self._watched_names = names = [*names, *(site.function for site, _ in self._helpers)]
         self._found, found = {}, list[CallSite]()
         functions = {pkgutil.resolve_name(name): name for name in names if name not in (*TRANSFORMS, OWN_FUNCTION)}
         functions |= dict.fromkeys(_users_functions() if OWN_FUNCTION in names else (), OWN_FUNCTION)
-        try:
-            for made, making in list(self._made.items()):
-                self._take_over(made, making)
-            with rebound({function: self._watched(function, name) for function, name in functions.items()}):
-                yield found
-        finally:
-            for cell, content in self._cells:
-                cell.cell_contents = content
-            self._cells, self._watched_names = [], ()
+        for made, making in list(self._made.items()):
+            self._take_over(made, making)
+        with rebound({function: self._watched(function, name) for function, name in functions.items()}):
+            yield found
         found += self._found.values()
 
     def _watched(self, function: Any, name: str) -> Callable[..., Any]:
@@ -107,7 +101,6 @@ class CallSites:
                 return helper(*making.args, **making.kwargs)(*args, **kwargs)
             return original(*args, **kwargs)
 
-        self._cells.append((cell, original))
         cell.cell_contents = watched
 
     def _helper_at(self, name: str, place: Place, arguments: Any) -> Any:
@@ -146,10 +139,8 @@ def _users_functions() -> Iterator[FunctionType]:
             yield from (each for each in functions if is_users_code(each.__code__))
 
 
-def defined(source: str) -> Any:
-    """Returns the helper that has this source."""
-    names: dict[str, Any] = {}
-    modules = {"functools": functools, "jax": jax, "jnp": jnp, "lax": jax.lax, "np": np}
-    exec(compile(source, _HELPER_FILE, "exec"), modules, names)
-    (helper,) = names.values()
-    return helper
+def _defined(source: str) -> Any:
+    """Returns the last function of this source, which is the helper. Any others serve it."""
+    names: dict[str, Any] = {"functools": functools, "jax": jax, "jnp": jnp, "lax": jax.lax, "np": np}
+    exec(compile(source, _HELPER_FILE, "exec"), names)
+    return list(names.values())[-1]

@@ -8,7 +8,6 @@ import resource
 import runpy
 import sys
 import threading
-import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,17 +20,16 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from xlamin.capture import open_files
+from xlamin.capture.messages import Instructions
 from xlamin.capture.notebook import run_notebook
 from xlamin.capture.sampler import Activity, Sampler
-from xlamin.capture.stopping import INTERRUPTED, Reason, Stopped, Stopper
-from xlamin.capture.target import Instructions, Target
+from xlamin.capture.stopping import XLAMIN_ENDS, Stopped
+from xlamin.capture.target import Target
+from xlamin.capture.watch import Watch
 from xlamin.errors import XlaminError
 
 if TYPE_CHECKING:
     from xlamin.capture.recorder import Recorder
-
-_WATCH_SECONDS = 0.05
-_FLUSH_SECONDS = 0.25
 
 
 class AfterJaxImport:
@@ -79,38 +77,40 @@ def _users_traceback(error: BaseException) -> str:
 
 
 class _Run:
-    """Follows the script from its first line to its last exit handler. xlamin closes `connection` to end it."""
+    """Follows the script from its first line to its last exit handler, and then forks the tracer."""
 
-    def __init__(self, instructions: Instructions, connection: Connection) -> None:
-        self._instructions, self._connection = instructions, connection
-        self._stopper = Stopper(self._on_stop)
-        self._recorder: Recorder | None = None
-        self._sampler = Sampler()
+    def __init__(self, instructions: Instructions, control: Connection, tracing: Connection) -> None:
+        self._instructions, self._tracing = instructions, tracing
+        self._watch, self._sampler = Watch(instructions, control), Sampler()
         self._jax_exit_handlers: list[Callable[[], object]] = []
-        self._process, self._status = os.getpid(), 0
-        self._has_ended = threading.Event()
-        self._watcher = threading.Thread(target=self._watch, daemon=True)
+        self._process = os.getpid()
+
+    @property
+    def _recorder(self) -> "Recorder | None":
+        return self._watch.recorder
 
     def run(self) -> None:
-        atexit.register(self._after_exit_handlers)  # the first to be registered is the last to run
         sys.meta_path.insert(0, AfterJaxImport(self._start_recording, self._sampler))
-        self._stopper.install()
-        self._watcher.start()
+        self._watch.start()
         self._sampler.start()
         try:
             try:
                 self._execute(self._instructions.target)
             finally:
-                self._stopper.script_has_returned()
+                self._watch.stopper.script_has_returned()
         except Stopped:
             pass
-        except SystemExit as exit:
-            self._status = exit.code if isinstance(exit.code, int) else int(exit.code is not None)
+        except SystemExit:
             raise
         except BaseException as failure:
             if os.getpid() != self._process:
                 raise
             self._record_failure(failure)
+        finally:
+            # Python would take these two steps next. Once it has begun to exit, though, it refuses to fork.
+            threading._shutdown()  # type: ignore[attr-defined]
+            atexit._run_exitfuncs()
+            self._after_exit_handlers()
 
     def _execute(self, target: Target) -> None:
         if target.kind != "ir":
@@ -125,86 +125,41 @@ class _Run:
     def _record_failure(self, failure: BaseException) -> None:
         importlib.import_module("jax")
         if self._recorder is None:  # the hooks did not fit this jax, which is no fault of the script's
-            self._status = 1
             raise SystemExit(f"xlamin cannot capture with this jax ({failure!r}). Upgrade xlamin.")
         if isinstance(failure, XlaminError):
             self._recorder.recording.error = str(failure)
         elif not self._recorder.recording.stopped:
             self._recorder.recording.traceback = _users_traceback(failure)
+            print(self._recorder.recording.traceback, file=sys.stderr)
 
     def _start_recording(self) -> None:
         from xlamin.capture import hooks
-        from xlamin.capture.clock import Clock
         from xlamin.capture.recorder import Recorder
         from xlamin.capture.recording import CaptureFolder, Recording
 
-        if self._stopper.reason is INTERRUPTED:  # the folder may be gone, and must not be made again
+        if self._watch.stopper.reason is XLAMIN_ENDS:  # the folder may be gone, and must not be made again
             return
-        folder, clock = CaptureFolder(Path(self._instructions.folder)), Clock(self._instructions.repeat_seconds)
-        recorder = Recorder(folder, Recording(), clock, self._stopper, keeps_functions=self._instructions.with_tracer)
-        recorder.install(None if self._instructions.target.kind == "ir" else self._sampler)
+        instructions, stopper = self._instructions, self._watch.stopper
+        folder = CaptureFolder(Path(instructions.folder))
+        recorder = Recorder(folder, Recording(), stopper, keeps_functions=instructions.with_tracer)
+        recorder.install(None if instructions.target.kind == "ir" else self._sampler)
         _report_deaths_of_threads(recorder)
         self._jax_exit_handlers = hooks.take_exit_handlers()
-        self._recorder = recorder
-
-    def _watch(self) -> None:
-        """Keeps the recording on disk fresh, and asks for the stop when there is no more to wait for."""
-        start = flushed_at = time.monotonic()
-        while not self._has_ended.wait(_WATCH_SECONDS):
-            recorder, now = self._recorder, time.monotonic()
-            if self._connection.poll():
-                self._stopper.ask(INTERRUPTED)
-            elif now - start > self._instructions.most_seconds:
-                self._stopper.ask(Reason(f"it had run for {now - start:.0f} s", advice="Raise --budget."))
-            elif recorder and recorder.recording.error:
-                self._stopper.ask(Reason("it could not be recorded"))
-            elif recorder and (overdue := recorder.clock.overdue):
-                self._stopper.ask(
-                    Reason(overdue, "Raise --capture-seconds.", may_lose_nothing=recorder.clock.is_running)
-                )
-            self._stopper.keep_watch()
-            if recorder and now - flushed_at > _FLUSH_SECONDS:
-                flushed_at = now
-                self._flush(recorder)
-
-    def _on_stop(self, reason: Reason) -> None:
-        if (recorder := self._recorder) is None:
-            return
-        recorder.recording.stopped = reason.words
-        if not reason.may_lose_nothing:
-            unseen = "so what it does later was not seen"
-            recorder.miss(f"The script was stopped, as {reason.words}, {unseen}. {reason.advice}".strip())
-        elif place := recorder.unseen_call():
-            recorder.miss(
-                f"The script was stopped, as {reason.words}, but it may still make another jitted call, at {place}. "
-                "Let it end: give it fewer steps, or raise --capture-seconds and --budget."
-            )
-        self._flush(recorder)
-
-    @staticmethod
-    def _flush(recorder: "Recorder") -> None:
-        if recorder.lock.acquire(timeout=_WATCH_SECONDS):  # a stuck thread may hold it, and the watch must go on
-            with suppress(OSError):  # after an interrupt the folder may be gone
-                recorder.flush()
-            recorder.lock.release()
+        self._watch.recorder = recorder
 
     def _after_exit_handlers(self) -> None:
-        """Tells xlamin that the script has ended, and then stays on as its tracer for as long as it is wanted."""
-        recorder, is_stuck = self._recorder, False
+        recorder = self._recorder
         if os.getpid() == self._process:
             self._sampler.stop()
-            self._has_ended.set()
-            self._watcher.join()
+            self._watch.end()
             open_files.flush_all()
-            is_stuck = bool(recorder and recorder.clock.has_unfinished_call)
-            with suppress(OSError, EOFError):  # xlamin has gone
-                if recorder:
+            if recorder:
+                with suppress(OSError):  # xlamin has gone, and the folder with it
                     recorder.close()
-                self._connection.send_bytes(msgspec.json.encode(self._status))
-                if recorder and recorder.tracer and not is_stuck:
-                    recorder.tracer.serve(self._connection)
-        if is_stuck:
-            _exit_without_xla()
+                    if recorder.tracer and self._watch.stopper.reason is not XLAMIN_ENDS:
+                        recorder.tracer.fork(self._tracing)
+                if recorder.clock.has_unfinished_call:
+                    _exit_without_xla()
         for handler in self._jax_exit_handlers:
             handler()
 
@@ -230,10 +185,11 @@ def _report_deaths_of_threads(recorder: "Recorder") -> None:
 
 
 def main() -> None:
-    instructions, descriptor = msgspec.json.decode(sys.argv[1], type=Instructions), int(sys.argv[2])
-    os.set_inheritable(descriptor, False)
+    instructions, descriptors = msgspec.json.decode(sys.argv[1], type=Instructions), [*map(int, sys.argv[2:])]
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a crash of XLA's would leave the user's data in a core file
-    _Run(instructions, Connection(descriptor)).run()
+    _Run(instructions, *map(Connection, descriptors)).run()
 
 
 if __name__ == "__main__":

@@ -1,66 +1,61 @@
-"""Decides when a script that does not end has shown all that it is going to."""
+"""Tells when a script has gone on for some time with nothing new to see."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
-from xlamin import limits
+from xlamin.capture.recording import Variant
 
 # A longer pause between two calls is the loading of data, and the rest of it is not counted.
 _LONGEST_PAUSE_SECONDS = 1.0
-_LEAST_REPEATS = 2
+
+
+@dataclass(eq=False)
+class Wait:
+    """Holds a compilation or a call that the script is waiting for."""
+
+    name: str  # of the function
+    since: float
+    is_compiling: bool
+    variant: Variant | None
+
+    def words(self, seconds: float) -> str:
+        what = f"{self.name} was still compiling" if self.is_compiling else f"a call of {self.name} was still running"
+        return f"{what} after {seconds:.0f} s"
 
 
 class Clock:
-    """Counts the time spent on calls that were seen before, since the last one that was new."""
+    """Counts the seconds of calls that were seen before, since the last one that was new."""
 
-    def __init__(self, seconds: float, now: Callable[[], float] = time.monotonic) -> None:
-        self._seconds, self._now = seconds, now
-        self._spent, self._repeats, self._last_end = 0.0, 0, now()
-        self._deadlines: dict[object, tuple[float, str]] = {}
+    def __init__(self, now: Callable[[], float] = time.monotonic) -> None:
+        self._now = now
+        self.repeating_seconds = 0.0
         self.has_unfinished_call = False  # the script was interrupted in a call, which XLA may never finish
+        self._calls, self._counted_at = 0, now()
+        self._waits: list[Wait] = []
 
     def saw_new(self) -> None:
-        self._spent, self._repeats, self._last_end = 0.0, 0, self._now()
+        self.repeating_seconds, self._counted_at = 0.0, self._now()
 
-    def saw_again(self, seconds: float) -> None:
-        """After a call that took `seconds`."""
-        now = self._now()
-        self._spent += min(now - self._last_end, seconds + _LONGEST_PAUSE_SECONDS)
-        self._repeats, self._last_end = self._repeats + 1, now
-
-    @contextmanager
-    def compiling(self, name: str) -> Iterator[None]:
-        with self._limited(max(limits.CANDIDATE_SECONDS, self._seconds), f"{name} was still compiling"):
-            yield
+    def tick(self, calls: int, call_seconds: float) -> None:
+        """Takes the number of all calls so far, and the time of the longest kind of call."""
+        if calls > self._calls:
+            now = self._now()
+            self.repeating_seconds += min(now - self._counted_at, call_seconds + _LONGEST_PAUSE_SECONDS)
+            self._calls, self._counted_at = calls, now
 
     @contextmanager
-    def running(self, name: str) -> Iterator[None]:
-        with self._limited(self._seconds, f"a call of {name} was still running"):
-            yield
-
-    @contextmanager
-    def _limited(self, seconds: float, what: str) -> Iterator[None]:
-        token = object()
-        self._deadlines[token] = self._now() + seconds, f"{what} after {seconds:.0f} s"
+    def waiting(self, name: str, variant: Variant | None, *, is_compiling: bool) -> Iterator[None]:
+        self._waits.append(wait := Wait(name, self._now(), is_compiling, variant))
         try:
             yield
         except KeyboardInterrupt:
             self.has_unfinished_call = True
             raise
         finally:
-            del self._deadlines[token]
+            self._waits.remove(wait)
 
     @property
-    def is_running(self) -> bool:
-        """Returns whether the script waits for calls alone, and for no compilation."""
-        return all(what.startswith("a call") for _, what in list(self._deadlines.values()))
-
-    @property
-    def only_repeats(self) -> bool:
-        return self._spent > self._seconds and self._repeats >= _LEAST_REPEATS
-
-    @property
-    def overdue(self) -> str | None:
-        """A compilation or a call that has gone on for too long."""
-        return next((what for deadline, what in list(self._deadlines.values()) if self._now() > deadline), None)
+    def longest_wait(self) -> Wait | None:
+        return next(iter(self._waits[:1]), None)

@@ -2,13 +2,12 @@
 
 jit, pmap and top-level control flow all end in `pjit._pjit_call_impl_python`, on any thread and under any
 transformation. JAX skips that function once it has handed an executable to its C++ fast path, so the hook keeps the
-executables of the user's functions back. Eager `jnp` calls stay on the fast path, and are not seen.
+executables of the user's functions back until the listener has seen enough of them. Eager `jnp` calls are not seen.
 
 Like `compat`, this file knows private JAX.
 """
 
 import atexit
-import copy
 import functools
 import inspect
 import os
@@ -16,11 +15,9 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import PurePath
-from types import CodeType
 from typing import Any, Protocol
 
 import jax
@@ -30,7 +27,6 @@ from jax._src import (
     config,
     core,
     dispatch,
-    mesh,
     pjit,
     shard_map,
     source_info_util,
@@ -42,9 +38,10 @@ from jax._src import (
 from jax.interpreters import mlir
 
 from xlamin import compat
+from xlamin.capture.calls import Arguments, Call, Jit
 from xlamin.capture.interruptible import WatchedExecutable, interruptibly
-from xlamin.capture.stacks import Place, callers, is_jaxs_file, jax_route
-from xlamin.program.comparison import Options
+from xlamin.capture.repeats import Repeats
+from xlamin.capture.stacks import callers, is_jaxs_file, jax_route
 
 # JAX's messages and locations name the innermost frame that is not excluded, and that must be the user's.
 traceback_util.register_exclusion(__file__)
@@ -55,45 +52,22 @@ _JIT_ITSELF = ("make_jit", "jit", "pjit", "<lambda>", "reraise_with_filtered_tra
 _flags_at_start: list[str] = []
 
 
-@dataclass(frozen=True)
-class Jit:
-    """Where a jitted function came from."""
+class _NotYet:
+    """Passes for a profiler that wants the next call too. JAX then forgets this one, and comes to the hook again."""
 
-    maker: str  # "jit" if code outside JAX called it; else "pmap", "shard_map", a primitive's name, or "jax"
-    stack: tuple[Place, ...]
-    made_at: float = field(default_factory=time.monotonic)
+    def is_enabled(self) -> bool:
+        return True
 
-
-@dataclass(frozen=True)
-class Arguments:
-    """Those of a call as it was written."""
-
-    args: Sequence[Any]
-    kwargs: dict[str, Any]
-    static_argnums: tuple[int, ...] = ()
-    static_argnames: tuple[str, ...] = ()
-    jit_info: Any = None  # JAX's record of the jit's options
-
-
-@dataclass(frozen=True)
-class Call:
-    jit: Jit
-    function: Callable[..., Any]
-    name: str
-    jaxpr: Any
-    arrays: Sequence[Any] | None  # the jaxpr's inputs; None if only their shapes are known
-    arguments: Arguments | None  # None under grad and vmap, where XLA gets a rewritten function
-    options: Options
-    trace_seconds: float
-    lower: Callable[[tuple[str, ...] | None], Any]  # for these platforms; JAX caches the lowering
-    compile: Callable[[Any], object] | None = None  # takes the lowering
-    execute: Callable[[Sequence[Any]], Sequence[Any]] | None = None  # from flat inputs to flat outputs
-    route: tuple[CodeType, ...] = ()  # tells apart what grad and vmap make of one function
+    def is_fdo_consumed(self) -> bool:
+        return False
 
 
 class Listener(Protocol):
     def call(self, call: Call) -> Sequence[Any]:
         """Compiles and executes it, as far as it can be, and gives the outputs."""
+
+    def repeats_for(self, call: Call) -> Repeats | None:
+        """Returns the counter for later calls like this one, if they may go by the fast path."""
 
     def miss(self, why: str) -> None: ...
 
@@ -112,8 +86,8 @@ class Hooks:
         self._jits: dict[int, Jit] = {}  # by the id of JAX's PjitInfo
         self._transformed: dict[tuple[str, str], Call] = {}  # by what a rewritten jaxpr keeps: its name and source
         self._ahead_of_time: weakref.WeakKeyDictionary[Any, Call] = weakref.WeakKeyDictionary()
-        self._uncalled: dict[int, Jit] = {}  # by the same ids
-        self.seen_places: set[Place] = set()  # those on the stack whenever a jit was made, traced or called
+        # A jit that is made anew of the same function shares its fast path, and so may never come to the hooks.
+        self._repeats: dict[int, Repeats] = {}  # by the id of the Python function
 
     def install(self) -> None:
         _wrap(xla_bridge, "_init_backend", _on_new_backend)
@@ -127,20 +101,21 @@ class Hooks:
         _wrap(shard_map, "_shard_map", self._on_shard_map)
         _wrap(core.EvalTrace, "process_shard_map", self._on_eager_shard_map)
 
-    @property
-    def uncalled(self) -> list[Place]:
-        """Returns the places at which the user's code made a jitted function that has not been called yet."""
-        return [jit.stack[0] for jit in list(self._uncalled.values())]
+    def repeats_of(self, jitted: Any) -> Repeats | None:
+        """Returns the counter of a function that the fast path has called, if it is the user's."""
+        jit = self._jits.get(id(jitted.__dict__.get("_jit_info")))
+        if jit is None or jit.repeats or jit.maker == "jax":
+            return jit and jit.repeats
+        return self._repeats.get(id(jitted._fun))
+
+    def jit_of(self, jitted: Any) -> Jit:
+        return self._jits[id(jitted._jit_info)]
 
     def _on_jit(self, original: Any, function: Any, info: Any) -> Any:
         jitted = original(function, info)
         if maker := _maker(function, info):
-            jit = self._jits[id(info)] = Jit(maker, callers())
-            self.seen_places.update(jit.stack)
-            weakref.finalize(jitted, self._jits.pop, id(info), None)
-            if maker == "jit" and (own := tuple(place for place in jit.stack if place.is_users)):
-                self._uncalled[id(info)] = replace(jit, stack=own)
-                weakref.finalize(jitted, self._uncalled.pop, id(info), None)
+            self._jits[id(info)] = Jit(maker, callers())
+            weakref.finalize(jitted, self._jits.pop, id(info), None).atexit = False
         return jitted
 
     def _on_backend_compile(self, original: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -172,8 +147,6 @@ class Hooks:
         jit = self._jits.get(id(info))
         if jit is None or (jit.maker == "jax" and not _takes_function(info, args, kwargs)):
             return original(function, info, args, kwargs)
-        self._uncalled.pop(id(info), None)
-        self.seen_places.update(callers())
         start = time.perf_counter()
         traced, arrays = original(function, info, args, kwargs)
         params, seconds = traced.params, time.perf_counter() - start
@@ -181,8 +154,7 @@ class Hooks:
         if compat.is_tracing():
             self._transformed[_lineage(call.name, call.jaxpr)] = replace(call, jaxpr=None)
         else:
-            arguments = Arguments(args, kwargs, info.static_argnums, info.static_argnames, info)
-            self._thread.traced = replace(call, arrays=_concrete(arrays), arguments=arguments)
+            self._thread.traced = replace(call, arrays=_concrete(arrays), arguments=Arguments.of(info, args, kwargs))
         return traced, arrays
 
     def _take_traced(self, name: str, jaxpr: Any) -> Call | None:
@@ -198,16 +170,26 @@ class Hooks:
         call = self._take_traced(params["name"], params["jaxpr"])
         if call is None:
             return original(*arrays, **params)
+        for_fast_path: list[Any] = []
+
+        def execute(inputs: Sequence[Any]) -> Sequence[Any]:
+            outputs, *for_fast_path[:] = original(*inputs, **params)
+            return outputs
+
         call = replace(
             call,
             jaxpr=params["jaxpr"],
             arrays=arrays,
             options=dict(params["compiler_options_kvs"]),
-            lower=functools.partial(_lower, arrays, params),
+            lower=functools.partial(lowering_of, arrays, params),
             compile=lambda lowering: self._compile(lowering, params["jaxpr"]),
-            execute=lambda inputs: original(*inputs, **params)[0],
+            execute=execute,
         )
-        return self._listener.call(call), None, None, []  # with no executable, the next call comes here again
+        outputs = self._listener.call(call)
+        if not (repeats := self._listener.repeats_for(call)):
+            return outputs, None, _NotYet(), []
+        call.jit.repeats = self._repeats[id(call.function)] = repeats
+        return outputs, *for_fast_path
 
     def _on_lower(self, original: Any, traced: Any, /, **options: Any) -> Any:
         call = self._take_traced(traced.fun_name, traced.jaxpr)
@@ -239,7 +221,6 @@ class Hooks:
         call = self._ahead_of_time.get(compiled)
         if call is None or compat.is_tracing():
             return original(compiled, *args, **kwargs)
-        self.seen_places.update(callers())
         return self._with_trees(call, functools.partial(original, compiled), args, kwargs)
 
     def _with_trees(self, call: Call, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -304,69 +285,8 @@ def call_of(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Call:
     )
 
 
-class AbstractCall:
-    """Holds what it takes to trace a call again: its function, its arguments' types, and JAX's settings at the time."""
-
-    def __init__(self, call: Call) -> None:
-        assert call.arguments
-        arguments, count = call.arguments, len(call.arguments.args)
-        self._function, self._jit_info = call.function, arguments.jit_info
-        self._count = count
-        given: dict[int | str, Any] = dict([*enumerate(arguments.args), *arguments.kwargs.items()])
-        static = {*(k % count for k in arguments.static_argnums if -count <= k < count), *arguments.static_argnames}
-        self._static = {key: value for key, value in given.items() if key in static}
-        self._keys = [key for key in (*range(count), *sorted(arguments.kwargs)) if key not in static]
-        self._keywords = list(arguments.kwargs)
-        leaves, self._tree = jax.tree.flatten([given[key] for key in self._keys])
-        self.leaves = [*map(_abstract, leaves)]
-        self._settings = {holder: holder.value for holder in _settings()}
-        self._mesh = mesh.get_concrete_mesh()
-
-    def trace(self) -> Any:
-        """Traces the function under a jit with the options that the user gave it."""
-        args, kwargs = self._arguments(self.leaves)
-        return inspect.unwrap(pjit._cpp_pjit)(self._function, self._jit_info).trace(*args, **kwargs)
-
-    def decorated(self, decorator: Callable[[Any], Any]) -> "AbstractCall":
-        """Returns the same call, with this decorator beneath the jit."""
-        call = copy.copy(self)
-        call._function = decorator(self._function)
-        return call
-
-    def apply(self, *leaves: Any) -> Any:
-        """Calls the function without its jit."""
-        args, kwargs = self._arguments(leaves)
-        return self._function(*args, **kwargs)
-
-    def _arguments(self, leaves: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
-        given = self._static | dict(zip(self._keys, jax.tree.unflatten(self._tree, leaves)))
-        return [given[k] for k in range(self._count)], {name: given[name] for name in self._keywords}
-
-    @contextmanager
-    def settings(self) -> Iterator[None]:
-        """Restores the settings and the mesh, which the script may have held only within a `with` block."""
-        with ExitStack() as stack:
-            for holder, value in self._settings.items():
-                if holder.value != value:
-                    stack.enter_context(holder(value))
-            if self._mesh and not self._mesh.empty:
-                stack.enter_context(jax.set_mesh(self._mesh))
-            yield
-
-
-def _settings() -> list[Any]:
-    return [holder for holder in config.config._value_holders.values() if isinstance(holder, config.State)]
-
-
-def _abstract(leaf: Any) -> jax.ShapeDtypeStruct:
-    if isinstance(leaf, jax.ShapeDtypeStruct):
-        return leaf
-    type, sharding = jax.typeof(leaf), leaf.sharding if getattr(leaf, "committed", False) else None
-    return jax.ShapeDtypeStruct(type.shape, type.dtype, sharding=sharding, weak_type=type.weak_type)
-
-
 def take_exit_handlers() -> list[Callable[[], object]]:
-    """Unregisters JAX's exit handlers and returns them. They end its backends, which the tracer still needs."""
+    """Unregisters JAX's exit handlers and returns them. They end its backends, so the tracer is forked first."""
     handlers = [dispatch.wait_for_tokens, api.clean_up]
     for handler in handlers:
         atexit.unregister(handler)
@@ -428,7 +348,7 @@ def _not_lowered(platforms: tuple[str, ...] | None) -> Any:
     raise AssertionError("A call is lowered only once it has been dispatched.")
 
 
-def _lower(arrays: Sequence[Any], params: dict[str, Any], platforms: tuple[str, ...] | None) -> Any:
+def lowering_of(arrays: Sequence[Any], params: dict[str, Any], platforms: tuple[str, ...] | None) -> Any:
     if hasattr(pjit, "convert_to_metaty"):
         arrays = [pjit.convert_to_metaty(each) for each in arrays]
     return pjit._resolve_and_lower(

@@ -20,6 +20,10 @@ def interruptibly(function: Callable[..., Any], /, *args: Any, **kwargs: Any) ->
     """Returns `function(*args, **kwargs)`. The function must not read JAX's settings, which are per thread."""
     if threading.current_thread() is not threading.main_thread() or not threading.main_thread().is_alive():
         return function(*args, **kwargs)
+    return _in_other_thread(function, *args, **kwargs)
+
+
+def _in_other_thread(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     outcome: Future[Any] = Future()
     _jobs().put((outcome, partial(function, *args, **kwargs)))
     try:
@@ -27,6 +31,12 @@ def interruptibly(function: Callable[..., Any], /, *args: Any, **kwargs: Any) ->
     finally:
         if not outcome.done():  # that thread is lost, and the script's `finally` may need another
             _jobs.cache_clear()
+
+
+def own_thread() -> Callable[..., Any]:
+    """Starts the other thread now, and returns the function that has it make a call."""
+    _jobs()
+    return _in_other_thread
 
 
 class WatchedExecutable:

@@ -1,62 +1,77 @@
-"""Changes the code of the script's live functions for a moment, and keeps that code from touching the world again."""
+"""Gives the script's live functions the code of a patch, and tells whether each edited line then runs."""
 
 import ast
+import dis
 import gc
-import io
 import linecache
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from types import CodeType, FrameType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 from xlamin.capture.notebook import read_cells
-from xlamin.capture.open_files import open_for_writing
 
-# Python's audit events for what changes something outside the process.
-_OUTWARD_EVENTS = frozenset(
-    [
-        *("os.chmod", "os.chown", "os.exec", "os.fork", "os.kill", "os.link", "os.mkdir", "os.posix_spawn"),
-        *("os.remove", "os.rename", "os.rmdir", "os.symlink", "os.system", "os.truncate", "os.utime"),
-        *("socket.connect", "socket.sendto", "sqlite3.connect", "subprocess.Popen"),
-    ]
-)
-_refused: list[list[str]] = []  # while the guard is on, its list of what it has refused
+_NAMING = {*dis.hasname, *dis.hasconst, *dis.haslocal, *dis.hasfree}  # every edit adds a name or a constant
 
 
-class SideEffect(RuntimeError):
-    pass
+class Line(NamedTuple):
+    code: CodeType
+    number: int
 
 
-@contextmanager
-def edited(path: str, copy: str) -> Iterator[None]:
-    """Within the block, the functions of the file at `path` run the code of `copy`, which adds only helpers to it."""
+def edit(path: str, copy: str) -> set[Line]:
+    """Has the functions of the file at `path` run the code of `copy`, which adds only helpers and imports to it.
+
+    Returns the lines that differ, other than the helpers'.
+    """
     new_code: dict[tuple[str, CodeType], CodeType] = {}
     additions: list[ast.stmt] = []
-    names = {function.__code__.co_filename for function in _live_functions()}
-    for name, before, after in _versions(path, copy, names):
+    edited: set[Line] = set()
+    functions = [each for each in gc.get_objects() if type(each) is FunctionType]
+    for name, before, after in _versions(path, copy, {each.__code__.co_filename for each in functions}):
         old, new = ast.parse(before), ast.parse(after)
         known = {_binding(statement) for statement in old.body}
         additions += (statement for statement in new.body if _binding(statement) not in known | {None})
         new.body = [statement for statement in new.body if statement not in additions]
-        new_code |= {(name, was): now for was, now in _pairs(_compiled(old, name), _compiled(new, name))}
-    originals = {each: each.__code__ for each in _live_functions() if _key(each.__code__) in new_code}
-    namespaces = [(each, dict(each)) for each in {id(f.__globals__): f.__globals__ for f in originals}.values()]
+        for was, now in _pairs(_compiled(old, name), _compiled(new, name)):
+            new_code[name, was] = now
+            unchanged = set(_names_by_line(was).values())
+            edited |= {Line(now, line) for line, names in _names_by_line(now).items() if names not in unchanged}
+    changing = [each for each in functions if _key(each.__code__) in new_code]
+    for namespace in {id(each.__globals__): each.__globals__ for each in changing}.values():
+        exec(_compiled(ast.Module(additions, []), path), namespace)
+    for function in changing:
+        function.__code__ = new_code[_key(function.__code__)]
+    return edited
+
+
+@contextmanager
+def ticking_off(lines: set[Line]) -> Iterator[None]:
+    """Removes from the set each line that runs within the block."""
+    watched = {id(line.code) for line in lines}
+
+    def on_line(frame: FrameType, event: str, _: Any) -> Any:
+        lines.discard(Line(frame.f_code, frame.f_lineno))
+        return on_line
+
+    sys.settrace((lambda frame, *_: on_line if id(frame.f_code) in watched else None) if lines else None)
     try:
-        for namespace, _ in namespaces:
-            exec(_compiled(ast.Module(additions, []), path), namespace)
-        for function, code in originals.items():
-            function.__code__ = new_code[_key(code)]
         yield
     finally:
-        for function, code in originals.items():
-            function.__code__ = code
-        for namespace, before_edit in namespaces:
-            for name in namespace.keys() - before_edit.keys():
-                del namespace[name]
+        sys.settrace(None)
+
+
+def _names_by_line(code: CodeType) -> dict[int, tuple[str, ...]]:
+    names = defaultdict[int, tuple[str, ...]](tuple)
+    for each in dis.get_instructions(code):
+        is_own = not isinstance(each.argval, CodeType) and each.argval != code.co_firstlineno  # both move with a line
+        if each.opcode in _NAMING and is_own and each.positions and each.positions.lineno:
+            names[each.positions.lineno] += (repr(each.argval),)
+    return names
 
 
 def _versions(path: str, copy: str, names: set[str]) -> Iterator[tuple[str, str | bytes, str | bytes]]:
@@ -69,10 +84,6 @@ def _versions(path: str, copy: str, names: set[str]) -> Iterator[tuple[str, str 
     for name in names:
         if os.path.realpath(name) == path:
             yield name, Path(path).read_bytes(), Path(copy).read_bytes()
-
-
-def _live_functions() -> list[FunctionType]:
-    return [each for each in gc.get_objects() if type(each) is FunctionType]
 
 
 def _key(code: CodeType) -> tuple[str, CodeType]:
@@ -92,49 +103,8 @@ def _compiled(module: ast.Module, name: str) -> CodeType:
 
 
 def _pairs(old: CodeType, new: CodeType) -> Iterator[tuple[CodeType, CodeType]]:
-    """Yields each function's code before and after an edit that adds and removes no function."""
+    """Yields the code of a module and of each function, before and after an edit that adds and removes no function."""
+    yield old, new
     inner = ([each for each in code.co_consts if isinstance(each, CodeType)] for code in (old, new))
     for was, now in zip(*inner, strict=True):
-        yield was, now
         yield from _pairs(was, now)
-
-
-@contextmanager
-def without_side_effects() -> Iterator[None]:
-    """Raises SideEffect if the block writes to a file, starts a process or connects to anything, and prevents that."""
-    _install_audit_hook()
-    refused: list[str] = []
-    _refused.append(refused)
-    wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    if open_for_writing():  # no audit event tells of a write to a file that the script has left open
-        sys.setprofile(_refuse_write)
-    try:
-        yield
-    finally:
-        sys.setprofile(None)
-        sys.dont_write_bytecode = wrote_bytecode
-        _refused.pop()
-    if refused:  # the function has caught the exception, and may have taken another path
-        raise SideEffect(refused[0])
-
-
-def _refuse(what: str) -> None:
-    _refused[-1].append(message := f"tracing it has a side effect ({what})")
-    raise SideEffect(message)
-
-
-@cache
-def _install_audit_hook() -> None:
-    def on_event(event: str, arguments: tuple[Any, ...]) -> None:
-        if _refused and (event in _OUTWARD_EVENTS or (event == "open" and arguments[2] & os.O_ACCMODE != os.O_RDONLY)):
-            _refuse(event)
-
-    sys.addaudithook(on_event)
-
-
-def _refuse_write(frame: FrameType, event: str, function: Any) -> None:
-    if event != "c_call" or not function.__name__.startswith("write"):
-        return
-    owner = getattr(function, "__self__", None)
-    if owner not in (sys.stdout, sys.stderr) and not isinstance(owner, io.StringIO | io.BytesIO):
-        _refuse(function.__name__)

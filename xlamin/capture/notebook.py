@@ -112,13 +112,6 @@ def _run_cell(name: str, source: str, namespace: dict[str, Any], runner: asyncio
         runner.run(result)
 
 
-def cells_after(name: str) -> list[str]:
-    """Returns the names of the running notebook's cells that follow this one. A script's name has none."""
-    notebook, is_cell, _ = name.rpartition(" cell ")
-    cells = [each for each in linecache.cache if is_cell and each.startswith(f"{notebook} cell ")]
-    return cells[cells.index(name) + 1 :] if name in cells else []
-
-
 def read_cells(path: Path) -> list[tuple[str, str]]:
     """Each code cell's name and Python."""
     return [(f"{path} cell {number}", to_python(cell)) for number, cell in _code_cells(path).items()]

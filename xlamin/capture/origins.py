@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
-from xlamin.capture.hooks import Call
+from xlamin.capture.calls import Call
 from xlamin.capture.recording import Function
 from xlamin.capture.source_names import identifiers
 from xlamin.capture.stacks import callers, calling_place, is_jaxs_file, is_users_code, package_of

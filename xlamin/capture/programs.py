@@ -7,16 +7,15 @@ from typing import Any
 
 from xlamin import compat, limits
 from xlamin.capture import hooks
-from xlamin.capture.arguments import Carried, Trait, traits
-from xlamin.capture.hooks import Call
+from xlamin.capture.abstract_call import AbstractCall
+from xlamin.capture.arguments import Carried, Trait, is_deleted, traits
+from xlamin.capture.calls import Call
 from xlamin.capture.recording import CaptureFolder, Function, Replaced, Variant
 from xlamin.capture.signatures import owners
 from xlamin.capture.tracer import Tracer
 from xlamin.capture.variants import store_variant
 from xlamin.errors import XlaminError
 from xlamin.program.comparison import Setup
-
-_EARLY_CALLS = 128  # enough to see which arguments the results replace
 
 
 @dataclass
@@ -47,7 +46,8 @@ class Programs:
         if arrays is not None:
             known = old.traits if old and old.traits else set()
             read_before = self._carried.repeated(arrays) if old and old is self._last_read else set()
-            found = traits(arrays, self._carried.positions(arrays), known, read_before)
+            carried = self._carried.usual_positions if self._function.unread_calls else self._carried.positions(arrays)
+            found = traits(arrays, carried, known, read_before)
         if old is None or (found is not None and (old.traits is None or found - old.traits)):
             self._store(call, key, found, lowering)
         stored = self._stored.get(key)
@@ -56,9 +56,24 @@ class Programs:
         if call.execute and arrays is not None:
             stored.calls += 1
             self._last_read = stored
-            if call.arguments and call.jit.maker == "jit" and stored.calls < _EARLY_CALLS:
+            if call.arguments and call.jit.maker == "jit":
                 self._note_replaced(call, stored, self._carried.replaced(arrays))
         return stored.variant, stored is not old
+
+    def not_carried(self, arrays: Sequence[Any]) -> list[Any]:
+        """Returns those of a call's arrays that are not usually the last call's results, and can still be read."""
+        carried = self._carried.usual_positions
+        return [each for k, each in enumerate(arrays) if k not in carried and not is_deleted(each)]
+
+    def has_new_data(self, call: Call, module: str) -> bool:
+        """Returns whether a call that has passed by the fast path had a kind of data that no stored one has."""
+        stored, arrays = self._stored.get((module, repr(call.options))), call.arrays or ()
+        if stored is None or stored.traits is None:
+            return False
+        read_before = self._carried.repeated(arrays) if stored is self._last_read else set()
+        found = traits(arrays, self._carried.usual_positions, stored.traits, read_before)
+        self._last_read = stored
+        return not found <= stored.traits
 
     def after_call(self, call: Call, outputs: Sequence[Any]) -> None:
         self._carried.remember(call.arrays or (), outputs)
@@ -78,7 +93,7 @@ class Programs:
         self._stored[key] = _Stored(known or variant, found, positions)
         if self._tracer and variant.file and call.arguments and call.jit.maker in ("jit", "pmap"):
             with suppress(Exception):  # an argument has no abstract form, so the call cannot be traced again
-                self._tracer.keep(hooks.AbstractCall(call), variant, positions)
+                self._tracer.keep(AbstractCall(call), variant, positions)
 
     def _drop_placeholders(self, key: tuple[str, str]) -> float:
         """A module that was lowered ahead of time gets its options later, and its data later still.

@@ -6,35 +6,43 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import jax
 
 from xlamin import compat, limits, storage
 from xlamin.capture import hooks
 from xlamin.capture.accounting import Accountant
+from xlamin.capture.arguments import is_deleted
 from xlamin.capture.callables import jittable_forms
+from xlamin.capture.calls import Arguments, Call
 from xlamin.capture.clock import Clock
-from xlamin.capture.hooks import Call
+from xlamin.capture.fast_path import FastPath
 from xlamin.capture.origins import identify
 from xlamin.capture.programs import Programs
 from xlamin.capture.recording import CaptureFolder, Function, Recording, Variant
-from xlamin.capture.remaining import RemainingCode
+from xlamin.capture.repeats import SHARE_FOR_LOOKS, Repeats
 from xlamin.capture.sampler import Sampler
-from xlamin.capture.stopping import ONLY_REPEATS, Stopper
+from xlamin.capture.stopping import Stopper
 from xlamin.capture.tally import MOST_SIGNATURES, Events, Lowered, Tally
 from xlamin.capture.tracer import Tracer
 from xlamin.capture.variants import LOWER_FOR
 from xlamin.errors import XlaminError
 
 _LONGEST_DISPATCH_SECONDS = 1e-3  # of JAX's slow path, which the script would not have taken without the hooks
+_WATCHED_CALLS = 8  # of each program: enough to see how long it takes, and which arguments its results replace
 
 
-class _Record(NamedTuple):
+@dataclass
+class _Record:
     """Holds what is kept of one function."""
 
     tally: Tally
     programs: Programs
+    repeats: Repeats = field(init=False)
+    lowerings: weakref.WeakValueDictionary[int, Any] = field(default_factory=weakref.WeakValueDictionary)  # by types
 
 
 class Recorder:
@@ -42,23 +50,26 @@ class Recorder:
         self,
         folder: CaptureFolder,
         recording: Recording,
-        clock: Clock | None = None,
         stopper: Stopper | None = None,
         *,
         keeps_functions: bool = False,
     ) -> None:
         self.folder, self.recording = folder, recording
-        self.clock = clock or Clock(float("inf"))
+        self.clock = Clock()
         self.tracer = Tracer(folder) if keeps_functions else None
         self._stopper = stopper or Stopper(lambda _: None)
         self._hooks = hooks.Hooks(self)
+        self._fast_path = FastPath(self._hooks.repeats_of)
         self._accountant: Accountant | None = None
         self._is_closed = False
+        self._watched_calls = 0
         self.lock = threading.RLock()  # held for the records, and never while XLA compiles or runs
         self._events = Events()
         self._process = os.getpid()
         self._records: dict[object, list[_Record]] = {}
         self._lowerings: weakref.WeakKeyDictionary[Any, tuple[_Record, Lowered]] = weakref.WeakKeyDictionary()
+        self._last_lowering: weakref.WeakKeyDictionary[Any, weakref.ref[Any]] = weakref.WeakKeyDictionary()  # by jaxpr
+        self._repeats: list[Repeats] = []  # that are in use
         self._marked: weakref.WeakSet[Any] = weakref.WeakSet()
 
     def install(self, sampler: Sampler | None = None) -> None:
@@ -68,8 +79,9 @@ class Recorder:
         if self.tracer:
             self.tracer.call_sites.install()
         if sampler:
-            self._accountant = Accountant(sampler)
-            self._accountant.install(Recorder._call.__code__, self._hooks.is_users_jit)
+            self._fast_path.install()
+            self._accountant = Accountant(sampler, self._fast_path)
+            self._accountant.install([Recorder.call.__code__, Recorder._look.__code__], self._hooks.is_users_jit)
 
     def record_without_running(
         self, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], name: str | None
@@ -83,15 +95,18 @@ class Recorder:
             named.calls = variant.calls = 1
         self.flush()
 
-    def unseen_call(self) -> str | None:
-        """Returns the place of a jitted call that the script may still make, and that is not known to be a repeat."""
-        seen = {
-            (frame.path, line)
-            for place in list(self._hooks.seen_places)
-            for frame in [place.frame]
-            for line in range(frame.line, frame.end_line + 1)
-        }
-        return RemainingCode(seen, [str(place.frame) for place in self._hooks.uncalled]).unseen_call()
+    @property
+    def calls(self) -> int:
+        """Returns a number that grows with each jitted call."""
+        return self._watched_calls + sum(each.calls for each in self._repeats)
+
+    @property
+    def longest_call_seconds(self) -> float:
+        return max((each.run_seconds / each.calls for each in self.recording.functions if each.calls), default=0.0)
+
+    def look_at_next_calls(self) -> None:
+        for repeats in self._repeats:
+            repeats.look_at = 0.0
 
     def miss(self, why: str) -> None:
         with self.lock:
@@ -106,19 +121,94 @@ class Recorder:
             return _execute(call)
         if self._is_closed:
             return _execute(call)
-        if not self._accountant or (side := self._accountant.hooks).is_in_call:
-            return self._call(call)
-        side.is_in_call, side.is_after_call = True, False
+        fast_path, was_in_call = self._fast_path, self._fast_path.is_in_call
+        fast_path.is_in_call, fast_path.is_after_call = True, False
         try:
-            outputs = self._call(call)
-            with suppress(Exception):
-                self._accountant.latency.after_call()
-            return outputs
+            # Some calls never get to the fast path: those with callbacks, under grad, or compiled ahead of time.
+            known = self._known(call, least_calls=2 * _WATCHED_CALLS)
+            return self._sampled_call(call, *known) if known and call.execute else self._call(call)
         finally:
-            side.is_in_call, side.is_after_call = False, True
+            fast_path.is_in_call, fast_path.is_after_call = was_in_call, True
+
+    def repeats_for(self, call: Call) -> Repeats | None:
+        known = self._known(call, least_calls=_WATCHED_CALLS)
+        if not (known and call.arguments and self._accountant) or self._stopper.is_waiting_for_a_call:
+            return None
+        with self._guarded(call), self.lock:
+            arrays, types = _flattened(call.arguments)
+            if len(arrays) == len(call.arrays or ()):
+                known[0].lowerings[types] = self._last_lowering[call.jaxpr]()
+            return self._counter(*known)
+        return None
+
+    def _known(self, call: Call, least_calls: int) -> tuple[_Record, Lowered] | None:
+        """Returns the records of the call's program, if so many calls of it have been watched."""
+        lowering = (reference := self._last_lowering.get(call.jaxpr)) and reference()
+        known = self._lowerings.get(lowering) if lowering else None
+        return known if known and known[1].calls >= least_calls else None
+
+    def _counter(self, record: _Record, lowered: Lowered) -> Repeats:
+        repeats = record.repeats
+        if repeats.variant is not lowered.variant or repeats not in self._repeats:
+            with self.lock:
+                repeats.take_over(lowered.variant, lowered.call_seconds)
+                self._repeats = [*dict.fromkeys([*self._repeats, repeats])]
+        return repeats
+
+    def _sampled_call(self, call: Call, record: _Record, lowered: Lowered) -> Sequence[Any]:
+        """Only counts a call that JAX makes in Python, unless it is time to look at one."""
+        repeats, start, at_start = self._counter(record, lowered), time.perf_counter(), self._events.total
+        if start >= repeats.look_at:
+            outputs = self._call(call)
+            repeats.has_looked(max(0.0, time.perf_counter() - start - lowered.call_seconds), self._share_for_looks)
+            return outputs
+        repeats.count(outputs := _execute(call))
+        spent = self._events.since(at_start)
+        repeats.seen_seconds += time.perf_counter() - start - spent.lowering - spent.compiling
+        if spent.compilations:  # its arrays lie elsewhere than before, so it is another program
+            record.tally.add_call(replace(call, execute=None), lowered, None, spent, 0.0)
+            self._last_lowering.pop(call.jaxpr, None)
+        if self._accountant:
+            self._accountant.add_callbacks(record.tally.function)
+        return outputs
+
+    @property
+    def _share_for_looks(self) -> float:
+        return SHARE_FOR_LOOKS / len(self._repeats)
+
+    def _look(self, record: _Record, jitted: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+        """Reads the data of a call that the fast path has just made, and stores it if it is of a new kind."""
+        if self._stopper.is_waiting_for_a_call:
+            jitted._clear_cache()  # an exception now would lose the results, and with them any donated arrays
+            return
+        start, arguments = time.perf_counter(), Arguments.of(jitted._jit_info, args, kwargs)
+        name, options = record.tally.function.name, dict(jitted._jit_info.compiler_options_kvs)
+        call = Call(self._hooks.jit_of(jitted), jitted._fun, name, None, None, arguments, options, 0.0, lambda _: None)
+        with self._guarded(call):
+            arrays, types = _flattened(arguments)
+            if (lowering := record.lowerings.get(types)) and os.getpid() == self._process and not self._is_closed:
+                # Not under the lock: a callback that they wait for may need it. Carried ones are not read.
+                jax.block_until_ready(record.programs.not_carried(arrays))
+                with self.lock:
+                    self._read(replace(call, arrays=arrays, lower=lambda _: lowering), record, lowering)
+        record.repeats.has_looked(time.perf_counter() - start, self._share_for_looks)
+
+    def _read(self, call: Call, record: _Record, lowering: Any) -> None:
+        lowered = self._lowerings[lowering][1]
+        self._counter(record, lowered)
+        record.tally.function.unread_calls -= 1
+        if LOWER_FOR not in os.environ and record.programs.has_new_data(call, lowered.signature.module):
+            if any(map(is_deleted, call.arrays or ())):
+                self.miss(
+                    f"A later call of {call.name} had a new kind of data, such as NaN, and could not be stored, as it "
+                    "had used up its donated arguments. Make that call first, or leave out the donation."
+                )
+            else:
+                self._store(call, lowering, record, lowered)
+        record.programs.after_call(call, ())
 
     def _call(self, call: Call) -> Sequence[Any]:
-        start, at_start = time.perf_counter(), self._events.total
+        at_start = self._events.total
         lowering = known = variant = None
         with self._guarded(call):
             lowering = self._lower(call)
@@ -126,18 +216,15 @@ class Recorder:
             with self.lock:
                 if known := self._lowerings.get(lowering) or self._enter(call, lowering):
                     variant = self._store(call, lowering, *known)
-        if self.clock.only_repeats:
-            self._stopper.ask(ONLY_REPEATS)
-        else:
-            self._stopper.withdraw(ONLY_REPEATS)
+                    self._last_lowering[call.jaxpr] = weakref.ref(lowering)
         self._stopper.at_jitted_call()
         name = known[0].tally.function.name if known else call.name
         if lowering and call.compile:
-            with self.clock.compiling(name):
+            with self.clock.waiting(name, variant, is_compiling=True):
                 call.compile(lowering)
         compiled, when_compiled = time.perf_counter(), self._events.total
         try:
-            with self.clock.running(name):
+            with self.clock.waiting(name, variant, is_compiling=False):
                 outputs, running = self._run(call)
         except KeyboardInterrupt:
             for unfinished in filter(None, [known and known[0].tally.function, variant]):
@@ -145,20 +232,21 @@ class Recorder:
             if known and self._accountant:
                 self._accountant.add_callbacks(known[0].tally.function)
             raise
-        end, spent = time.perf_counter(), self._events.since(at_start)
+        spent = self._events.since(at_start)
         if not call.compile:  # it compiles as it runs
             running = max(0.0, running - self._events.since(when_compiled).compiling)
         with self._guarded(call), self.lock:
             if known:
-                (tally, programs), lowered = known
+                tally, programs, lowered = known[0].tally, known[0].programs, known[1]
                 tally.add_call(call, lowered, variant, spent, running)
                 programs.after_call(call, outputs)
                 if self._accountant:
                     self._accountant.add_callbacks(tally.function)
-            if variant and variant.calls <= 1:
+            self._watched_calls += 1
+            # A function's first compilations tell why it recompiles. A loop that compiles for ever only repeats.
+            is_telling = known and spent.compilations and known[0].tally.function.compilations <= MOST_SIGNATURES
+            if is_telling or (variant and variant.calls <= 1):
                 self.clock.saw_new()
-            elif not (known and spent.compilations and known[0].tally.function.compilations <= MOST_SIGNATURES):
-                self.clock.saw_again(end - start)  # which in the end stops a loop that compiles for ever, too
         return outputs
 
     def _run(self, call: Call) -> tuple[Sequence[Any], float]:
@@ -210,7 +298,9 @@ class Recorder:
 
     def _open_record(self, function: Function) -> _Record:
         self.recording.functions.append(function)
-        return _Record(Tally(function), Programs(self.folder, function, self.tracer))
+        record = _Record(Tally(function), Programs(self.folder, function, self.tracer))
+        record.repeats = Repeats(function, partial(self._look, record))
+        return record
 
     def _store(self, call: Call, lowering: Any, record: _Record, lowered: Lowered) -> Variant | None:
         platform = os.environ.get(LOWER_FOR)
@@ -237,9 +327,19 @@ class Recorder:
     def flush(self) -> None:
         if os.getpid() == self._process:
             with self.lock:
+                for repeats in self._repeats:
+                    repeats.settle()
                 if self._accountant:
-                    self.recording.account = self._accountant.account(self.recording.functions)
+                    self.recording.account = self._accountant.account(self.recording.functions, self._repeats)
                 storage.write_json(self.folder.index, self.recording)
+
+
+def _flattened(arguments: Arguments) -> tuple[list[Any], int]:
+    """Returns a call's arrays, and a hash that is the same for the calls that run the same program."""
+    static, dynamic = arguments.split()
+    arrays, tree = jax.tree.flatten(list(dynamic.values()))
+    types = [(getattr(each, "shape", None), getattr(each, "dtype", type(each))) for each in arrays]
+    return arrays, hash((tree, *static.items(), *types))
 
 
 def _execute(call: Call) -> Sequence[Any]:

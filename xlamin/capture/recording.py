@@ -96,6 +96,7 @@ class Variant(Struct):
     replaced: list[Replaced] = []
     library_call: LibraryCall | None = None  # that makes most of its ops
     unfinished_seconds: float = 0.0  # of a call in which the script was stopped
+    has_callbacks: bool = False  # which the Program lacks
 
     @property
     def call_seconds(self) -> float:
@@ -123,6 +124,7 @@ class Function(Struct):
     is_named_in_source: bool = True  # otherwise its `__name__` may have come from data
     callbacks: list[Cost] = []  # their seconds are within `run_seconds`
     unfinished_seconds: float = 0.0
+    unread_calls: int = 0  # that were only counted, so their data is not known
 
     @property
     def running_seconds(self) -> float:

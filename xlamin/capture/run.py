@@ -1,29 +1,29 @@
 """Runs a target in a child process, and gives what was recorded."""
 
+import math
 import os
 import signal
-import socket
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection
+from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 
 from xlamin import limits
-from xlamin.capture.recording import CaptureFolder, Function, Recording
-from xlamin.capture.target import Instructions, Target
-from xlamin.errors import XlaminError
-from xlamin.worker.forkserver import child_environment
-from xlamin.worker.process import tail
+from xlamin.capture.messages import CtrlC, Instructions, Limits, LongCall, NeverEnds, Notice
+from xlamin.capture.recording import CaptureFolder, Function, Recording, Variant
+from xlamin.capture.target import Target
+from xlamin.errors import Terminated, XlaminError
+from xlamin.worker.forkserver import platform_variables
 
 _WITNESS = Path(__file__).with_name("witness")
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.02
+_STDERR = 2
 # The child stops and kills the script itself. Past this, it has hung with Python's lock held and cannot.
 _LONGEST_STOP_SECONDS = (2 + limits.STOP_MOST_GRACE_PERIODS) * limits.STOP_GRACE_SECONDS
 
@@ -32,36 +32,52 @@ class Script:
     """Owns the process in which the user's code runs. Leaving the `with` block stops it gently, and waits for it."""
 
     def __init__(
-        self, instructions: Instructions, folder: CaptureFolder, backend: str | None, say: Callable[[str], None]
+        self,
+        target: Target,
+        folder: CaptureFolder,
+        backend: str | None = None,
+        limits: Limits = Limits(),  # noqa: B008
+        say: Callable[[str], None] = lambda _: None,
+        *,
+        with_tracer: bool = False,
     ) -> None:
-        self._instructions, self._folder, self._say = instructions, folder, say
-        self._status: int | None = None
-        self._out_of_time_at = time.monotonic() + instructions.most_seconds
+        self._target, self._folder, self._say = target, folder, say
+        self._out_of_time_at = time.monotonic() + (limits.most_seconds or math.inf)
+        self._has_had_ctrl_c = False
         folder.index.unlink(missing_ok=True)
         folder.jax_processes.unlink(missing_ok=True)
-        environment = os.environ | child_environment(backend)
+        environment = os.environ | platform_variables(backend)
         environment.setdefault("MPLBACKEND", "agg")  # a plot window would wait for a click
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [environment.get("PYTHONPATH"), str(_WITNESS)]))
         environment["XLAMIN_JAX_PROCESSES"] = str(folder.jax_processes.resolve())
+        instructions = Instructions(target, str(folder.path.resolve()), limits, with_tracer)
         command = [sys.executable, "-P", "-m", "xlamin.capture.child", msgspec.json.encode(instructions).decode()]
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        ours, theirs = socket.socketpair()
-        self._connection = Connection(ours.detach())
-        with theirs:
+        (self._control, control), (self.tracing, tracing) = Pipe(), Pipe()
+        with control, tracing:
+            descriptors = control.fileno(), tracing.fileno()
             self._process = subprocess.Popen(
-                [*command, str(theirs.fileno())],
-                stdin=subprocess.DEVNULL,
-                stdout=self._log,
-                stderr=subprocess.STDOUT,
+                [*command, *map(str, descriptors)],
+                stdout=_STDERR,  # ours holds only xlamin's answer, such as a patch
                 env=environment,
-                pass_fds=[theirs.fileno()],
+                pass_fds=descriptors,
                 start_new_session=True,  # so that a terminal's Ctrl-C reaches it only through xlamin
             )
 
-    def recording(self) -> Recording:
-        """Waits until the script has ended or been stopped, and returns what was seen of it."""
-        status = self._status = self._wait_for_end()
-        recording, name = self._folder.recording(), self._instructions.target.name
+    def recording(self, never_ends: Callable[[Variant], bool] = lambda _: False) -> Recording:
+        """Waits until the script has ended or been stopped, and returns what was seen of it.
+
+        `never_ends` is asked of a call that has long not returned. If it says so, the script is stopped.
+        """
+        try:
+            status = self._wait_for_end(never_ends)
+        except KeyboardInterrupt as interrupt:
+            if isinstance(interrupt, Terminated):
+                raise
+            self._has_had_ctrl_c = True
+            self._say(f"Stopping {self._target.name}, and going on with what was seen. Another Ctrl-C ends xlamin.")
+            self._tell(CtrlC())
+            status = self._wait_for_end(lambda _: False)
+        recording, name = self._folder.recording(), self._target.name
         if recording.error:
             raise XlaminError(recording.error)
         if not self._folder.index.exists() and time.monotonic() > self._out_of_time_at:
@@ -80,45 +96,41 @@ class Script:
         variants = [variant for function in recording.functions for variant in function.variants]
         has_work = variants or in_children or (recording.account and recording.account.has_many_loose_ops)
         if not has_work or (recording.traceback and all(variant.problem for variant in variants)):
-            output = tail(self._log, size=2000).strip()
-            raise XlaminError(_why_nothing(self._instructions.target, recording, ending if status else None, output))
+            if self._has_had_ctrl_c:
+                raise KeyboardInterrupt
+            raise XlaminError(_why_nothing(self._target, recording, ending if status else None))
         unseen = "so what it does later was not seen"
         if recording.traceback:
             recording.missed.append(f"{name} ended with {_error(recording.traceback)}, {unseen}. Fix that first.")
         elif status:
             recording.missed.append(f"{name} {ending}, {unseen}. Run xlamin again once it gets past that.")
-        elif recording.stopped and not recording.missed:
-            recording.notes.append(f"Stopped {name}, as {recording.stopped}; see --capture-seconds.")
         return recording
 
-    def ask(self, request: object, seconds: float) -> bytes | None:
-        """Returns the tracer's reply. It is None if the process is gone, or takes too long and is then ended."""
-        with suppress(OSError, EOFError):
-            self._connection.send_bytes(msgspec.json.encode(request))
-            if self._connection.poll(seconds):
-                return self._connection.recv_bytes()
-            self._process.kill()  # the script has long ended, so its files are whole
-        return None
-
-    def _wait_for_end(self) -> int:
-        """Returns the script's exit status. A fork of it may hold the connection open after it has crashed."""
+    def _wait_for_end(self, never_ends: Callable[[Variant], bool]) -> int:
+        """Returns the script's exit status, and meanwhile answers what its process says."""
         deadline = self._out_of_time_at + _LONGEST_STOP_SECONDS
-        with suppress(EOFError, OSError):
-            while time.monotonic() < deadline:
-                has_exited = self._process.poll() is not None
-                if self._connection.poll(_POLL_SECONDS):
-                    return msgspec.json.decode(self._connection.recv_bytes(), type=int)
-                if has_exited:
-                    break
+        with suppress(EOFError, ConnectionError):
+            while self._process.poll() is None and time.monotonic() < deadline:
+                if not self._control.poll(_POLL_SECONDS):
+                    continue
+                message = msgspec.json.decode(self._control.recv_bytes(), type=Notice | LongCall)
+                if isinstance(message, Notice):
+                    self._say(message.text)
+                    continue
+                variants = (variant for function in self._folder.recording().functions for variant in function.variants)
+                if any(never_ends(variant) for variant in variants if variant.file == message.file):
+                    self._say(f"Stopping {self._target.name}, as it is in a call that never ends")
+                    self._tell(NeverEnds(message.file))
         return self._wait_or_kill(max(0.0, deadline - time.monotonic()))
+
+    def _tell(self, message: CtrlC | NeverEnds) -> None:
+        with suppress(OSError):  # it has just ended
+            self._control.send_bytes(msgspec.json.encode(message))
 
     def _wait_or_kill(self, seconds: float) -> int:
         with suppress(subprocess.TimeoutExpired):
-            return self._process.wait(seconds)
-        if self._status is None:
-            os.killpg(self._process.pid, signal.SIGKILL)
-        else:  # it has ended by itself, and keeps what it left in the background
-            self._process.kill()
+            return self._process.wait(seconds if math.isfinite(seconds) else None)
+        os.killpg(self._process.pid, signal.SIGKILL)
         return self._process.wait()
 
     def _has_run_jax_in_children(self) -> bool:
@@ -127,7 +139,7 @@ class Script:
 
     def _say_killed(self) -> str:
         message = (
-            f"{self._instructions.target.name} did not end within {limits.STOP_GRACE_SECONDS:.0f} s of being stopped, "
+            f"{self._target.name} did not end within {limits.STOP_GRACE_SECONDS:.0f} s of being stopped, "
             "and was killed. Check the files that it writes."
         )
         self._say(message)
@@ -137,36 +149,23 @@ class Script:
         return self
 
     def __exit__(self, *_: Any) -> None:
-        self._connection.close()
-        with self._log:
-            if self._status is not None:
-                self._wait_or_kill(limits.STOP_GRACE_SECONDS)
-                return
-            self._say(f"Stopping {self._instructions.target.name}, and waiting for it to clean up")
+        self._control.close()
+        self.tracing.close()
+        if self._process.poll() is None:
+            self._say(f"Stopping {self._target.name}, and waiting for it to clean up")
             if self._wait_or_kill(_LONGEST_STOP_SECONDS) == -signal.SIGKILL:
                 self._say_killed()
 
 
-def start(
+def capture(
     target: Target,
     folder: CaptureFolder,
-    backend: str | None,
-    repeat_seconds: float,
-    most_seconds: float,
-    say: Callable[[str], None] = lambda _: None,
-    *,
-    with_tracer: bool = False,
-) -> Script:
-    """Starts the script. It runs until it ends, has only repeated itself for `repeat_seconds`, or is out of time."""
-    seconds = min(repeat_seconds, most_seconds / 2), most_seconds
-    return Script(Instructions(target, str(folder.path.resolve()), *seconds, with_tracer), folder, backend, say)
-
-
-def capture(
-    target: Target, folder: CaptureFolder, backend: str | None, repeat_seconds: float, most_seconds: float
+    backend: str | None = None,
+    repeat_seconds: float | None = None,
+    most_seconds: float | None = None,
 ) -> Recording:
-    """Runs the script as `start` does, and returns its recording once its process has gone."""
-    with start(target, folder, backend, repeat_seconds, most_seconds) as script:
+    """Runs the script, and returns its recording."""
+    with Script(target, folder, backend, Limits(repeat_seconds, most_seconds)) as script:
         return script.recording()
 
 
@@ -176,11 +175,11 @@ def _error(traceback: str) -> str:
     return next(lines, "an error")[:200].rstrip(".")
 
 
-def _why_nothing(target: Target, recording: Recording, ending: str | None, output: str) -> str:
+def _why_nothing(target: Target, recording: Recording, ending: str | None) -> str:
     if recording.traceback:
-        return f"{target.name} failed before any jitted call ran. Fix that, then try again:\n\n{recording.traceback}"
+        return f"{target.name} failed with {_error(recording.traceback)}, before any jitted call ran. Fix that first."
     if ending:
-        return f"{target.name} {ending} before any jitted call ran. Its arguments go after --. It printed:\n\n{output}"
+        return f"{target.name} {ending} before any jitted call ran. Its arguments go after --."
     if recording.stopped:
         return f"{target.name} made no jitted call in the time allowed. Give a larger --budget."
     if recording.missed:

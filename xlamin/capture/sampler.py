@@ -6,9 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import CodeType, FrameType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pyinstrument.low_level.stat_profile import setstatprofile
+
+if TYPE_CHECKING:
+    from xlamin.capture.repeats import Repeats
 
 _INTERVAL_SECONDS = 0.002
 
@@ -19,6 +22,7 @@ class Activity(NamedTuple):
     kind: str
     code: CodeType | None = None
     line: int = 0
+    repeats: "Repeats | None" = None  # of the jitted function that it was calling by the fast path
 
 
 def _before_jax(frame: FrameType | None, event: str) -> Activity:
@@ -65,5 +69,9 @@ class Sampler:
     def _sample(self, frame: FrameType, event: str, _: object) -> None:
         seconds = time.perf_counter() - self.sampled_at
         with suppress(Exception):  # it would be raised in the user's code
-            self.seconds[self.classify(frame, event)] += seconds
+            activity = self.classify(frame, event)
+            if activity.repeats:
+                activity.repeats.seen_seconds += seconds
+            else:
+                self.seconds[activity] += seconds
         self.sampled_at = time.perf_counter()

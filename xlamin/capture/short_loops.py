@@ -29,7 +29,7 @@ def shorter_loops(trips: Mapping[int, int]) -> AbstractContextManager[None]:
             return whole_map(f, xs, **options)
         return _filled(whole_map(f, _first(xs, few), **options), _length(xs))
 
-    return rebound({whole_scan: scan, whole_map: map}, within_jax=True)
+    return rebound({whole_scan: scan, whole_map: map} if trips else {}, within_jax=True)
 
 
 def _length(rows: Any) -> int:

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 from xlamin.capture.assignments import made_at
-from xlamin.capture.hooks import Call
+from xlamin.capture.calls import Call
 from xlamin.capture.recording import BY_IDENTITY, Placement, Signature
 from xlamin.capture.stacks import calling_place
 from xlamin.capture.wrappers import written_call

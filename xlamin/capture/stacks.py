@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jax
 
 from xlamin.program.graph import Frame
-from xlamin.program.locations import is_users_file
+from xlamin.program.locations import installed_path, is_users_file
 
 _JAX = f"{PurePath(jax.__file__).parent}/"
 _OWN_CODE = f"{PurePath(__file__).parents[1]}/"
@@ -48,9 +48,8 @@ def is_users_code(code: CodeType) -> bool:
 
 def package_of(path: str) -> str | None:
     """The installed library that a file belongs to."""
-    parts = PurePath(path).parts
-    inside = (child for parent, child in itertools.pairwise(parts) if parent.endswith("-packages"))
-    return next((name.removesuffix(".py") for name in inside), None)
+    inside = installed_path(path)
+    return inside and inside.partition("/")[0].removesuffix(".py")
 
 
 def callers() -> tuple[Place, ...]:

@@ -1,8 +1,8 @@
 """Stops the user's script as Ctrl-C would, but at a moment when that harms nothing.
 
 The script gets an exception at its next jitted call, so `finally`, `with` and `atexit` run. If it makes no such call
-for a while, it gets the exception wherever it is. Both wait for the files that it is writing. Only a script that still
-goes on after a grace period is killed.
+for a while, it gets the exception wherever it is. Both wait for the files that it is writing. A script that is stuck,
+or goes on after a grace period though the user has set a limit or ended xlamin, is killed.
 """
 
 import os
@@ -34,11 +34,13 @@ class Reason:
     advice: str = ""
     patience: float = limits.STOP_PATIENCE_SECONDS  # for the next jitted call
     longest_wait: float = limits.STOP_GRACE_SECONDS  # for files to be closed
-    may_lose_nothing: bool = False  # every call so far is recorded, so only a new one that may follow is missed
+    is_final: bool = True  # otherwise a script that has taken the exception may go on for as long as it likes
 
 
-ONLY_REPEATS = Reason("it only repeated calls that were already seen", may_lose_nothing=True)
-INTERRUPTED = Reason("xlamin was interrupted", patience=1.0, longest_wait=5.0)
+ONLY_REPEATS = Reason("it only repeated calls that were already seen", "Raise --capture-seconds, or leave it out.")
+CTRL_C = Reason("you pressed Ctrl-C", patience=1.0, longest_wait=5.0, is_final=False)
+XLAMIN_ENDS = Reason("xlamin was interrupted", patience=1.0, longest_wait=5.0)
+_BY_SIGNAL = CTRL_C, XLAMIN_ENDS  # which a terminal would have given to the script's children too
 
 
 class Stopper:
@@ -59,8 +61,12 @@ class Stopper:
     def ask(self, reason: Reason) -> None:
         """Asks for the stop, from any thread. A more pressing reason takes the place of an earlier one."""
         current = self.reason
-        if current is None or (reason is not current and (current is ONLY_REPEATS or reason is INTERRUPTED)):
+        if reason is current or current is XLAMIN_ENDS:
+            return
+        if current is None or current is ONLY_REPEATS or reason in _BY_SIGNAL:
             self._asked_at, self.reason = self._now(), reason
+            if reason is XLAMIN_ENDS and current is CTRL_C:
+                self._raised_at = None  # a second Ctrl-C is a second exception, as under python
 
     def withdraw(self, reason: Reason) -> None:
         if self.reason is reason and self._raised_at is None:
@@ -69,6 +75,10 @@ class Stopper:
     def script_has_returned(self) -> None:
         """From here on the main thread runs only exit handlers, which are left to finish."""
         self._is_exiting = True
+
+    @property
+    def is_waiting_for_a_call(self) -> bool:
+        return self.reason is not None and (self.reason.is_final or self._raised_at is None)
 
     def at_jitted_call(self) -> None:
         """Raises Stopped if this call is the place for it."""
@@ -79,9 +89,10 @@ class Stopper:
         elif not self._is_exiting:
             self._last_call_at = self._now()
             if self._raised_at is None and self._is_between_files(self.reason):
-                self._raise(self.reason, with_children=self.reason is INTERRUPTED)
+                self._raise(self.reason, with_children=self.reason in _BY_SIGNAL)
             # The script caught the exception. It may evaluate and save, but not go on to its next experiment.
-            if self._raised_at is not None and self._now() - self._last_raised_at > limits.STOP_GRACE_SECONDS / 2:
+            is_going_on = self._now() - self._last_raised_at > limits.STOP_GRACE_SECONDS / 2
+            if self._raised_at is not None and self.reason.is_final and is_going_on:
                 self._raise(self.reason, with_children=False)
 
     def _stop_thread(self, reason: Reason) -> None:
@@ -90,7 +101,7 @@ class Stopper:
             is_due = self._is_between_files(reason)
         else:
             is_due = self._raised_at is not None and self._now() - self._raised_at > reason.patience
-        if is_due:
+        if is_due and (reason.is_final or self._is_exiting):
             self._raise(reason, with_children=False)
 
     def _is_between_files(self, reason: Reason) -> bool:
@@ -119,6 +130,8 @@ class Stopper:
 
     def _has_outstayed_its_grace(self, reason: Reason) -> bool:
         if self._raised_at is None and reason is ONLY_REPEATS:
+            return False
+        if not reason.is_final and (self._raised_at is not None or self._is_exiting):
             return False
         start = self._asked_at + reason.longest_wait if self._raised_at is None else self._raised_at
         periods = (self._now() - start) / limits.STOP_GRACE_SECONDS

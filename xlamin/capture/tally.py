@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from xlamin import compat
 from xlamin.capture import hooks
-from xlamin.capture.hooks import Call
+from xlamin.capture.calls import Call
 from xlamin.capture.recording import Function, Signature, Variant
 from xlamin.capture.signatures import describe
 
@@ -46,6 +46,9 @@ class Events(threading.local):
 class Lowered:
     signature: Signature
     is_compiled: bool = False
+    calls: int = 0  # that the recorder has watched
+    variant: Variant | None = None  # of the last of those
+    call_seconds: float = 0.0
 
 
 class Tally:
@@ -84,6 +87,8 @@ class Tally:
         self._last_used = time.monotonic()
         self._settle_compilation(call, lowered, spent)
         self.function.lower_seconds += spent.lowering
+        lowered.calls += bool(call.execute)
+        lowered.variant, lowered.call_seconds = variant, seconds
         for counted in (self.function, variant) if variant else (self.function,):
             counted.compile_seconds += spent.compiling
             if call.execute:

@@ -58,16 +58,6 @@ class Target(Struct, frozen=True):
         return digest.hexdigest()
 
 
-class Instructions(Struct, frozen=True):
-    """Tells the script's process what to run, and for how long."""
-
-    target: Target
-    folder: str  # for the recording
-    repeat_seconds: float
-    most_seconds: float
-    with_tracer: bool = False
-
-
 def _kind(path: Path) -> Kind:
     mode = path.stat().st_mode
     str(path.resolve()).encode()  # it is handed to other processes, and stored, as JSON

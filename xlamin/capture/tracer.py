@@ -1,30 +1,41 @@
 """Lowers a captured function again, with the user's files as a patch would leave them.
 
-The tracer lives in the script's process after the script has ended. It swaps the code of the live functions for their
-edited code, traces on shapes alone, and swaps back. The script does not run again, and nothing is compiled here.
+The tracer is a fork of the script's process, made as the script ends, and sealed so that it reaches nothing outside.
+For each request it forks again, gives the live functions their edited code, and traces on shapes alone. The script does
+not run again, and nothing is compiled here.
 """
 
+import gc
 import os
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+import signal
+import warnings
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import msgspec
 import numpy as np
 
 from xlamin import compat
-from xlamin.capture import hooks
-from xlamin.capture.call_sites import CallSites, defined
-from xlamin.capture.hooks import AbstractCall
-from xlamin.capture.live_code import edited, without_side_effects
+from xlamin.capture import hooks, live_code, sealing, without_xla
+from xlamin.capture.abstract_call import AbstractCall
+from xlamin.capture.call_sites import CallSites
+from xlamin.capture.derivatives import traced_under
+from xlamin.capture.interruptible import own_thread
 from xlamin.capture.recording import CaptureFolder, Variant
 from xlamin.capture.short_loops import shorter_loops
-from xlamin.capture.tracing import Lowering, TraceRequest, Transformation
+from xlamin.capture.tracing import Evaluation, Lowering, TraceRequest
 from xlamin.capture.variants import LOWER_FOR, store_variant
 from xlamin.program.graph import Input
+from xlamin.worker.runner.evaluate import Packed
+
+# A trace that takes longer than this, and than so many times the script's own, waits for a thread that is not there.
+_LEAST_PATIENCE_SECONDS, _PATIENCE_IN_TRACES = 20.0, 30
+_DEATHS = {
+    signal.SIGALRM: "tracing it waits for something outside the function",
+    signal.SIGSEGV: "tracing it writes to a mapped file, or uses a device",
+}
 
 
 class _Kept(NamedTuple):
@@ -42,41 +53,86 @@ class Tracer:
     def keep(self, call: AbstractCall, variant: Variant, positions: list[int]) -> None:
         self._kept[variant.file] = _Kept(call, variant, positions)
 
-    def serve(self, connection: Connection) -> None:
-        """Answers xlamin's requests until it closes the connection, which raises EOFError."""
-        while True:
-            request = msgspec.json.decode(connection.recv_bytes(), type=TraceRequest)
-            try:
-                reply = self._lower(request)
-            except Exception as error:
-                reply = Lowering(error=f"{type(error).__name__}: {' '.join(str(error).split())[:200]}")
-            connection.send_bytes(msgspec.json.encode(reply))
+    def fork(self, connection: Connection) -> None:
+        """Leaves a copy of this process to answer requests until xlamin closes the connection.
 
-    def _lower(self, request: TraceRequest) -> Lowering:
-        if (kept := self._kept.get(request.file)) is None:
-            return Lowering(error="it was not called directly as a jitted function")
-        call, platform = kept.call, os.environ.get(LOWER_FOR)
-        if request.decorator:
-            call = call.decorated(defined(request.decorator))
-        with ExitStack() as stack:
-            stack.enter_context(call.settings())
-            for path, copy in request.edited_files:
-                stack.enter_context(edited(path, copy))
-            if request.trips:
-                stack.enter_context(shorter_loops(dict(request.trips)))
-            sites = stack.enter_context(self.call_sites.watching(request.watched, request.substitutions))
+        The process itself goes on to end as it would have, which closes its files and frees its device.
+        """
+        if not sealing.is_possible():
+            return
+        was_collecting = gc.isenabled()
+        gc.disable()  # in the copy, a finalizer of the script's would run a second time
+        if _fork():
+            if was_collecting:
+                gc.enable()
+            return
+        try:
+            os.setsid()
+            for number in signal.valid_signals():
+                if callable(signal.getsignal(number)):
+                    signal.signal(number, signal.SIG_DFL)
+            without_xla.after_fork()
+            sealing.close_off(kept=[connection.fileno()])
             jax.clear_caches()
-            with without_side_effects():
-                traced = _transformed(call, request.transformation) if request.transformation else call.trace()
+            while True:
+                self._serve(msgspec.json.decode(connection.recv_bytes(), type=TraceRequest), connection)
+        finally:
+            os._exit(0)
+
+    def _serve(self, request: TraceRequest, connection: Connection) -> None:
+        if not (process := _fork()):
+            try:
+                connection.send_bytes(msgspec.json.encode(self._reply(request, connection)))
+            finally:
+                os._exit(0)
+        if status := os.waitstatus_to_exitcode(os.waitpid(process, 0)[1]):
+            why = _DEATHS.get(signal.Signals(-status), "tracing it kills the process") if status < 0 else "it exits"
+            connection.send_bytes(msgspec.json.encode(Lowering(error=why)))
+
+    def _reply(self, request: TraceRequest, connection: Connection) -> Lowering:
+        if (kept := self._kept.get(request.file)) is None:
+            return Lowering(error="it was not called directly as a jitted function", is_out_of_reach=True)
+        patience = max(_LEAST_PATIENCE_SECONDS, _PATIENCE_IN_TRACES * kept.call.trace_seconds)
+
+        def evaluate(evaluation: Evaluation) -> list[Packed]:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            connection.send_bytes(msgspec.json.encode(evaluation))
+            results = msgspec.json.decode(connection.recv_bytes(), type=list[Packed])
+            signal.setitimer(signal.ITIMER_REAL, patience)
+            return results
+
+        try:
+            unsealed = own_thread()  # it starts before the seal, and so can still store a Program
+            without_xla.send_ops_to(evaluate)
+            sealing.forbid_reaching_out()
+            signal.setitimer(signal.ITIMER_REAL, patience)
+            return self._lower(kept, request, unsealed)
+        except PermissionError:
+            return Lowering(error="tracing it writes a file, starts a program or opens a connection")
+        except BaseException as error:
+            return Lowering(error=f"tracing it fails with {type(error).__name__}: {' '.join(str(error).split())[:200]}")
+
+    def _lower(self, kept: _Kept, request: TraceRequest, unsealed: Callable[..., Any]) -> Lowering:
+        call, platform = kept.call, os.environ.get(LOWER_FOR)
+        edited = {line for path, copy in request.edited_files for line in live_code.edit(path, copy)}
+        with (
+            call.settings(),
+            shorter_loops(dict(request.trips)),
+            self.call_sites.watching(request.watched, request.substitutions) as sites,
+            live_code.ticking_off(edited),
+        ):
+            traced = traced_under(call, request.transformation) if request.transformation else call.trace()
         types = [str(jax.tree.structure(traced.out_info)), *map(str, jax.tree.leaves(traced.out_info))]
+        found = Lowering("", types, kept.positions, sites, has_run_all_edits=not edited)
         if request.only_types:
-            return Lowering(types=types, positions=kept.positions, sites=sites)
+            return found
         with call.settings(), hooks.whole_call_stacks():
             compat.mark_stages(traced)
             lowering = traced.lower(lowering_platforms=(platform,) if platform else None)._lowering
             arrays = compat.main_arrays(lowering, self._captured_values(kept))
-            variant = store_variant(self._folder, lowering.stablehlo(), arrays, {}, hooks.devices_of(lowering))
-        return Lowering(variant.file, types, compat.main_positions(lowering))
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        stored = unsealed(store_variant, self._folder, lowering.stablehlo(), arrays, {}, hooks.devices_of(lowering))
+        return msgspec.structs.replace(found, file=stored.file, positions=compat.main_positions(lowering))
 
     def _captured_values(self, kept: _Kept) -> list[Any]:
         """Returns the call's flat arguments. Those that the captured Program does not read are zeros."""
@@ -93,44 +149,12 @@ class Tracer:
         return np.full(each.var.type.shape, float(each.cycle[0]) if each.cycle else each.low, each.var.type.numpy)
 
 
+def _fork() -> int:
+    with warnings.catch_warnings(action="ignore"):  # JAX warns of its threads, which `without_xla` does without
+        return os.fork()
+
+
 def _zeros_like(leaf: Any) -> np.ndarray:
     if jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
         leaf = jax.eval_shape(jax.random.key_data, leaf)
     return np.zeros(leaf.shape, leaf.dtype)
-
-
-def _transformed(call: AbstractCall, transformation: Transformation) -> Any:
-    """Traces a function of the same flat arguments that gives a derivative of the call, or a batch of two calls."""
-
-    def transformed(*leaves: Any) -> Any:
-        if transformation == "vmap":
-            return jax.vmap(call.apply)(
-                *(jnp.stack([leaf, jnp.flip(leaf) if _is_inexact(leaf) else leaf]) for leaf in leaves)
-            )
-        function, primals = _of_floats(call.apply, leaves), [*filter(_is_inexact, leaves)]
-        if transformation == "jvp":
-            return jax.jvp(function, (primals,), ([*map(_direction, primals)],))[1]
-        outputs, pull_back = jax.vjp(function, primals)
-        return pull_back([*map(_direction, outputs)])
-
-    return jax.jit(transformed).trace(*call.leaves)
-
-
-def _of_floats(function: Callable[..., Any], leaves: Sequence[Any]) -> Callable[[list[Any]], list[Any]]:
-    """Returns the function from its floating-point arguments to its floating-point results."""
-
-    def restricted(floats: list[Any]) -> list[Any]:
-        given = iter(floats)
-        outputs = function(*(next(given) if _is_inexact(leaf) else leaf for leaf in leaves))
-        return [jnp.asarray(each) for each in jax.tree.leaves(outputs) if _is_inexact(each)]
-
-    return restricted
-
-
-def _is_inexact(leaf: Any) -> bool:
-    return jax.dtypes.issubdtype(jax.typeof(leaf).dtype, jnp.inexact)
-
-
-def _direction(like: Any) -> Any:
-    """Returns a tangent whose neighbouring elements differ, so that a wrong permutation shows."""
-    return (1 + jnp.arange(like.size) % 7).reshape(like.shape).astype(like.dtype)

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from xlamin.program.graph import Frame
+from xlamin.worker.runner.evaluate import Packed
 
 Transformation = Literal["jvp", "vjp", "vmap"]
 VMAP, OWN_FUNCTION = "jax.vmap", "a function of the user's"
@@ -41,12 +42,20 @@ class TraceRequest(Struct):
     trips: tuple[tuple[int, int], ...] = ()  # loops of the first length make only the second
     watched: tuple[str, ...] = ()  # the functions whose sites are wanted
     substitutions: tuple[Substitution, ...] = ()
-    decorator: str = ""  # the source of a helper that wraps the function, beneath its jit
 
 
-class Lowering(Struct, frozen=True):
+class Evaluation(Struct, tag=True):
+    """Asks xlamin to run an op whose value a function needs while it is traced."""
+
+    module: str
+    arrays: list[Packed]
+
+
+class Lowering(Struct, frozen=True, tag=True):
     file: str = ""  # of the new Program
     types: list[str] = []  # of the function's results
     positions: list[int] = []  # of main's parameters among the call's arrays
     sites: list[CallSite] = []
-    error: str = ""
+    has_run_all_edits: bool = True
+    error: str = ""  # follows "as"
+    is_out_of_reach: bool = False  # the error is a limit of the tracer's that holds for every such call

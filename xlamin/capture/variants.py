@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from xlamin import storage
+from xlamin import compat, storage
 from xlamin.capture.libraries import main_library_call
 from xlamin.capture.recording import CaptureFolder, Variant
 from xlamin.capture.settings import read_settings
@@ -34,5 +34,11 @@ def store_variant(
     setup, left_behind = read_settings(module, program, options, on)
     library_call = main_library_call(program)
     return Variant(
-        file, setup, ops, devices=device_count(program), notes=notes + left_behind, library_call=library_call
+        file,
+        setup,
+        ops,
+        devices=device_count(program),
+        notes=notes + left_behind,
+        library_call=library_call,
+        has_callbacks="callback" in compat.outline(module),
     )

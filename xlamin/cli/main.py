@@ -14,11 +14,11 @@ from xlamin.cli.check import check
 from xlamin.cli.explain import explain
 from xlamin.cli.fix import fix
 from xlamin.cli.reduce import reduce
-from xlamin.errors import XlaminError
+from xlamin.errors import Terminated, XlaminError
 from xlamin.system import require_posix
 
 _INTERRUPTED = 130
-_SAME_SIGNAL_SECONDS = 1.0  # `timeout` and other wrappers deliver one signal twice
+_SAME_SIGNAL_SECONDS = 0.1  # `timeout` and other wrappers deliver one signal twice
 
 
 def _unwind_on_signals() -> None:
@@ -29,7 +29,7 @@ def _unwind_on_signals() -> None:
         nonlocal last
         if time.monotonic() - last > _SAME_SIGNAL_SECONDS:
             last = time.monotonic()
-            raise KeyboardInterrupt
+            raise KeyboardInterrupt if number == signal.SIGINT else Terminated
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT):  # a shell's background job ignores SIGINT at first
         signal.signal(number, interrupt)

@@ -24,14 +24,16 @@ def subject_options(command: Callable[..., None]) -> Callable[..., None]:
             "--target", metavar="GPU", help="Compile for h100, a100, l4, b200 or a target config, with no GPU."
         ),
         click.option(
-            "--budget", type=_SECONDS, default=600, metavar="SECONDS", help="For the whole command. [default: 600]"
+            "--budget",
+            type=_SECONDS,
+            metavar="SECONDS",
+            help="For the whole command. The script is stopped at half of it. [default: 600, after the script's end]",
         ),
         click.option(
             "--capture-seconds",
             type=_SECONDS,
-            default=20,
             metavar="SECONDS",
-            help="How long the script may run after its first jitted call. [default: 20]",
+            help="Stop the script once it has shown no new jitted call for so long. [default: it is never stopped]",
         ),
     )
     for option in reversed(options):

@@ -1,7 +1,8 @@
 """Progress to stderr and results to stdout: live on a terminal, plain lines when piped."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from rich import box
 from rich.console import Console
@@ -37,6 +38,12 @@ class Terminal(Progress):
     def say(self, text: str) -> None:
         self._status.update("")
         self._errors.print(_text(text, "bold" if text.startswith("Found") else "dim"))
+
+    @contextmanager
+    def script_running(self) -> Iterator[None]:
+        self._status.stop()  # it would draw over the script's output
+        yield
+        self.__enter__()
 
     def account(self, recording: Recording) -> None:
         if self._shows_account and recording.account:

@@ -1,11 +1,17 @@
 """Runs the experiments that tell a loop which never ends from a hang in XLA."""
 
+import math
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
+from xlamin.capture.recording import CaptureFolder, Variant
 from xlamin.explore.examination import Examination
 from xlamin.measure.arbiter import Arbiter
+from xlamin.measure.bench import Bench
+from xlamin.measure.budget import Budget
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import CONTROL_FLOW, WHILE, Block, Literal, Op, Value, reads, walk
 from xlamin.worker.client import Ending, WorkerFailure
@@ -20,6 +26,19 @@ class Unending(NamedTuple):
     loop: Op
     trips: int  # that it was seen to make
     period: int  # the trips after which its state repeats, or 0
+
+
+def never_ends(folder: CaptureFolder, variant: Variant) -> bool:
+    """Returns whether a loop of the call comes back to a state that it has been in, which is proof.
+
+    The script is still running, and holds any accelerator.
+    """
+    program = folder.program(variant)
+    if variant.has_callbacks or all(op.name != WHILE for op in walk(program.ops)):
+        return False
+    with Bench(replace(variant.setup, backend="cpu", local={}), folder.store, Budget(math.inf)) as bench:
+        found = unending_without_jit(Examination(bench, program))
+    return bool(found and found.period)
 
 
 def runs_on_under_jit(examination: Examination) -> bool:

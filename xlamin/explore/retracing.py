@@ -1,27 +1,33 @@
-"""Asks the tracer in the script's process what a patch or a substitution makes of a captured function."""
+"""Asks the tracer what a patch or a substitution makes of a captured function."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from xlamin import scratch
+from xlamin.capture import sealing
 from xlamin.capture.recording import CaptureFolder
-from xlamin.capture.tracing import Lowering, TraceRequest
-from xlamin.measure.budget import Budget
+from xlamin.capture.tracing import Evaluation, Lowering, TraceRequest
+from xlamin.measure.bench import Bench
+from xlamin.measure.budget import OutOfTime
 from xlamin.program.comparison import Comparison
 from xlamin.program.edit import map_values
 from xlamin.program.graph import Input, Value, Var
 from xlamin.program.pairing import id_past, shifted
+from xlamin.worker.client import WorkerFailure
+from xlamin.worker.runner import evaluate
 
 
 @dataclass
 class Retracer:
-    ask: Callable[[TraceRequest, float], bytes | None]
+    connection: Connection
     folder: CaptureFolder
-    budget: Budget
+    bench: Bench  # for the ops whose values a trace needs
+    _evaluated: dict[bytes, list[evaluate.Packed]] = field(default_factory=dict)
     _known: dict[bytes, Lowering] = field(default_factory=dict)
 
     def lower(self, request: TraceRequest, contents: Mapping[Path, bytes] | None = None) -> Lowering:
@@ -38,10 +44,31 @@ class Retracer:
             return self._reply(replace(request, edited_files=edited))
 
     def _reply(self, request: TraceRequest) -> Lowering:
-        self.budget.check()
-        reply = self.ask(request, self.budget.left)
-        self.budget.check()
-        return msgspec.json.decode(reply, type=Lowering) if reply else Lowering(error="the script's process has died")
+        if not sealing.is_possible():
+            return Lowering(error="tracing it again safely takes Linux and its library libseccomp")
+        self.bench.budget.check()
+        try:
+            self.connection.send_bytes(msgspec.json.encode(request))
+            return self._await_lowering()
+        except (OSError, EOFError):
+            return Lowering(error="the script's process did not end in order")
+        except WorkerFailure as failure:
+            self.connection.close()
+            return Lowering(error=f"a constant of it could not be computed ({failure.first_line})")
+        except BaseException:
+            self.connection.close()  # or the next reply would be to this request
+            raise
+
+    def _await_lowering(self) -> Lowering:
+        while self.connection.poll(self.bench.budget.left):
+            message = self.connection.recv_bytes()
+            reply = msgspec.json.decode(message, type=Lowering | Evaluation)
+            if isinstance(reply, Lowering):
+                return reply
+            if message not in self._evaluated:
+                self._evaluated[message] = self.bench.ask(evaluate.results, reply.module, reply.arrays)
+            self.connection.send_bytes(msgspec.json.encode(self._evaluated[message]))
+        raise OutOfTime
 
     def comparison(self, before: Lowering, patched: Lowering) -> Comparison:
         """Returns the two programs over the same inputs, with the unpatched one as the suspect."""

@@ -52,6 +52,12 @@ class RewriteSearch:
 
     def first_winner(self) -> tuple[Rewritten, Gap] | None:
         examination, criterion = self.examination, self.criterion
+        if self._survey.error:
+            notes = examination.notes
+            (notes.leads if self._survey.is_out_of_reach else notes.missed).append(
+                f"other ways to write its calls were not tried, as {self._survey.error}"
+            )
+            return None
         tracing = examination.function.trace_seconds / max(1, examination.function.compilations)
         each_takes = examination.trial_seconds + tracing or 1.0
         candidates = list(islice(self._candidates(), max(1, min(_MOST_CANDIDATES, int(_MOST_SECONDS / each_takes)))))
@@ -153,7 +159,7 @@ class RewriteSearch:
         bench, comparison = self.examination.bench, candidate.apply(self._suspect)
         assert comparison
         if self.retracer.lower(TraceRequest(self._request.file)).file != self._request.file:
-            return Rejected("the function reads something that has changed since it was called", seen)
+            return Unsure("the function reads something that has changed since it was called", seen)
         if candidate.keeps_arithmetic:
             return None
         try:

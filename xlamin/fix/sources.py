@@ -11,6 +11,7 @@ import libcst as cst
 
 from xlamin.fix.document import Document, NoEdit
 from xlamin.program.graph import Frame
+from xlamin.program.locations import installed_path, is_users_file
 
 _MOST_FILES = 5000
 _IMPORT = re.compile(rb"\b(?:from\s+([\w.]+)\s+)?import(?:_module)?\s*(\([^()]*\)|[\w., ]+)")
@@ -33,7 +34,7 @@ class Sources:
         if self._notebook and name.startswith(f"{self._notebook} cell "):
             return self._notebook.resolve()
         path = Path(name).resolve()
-        is_own = path.is_relative_to(self.folder) and "-packages" not in str(path.relative_to(self.folder))
+        is_own = path.is_relative_to(self.folder) and is_users_file(str(path))
         return path if is_own and path.is_file() else None
 
     def document(self, path: Path) -> Document:
@@ -86,6 +87,8 @@ def _module_name(path: Path) -> str:
 
 def _python_files(folder: Path) -> Iterator[Path]:
     for parent, children, names in os.walk(folder):
-        children[:] = sorted(name for name in children if not (name.startswith(".") or name.endswith("-packages")))
+        children[:] = sorted(
+            name for name in children if not (name.startswith(".") or installed_path(f"{parent}/{name}/") is not None)
+        )
         paths = (Path(parent, name) for name in sorted(names) if name.endswith((".py", ".ipynb")))
         yield from (path.resolve() for path in paths if path.is_file() and os.access(path, os.R_OK))

@@ -27,6 +27,16 @@ class Budget:
             raise OutOfTime
 
     @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leaves the block's time out."""
+        start = self._clock()
+        try:
+            yield
+        finally:
+            seconds = self._clock() - start
+            self._start, self._end = self._start + seconds, self._end + seconds
+
+    @contextmanager
     def at_most(self, seconds: float) -> Iterator[None]:
         """Runs the block until it ends or this much time has gone, and carries on either way."""
         end, self._end = self._end, min(self._end, self._clock() + seconds)

@@ -9,7 +9,7 @@ from xlamin.measure.marks import Mark, computed_in, marks_of
 from xlamin.measure.work import Peak, Work, work_of
 from xlamin.program.cost import cost
 from xlamin.program.graph import Op, Source
-from xlamin.program.locations import is_users_file
+from xlamin.program.locations import installed_path, is_users_file
 from xlamin.worker.runner import compiler
 
 UNNAMED = "(kernels that the profiler did not name)"
@@ -115,5 +115,5 @@ def _library_line(source: Source | None) -> str:
     """From the package's name on, which holds none of the user's folders."""
     if not source or not source.stack or is_users_file((frame := source.stack[0]).path):
         return ""
-    _, installed, path = frame.path.rpartition("-packages/")
-    return f"{path}:{frame.line}" if installed else ""
+    path = installed_path(frame.path)
+    return f"{path}:{frame.line}" if path else ""

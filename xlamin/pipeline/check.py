@@ -8,7 +8,6 @@ from xlamin.capture.recording import CaptureFolder
 from xlamin.capture.target import Target
 from xlamin.explore.record import Record
 from xlamin.measure.bench import Bench
-from xlamin.measure.budget import Budget
 from xlamin.pipeline.regression import examine
 from xlamin.pipeline.request import Progress, Request, Subject, captured, checked_question
 from xlamin.program.comparison import Setup
@@ -19,7 +18,7 @@ from xlamin.triage.logs import read_log
 def check(subject: Subject, request: Request, progress: Progress) -> Triage:
     if isinstance(subject, Target) and subject.kind == "log":
         return read_log(Path(subject.name))
-    budget = Budget(request.budget)
+    budget = request.new_budget()
     request = replace(request, question=checked_question(request.question))
     with scratch.folder() as work:
         folder = CaptureFolder(work)
@@ -27,7 +26,7 @@ def check(subject: Subject, request: Request, progress: Progress) -> Triage:
             bench.server()  # it imports jax while the script does
             recording, record = None, Record(is_written=True)
             try:
-                with captured(subject, folder, request, budget, progress) as (recording, retracer):
+                with captured(subject, folder, request, bench, progress) as (recording, retracer):
                     progress.account(recording)
                     return examine(bench, folder, recording, request.question, progress.say, retracer, record)
             except KeyboardInterrupt:

@@ -26,7 +26,7 @@ from xlamin.fix.patch import Patch
 from xlamin.fix.sources import Sources
 from xlamin.fix.verify import Verifier
 from xlamin.measure.bench import Bench
-from xlamin.measure.budget import Budget, OutOfTime
+from xlamin.measure.budget import OutOfTime
 from xlamin.pipeline.request import Progress, Request, captured, checked_question
 from xlamin.program.comparison import Setup
 from xlamin.symptoms.verdict import Holds, Unsure
@@ -51,11 +51,11 @@ class Outcome:
 def fix(target: Target, request: Request, progress: Progress) -> Outcome:
     if target.kind in ("ir", "log"):
         raise XlaminError(f"{target.name} is no Python, so there is nothing to patch. Give the script that made it.")
-    budget = Budget(request.budget)
+    budget = request.new_budget()
     request = replace(request, question=replace(checked_question(request.question), only_worst=True))
     with scratch.folder() as work, Bench(Setup(), (folder := CaptureFolder(work)).store, budget) as bench:
         bench.server()  # it imports jax while the script does
-        with captured(target, folder, request, budget, progress) as (recording, retracer):
+        with captured(target, folder, request, bench, progress) as (recording, retracer):
             assert retracer
             found = Triage(missed=["Time ran out before anything was measured. Raise --budget."])
             record = Record(is_written=False)

@@ -15,7 +15,6 @@ from xlamin.explore import page_faults
 from xlamin.explore.fault import Fault
 from xlamin.explore.record import Record
 from xlamin.measure.bench import Bench
-from xlamin.measure.budget import Budget
 from xlamin.measure.fidelity import mislifted, with_embedded
 from xlamin.pipeline.reduction import Reduction
 from xlamin.pipeline.regression import examine
@@ -60,7 +59,7 @@ class Outcome:
 def reduce(subject: Subject, name: str, request: Request, progress: Progress) -> Outcome:
     if isinstance(subject, Target) and subject.kind == "log":
         raise XlaminError(f"{subject.name} is not a script, a notebook or a module of IR. For a log, use xlamin check.")
-    budget, origin = Budget(request.budget), _origin(subject, request)
+    budget, origin = request.new_budget(), _origin(subject, request)
     question = replace(checked_question(request.question), only_worst=not _line_of(request.cause), wants_draft=True)
     folder = request.output or default_folder(name, resume=request.resume)
     with (
@@ -80,7 +79,7 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
             stored, record = CaptureFolder(work.resolve()), Record(is_written=False)
             bench.server()  # it imports jax while the script does
             with (
-                captured(subject, stored, request, budget, progress) as (recording, retracer),
+                captured(subject, stored, request, bench, progress) as (recording, retracer),
                 budget.at_most(_TRIAGE_SHARE * budget.left),
             ):
                 found = examine(bench, stored, recording, question, progress.say, retracer, record)

@@ -1,16 +1,19 @@
 """What a caller asks for, and how it hears of progress."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from xlamin import baselines
+from xlamin import baselines, policy
+from xlamin.capture.messages import Limits
 from xlamin.capture.recording import CaptureFolder, Recording
-from xlamin.capture.run import start
+from xlamin.capture.run import Script
 from xlamin.capture.target import Target
 from xlamin.errors import XlaminError
+from xlamin.explore.endless import never_ends
 from xlamin.explore.retracing import Retracer
+from xlamin.measure.bench import Bench
 from xlamin.measure.budget import Budget
 from xlamin.pipeline import platforms, regression
 from xlamin.symptoms import SYMPTOMS
@@ -26,6 +29,11 @@ class Progress:
     def say(self, text: str) -> None:
         pass
 
+    @contextmanager
+    def script_running(self) -> Iterator[None]:
+        """Leaves the terminal to the script."""
+        yield
+
     def account(self, recording: Recording) -> None:
         """Hears of the run as soon as the script has ended."""
 
@@ -38,14 +46,17 @@ class Request:
     question: Question = Question()
     output: Path | None = None
     backend: str | None = None
-    budget: float = 600.0
-    capture_seconds: float = 20.0
+    budget: float | None = None  # None: the usual one, which begins when the script has ended
+    capture_seconds: float | None = None
     explain: bool = True
     resume: bool = False
     anonymize: bool = False
     jobs: int | None = None  # None: from the cores and the memory
     target: str | None = None  # a GPU to compile for
     cause: str | None = None  # to reduce, in place of the largest
+
+    def new_budget(self) -> Budget:
+        return Budget(self.budget or policy.BUDGET_SECONDS)
 
 
 def symptom_names() -> list[str]:
@@ -63,15 +74,20 @@ def checked_question(question: Question) -> Question:
 
 @contextmanager
 def captured(
-    subject: Subject, folder: CaptureFolder, request: Request, budget: Budget, progress: Progress
+    subject: Subject, folder: CaptureFolder, request: Request, bench: Bench, progress: Progress
 ) -> Iterator[tuple[Recording, Retracer | None]]:
-    """Runs a target once. Its process stays on as the tracer until the block ends."""
+    """Runs a target once. A fork of its process stays on as the tracer until the block ends."""
     if not isinstance(subject, Target):
         yield subject(folder), None
         return
     dump = Path(subject.name) if subject.kind == "ir" else None
     platform = platforms.choose(request.backend, request.target, request.question, dump)
     progress.say(f"Reading {subject.name}" if dump else f"Running {subject.name}, side effects and all")
-    seconds = request.capture_seconds, budget.left / 2
-    with start(subject, folder, platform.name, *seconds, progress.say, with_tracer=not dump) as script:
-        yield platform.mark(script.recording()), None if dump else Retracer(script.ask, folder, budget)
+    limits = Limits(request.capture_seconds)
+    if request.budget:
+        most = bench.budget.left / 2
+        limits = Limits(request.capture_seconds and min(request.capture_seconds, most / 2), most)
+    with Script(subject, folder, platform.name, limits, progress.say, with_tracer=not dump) as script:
+        with progress.script_running(), nullcontext() if request.budget else bench.budget.paused():
+            recording = script.recording(lambda variant: never_ends(folder, variant))
+        yield platform.mark(recording), None if dump else Retracer(script.tracing, folder, bench)

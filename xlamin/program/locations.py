@@ -1,11 +1,14 @@
 """What an op's MLIR location says of its stage and of the user's source."""
 
 import linecache
+import os
 import re
+import site
+import sys
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import groupby
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from xlamin.compat import STAGE_SCOPE
@@ -27,7 +30,21 @@ class Location(NamedTuple):
 
 
 def is_users_file(path: str) -> bool:
-    return not path.startswith((_OWN_CODE, _STANDARD_LIBRARY, "<frozen")) and "-packages" not in path
+    return not path.startswith((_OWN_CODE, _STANDARD_LIBRARY, "<frozen")) and not installed_path(path)
+
+
+def installed_path(path: str) -> str | None:
+    """Returns the path of a library's file from the package's name on, and None for any other file."""
+    return next((path.removeprefix(folder) for folder in _library_folders() if path.startswith(folder)), None)
+
+
+@cache
+def _library_folders() -> list[str]:
+    """Returns where Python installs libraries, and the folders on its path that hold an installer's record."""
+    folders = {*site.getsitepackages(), site.getusersitepackages()}
+    own = "", os.getcwd(), os.path.dirname(os.path.realpath(sys.argv[0]))
+    folders |= {each for each in sys.path if each not in own and any(Path(each).glob("*.dist-info"))}
+    return sorted({f"{spelled(each)}/" for each in folders for spelled in (os.path.abspath, os.path.realpath)})[::-1]
 
 
 def read_location(text: str) -> Location:

@@ -23,7 +23,7 @@ def without_jit(examination: Examination, jit_seconds: float) -> Finding | None:
         return users_finding(examination, "endless", summary, cause, _FIX, source)
     cause = "its condition comes no nearer to turning false"
     summary = f"has a loop that had not ended after {jit_seconds:.0f} s, nor after {found.trips:,} trips without jit"
-    fix = f"{_FIX} If it is meant to run so long, let the call finish with a larger --capture-seconds."
+    fix = f"{_FIX} If it is meant to run so long, let the call finish."
     return users_finding(examination, "endless", f"{summary}{inputs}: {cause}", cause, fix, source)
 
 

@@ -153,6 +153,12 @@ def _enter(function: Function, result: Triage) -> Row:
     result.rows.append(Row(name, function.source, *counts, lower_seconds=function.lower_seconds))
     result.findings += filter(None, [recompile_finding(function), outside_xla.callback_finding(function)])
     result.notes += filter(None, [tracing_note(function)])
+    if function.unread_calls > 0:
+        read = function.calls - function.unread_calls
+        result.notes.append(
+            f"The calls of {name} were sampled: the data of {read:,} of {function.calls:,} was read, to keep the "
+            "script fast. A fault that needs the values of another call is not seen."
+        )
     for variant in function.variants:
         result.notes += (f"{name}: {note}" for note in variant.notes)
         if variant.problem:

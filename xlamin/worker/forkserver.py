@@ -26,6 +26,12 @@ _TUNING = ("XLA_FLAGS", "MALLOC_", "JAX_", "LD_PRELOAD")  # a maintainer's proce
 def child_environment(platform: str | None) -> dict[str, str]:
     # Several of our processes share an accelerator, so none may claim its memory up front.
     variables = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "JAX_ENABLE_COMPILATION_CACHE": "false"}
+    return variables | platform_variables(platform)
+
+
+def platform_variables(platform: str | None) -> dict[str, str]:
+    """Returns the variables that the script's process needs too. All its other settings are its own."""
+    variables = {}
     if platform in _ON_CPU:
         variables["JAX_PLATFORMS"] = "cpu"
     if platform == GPU_COMPILER:
