@@ -3,11 +3,13 @@
 It imports nothing of xlamin, because workers under other jax versions load it by path.
 """
 
+import hashlib
 import importlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 from jax.interpreters import mlir
 
 STAGE_SCOPE = "stage_"
@@ -29,6 +31,14 @@ def profiler_session(options: Any) -> Any:
 def outline(module: Any) -> str:
     """Its text without locations or the values of arrays, which is quick to make."""
     return module.operation.get_asm(large_elements_limit=1, enable_debug_info=False)
+
+
+def whole_digest(lowering: Any) -> str:
+    """Returns a digest of the module with all its constants, also those that JAX passes beside it."""
+    digest = hashlib.sha256(lowering.stablehlo().operation.get_asm(binary=True, enable_debug_info=False))
+    for constant in getattr(lowering, "const_args", ()):
+        digest.update(np.asarray(_plain(constant)).tobytes())
+    return digest.hexdigest()
 
 
 def mark_stages(traced: Any) -> None:

@@ -67,7 +67,6 @@ class Baseline:
     is_xlas_matter: ClassVar[bool] = True  # otherwise its win is the user's to fix, and gets no draft
     spares_work: ClassVar[bool] = False  # so it may win even where the kernels are efficient
     needs_own_script: ClassVar[bool] = False  # it cannot be added to a trial as a further side
-    has_patch: ClassVar[bool] = True  # `fix` may find an edit for a fault against it
     changes_only_the_jit: ClassVar[bool] = False  # what is traced stays the same
     needs_all_trips: ClassVar[bool] = False  # its edit cannot be measured on shortened loops
 
@@ -123,6 +122,11 @@ class Baseline:
     def keeps_arithmetic(self) -> bool:
         """Returns whether it computes by the same ops, so that only rounding can differ."""
         return self.plainness is not Plainness.HELPER
+
+    @property
+    def assumption(self) -> str:
+        """Returns a sentence on what its edit needs of other data and callers. A safe edit needs nothing."""
+        return ""
 
     @property
     def substitutions(self) -> tuple[Substitution, ...]:

@@ -14,6 +14,7 @@ class Donated(Baseline):
     """`at` holds the ids of inputs. Whether one may be donated is known only to the script that passes it."""
 
     name = "donated"
+    assumption = "It assumes that no code reads the argument after a call, which deletes it."
     least_ratios = {"run": policy.DONATION_RATIO}
     phrase = "with its replaced arguments donated"
     advice = "Pass `donate_argnums` to `jax.jit`, for the arguments that a result replaces."

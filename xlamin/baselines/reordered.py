@@ -37,7 +37,6 @@ class Reordered(Baseline):
     is_narrow = True
     is_xlas_matter = False
     spares_work = True
-    has_patch = False
 
     def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
         wasteful = [chain for chain in _chains(program) if chain.saving >= policy.WORTH_REPORTING]

@@ -37,6 +37,10 @@ class Rewritten(Baseline):
         return all(each.keeps_arithmetic for each in self.rewrites)
 
     @property
+    def assumption(self) -> str:
+        return " ".join(dict.fromkeys(each.assumption for each in self.rewrites if each.assumption))
+
+    @property
     def cause(self) -> str:
         return " ".join(dict.fromkeys(each.cause for each in self.rewrites))
 

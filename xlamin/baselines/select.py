@@ -18,6 +18,7 @@ class Select(Baseline):
     advice = "Replace `lax.cond` or `lax.switch` by `jnp.where` over all the branches."
     short_phrase = "with a select"
     is_narrow = True
+    assumption = "It assumes that every branch is cheap, and has a finite gradient also where it is not taken."
     matter = "This is a missed optimisation, not a bug: XLA could turn a conditional with cheap branches into a select."
 
     def apply(self, program: Program) -> Comparison | None:

@@ -77,7 +77,7 @@ def _users_traceback(error: BaseException) -> str:
 
 
 class _Run:
-    """Follows the script from its first line to its last exit handler, and then forks the tracer."""
+    """Follows the script from its first line to its last exit handler."""
 
     def __init__(self, instructions: Instructions, control: Connection, tracing: Connection) -> None:
         self._instructions, self._tracing = instructions, tracing
@@ -109,6 +109,7 @@ class _Run:
         finally:
             # Python would take these two steps next. Once it has begun to exit, though, it refuses to fork.
             threading._shutdown()  # type: ignore[attr-defined]
+            self._fork_tracer()
             atexit._run_exitfuncs()
             self._after_exit_handlers()
 
@@ -141,11 +142,25 @@ class _Run:
             return
         instructions, stopper = self._instructions, self._watch.stopper
         folder = CaptureFolder(Path(instructions.folder))
-        recorder = Recorder(folder, Recording(), stopper, keeps_functions=instructions.with_tracer)
+        recorder = Recorder(
+            folder,
+            Recording(),
+            stopper,
+            keeps_functions=instructions.with_tracer,
+            watches_every_call=instructions.watches_every_call,
+        )
         recorder.install(None if instructions.target.kind == "ir" else self._sampler)
         _report_deaths_of_threads(recorder)
         self._jax_exit_handlers = hooks.take_exit_handlers()
         self._watch.recorder = recorder
+
+    def _fork_tracer(self) -> None:
+        """Forks it before the script's exit handlers close what its functions may use, such as a log."""
+        tracer = self._recorder and self._recorder.tracer
+        if tracer and os.getpid() == self._process and self._watch.stopper.reason is not XLAMIN_ENDS:
+            with self._sampler.paused(Activity("capture")), suppress(OSError):  # there is no memory for a fork
+                open_files.flush_all()
+                tracer.fork(self._tracing)
 
     def _after_exit_handlers(self) -> None:
         recorder = self._recorder
@@ -156,8 +171,6 @@ class _Run:
             if recorder:
                 with suppress(OSError):  # xlamin has gone, and the folder with it
                     recorder.close()
-                    if recorder.tracer and self._watch.stopper.reason is not XLAMIN_ENDS:
-                        recorder.tracer.fork(self._tracing)
                 if recorder.clock.has_unfinished_call:
                     _exit_without_xla()
         for handler in self._jax_exit_handlers:

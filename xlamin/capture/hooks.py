@@ -104,9 +104,9 @@ class Hooks:
     def repeats_of(self, jitted: Any) -> Repeats | None:
         """Returns the counter of a function that the fast path has called, if it is the user's."""
         jit = self._jits.get(id(jitted.__dict__.get("_jit_info")))
-        if jit is None or jit.repeats or jit.maker == "jax":
-            return jit and jit.repeats
-        return self._repeats.get(id(jitted._fun))
+        if jit is None:
+            return None
+        return jit.repeats or (None if jit.maker == "jax" else self._repeats.get(id(jitted._fun)))
 
     def jit_of(self, jitted: Any) -> Jit:
         return self._jits[id(jitted._jit_info)]
@@ -286,7 +286,7 @@ def call_of(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Call:
 
 
 def take_exit_handlers() -> list[Callable[[], object]]:
-    """Unregisters JAX's exit handlers and returns them. They end its backends, so the tracer is forked first."""
+    """Unregisters JAX's exit handlers and returns them. They would wait for a call that never ends."""
     handlers = [dispatch.wait_for_tokens, api.clean_up]
     for handler in handlers:
         atexit.unregister(handler)

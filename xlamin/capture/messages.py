@@ -19,6 +19,7 @@ class Instructions(Struct, frozen=True):
     folder: str  # for the recording
     limits: Limits
     with_tracer: bool
+    watches_every_call: bool  # which slows the script, and shows whether an unsafe edit would be right for this run
 
 
 class Notice(Struct, tag=True):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import jax
@@ -20,6 +21,7 @@ from xlamin.capture.callables import jittable_forms
 from xlamin.capture.calls import Arguments, Call
 from xlamin.capture.clock import Clock
 from xlamin.capture.fast_path import FastPath
+from xlamin.capture.lifetimes import Lifetimes
 from xlamin.capture.origins import identify
 from xlamin.capture.programs import Programs
 from xlamin.capture.recording import CaptureFolder, Function, Recording, Variant
@@ -41,6 +43,7 @@ class _Record:
 
     tally: Tally
     programs: Programs
+    lifetimes: Lifetimes = field(default_factory=Lifetimes)
     repeats: Repeats = field(init=False)
     lowerings: weakref.WeakValueDictionary[int, Any] = field(default_factory=weakref.WeakValueDictionary)  # by types
 
@@ -53,6 +56,7 @@ class Recorder:
         stopper: Stopper | None = None,
         *,
         keeps_functions: bool = False,
+        watches_every_call: bool = False,
     ) -> None:
         self.folder, self.recording = folder, recording
         self.clock = Clock()
@@ -61,7 +65,7 @@ class Recorder:
         self._hooks = hooks.Hooks(self)
         self._fast_path = FastPath(self._hooks.repeats_of)
         self._accountant: Accountant | None = None
-        self._is_closed = False
+        self._is_closed, self._watches_every_call = False, watches_every_call
         self._watched_calls = 0
         self.lock = threading.RLock()  # held for the records, and never while XLA compiles or runs
         self._events = Events()
@@ -145,7 +149,7 @@ class Recorder:
         """Returns the records of the call's program, if so many calls of it have been watched."""
         lowering = (reference := self._last_lowering.get(call.jaxpr)) and reference()
         known = self._lowerings.get(lowering) if lowering else None
-        return known if known and known[1].calls >= least_calls else None
+        return known if known and known[1].calls >= least_calls and not self._watches_every_call else None
 
     def _counter(self, record: _Record, lowered: Lowered) -> Repeats:
         repeats = record.repeats
@@ -217,6 +221,8 @@ class Recorder:
                 if known := self._lowerings.get(lowering) or self._enter(call, lowering):
                     variant = self._store(call, lowering, *known)
                     self._last_lowering[call.jaxpr] = weakref.ref(lowering)
+                    if self._watches_every_call:
+                        known[0].lifetimes.follow(call)
         self._stopper.at_jitted_call()
         name = known[0].tally.function.name if known else call.name
         if lowering and call.compile:
@@ -293,7 +299,9 @@ class Recorder:
                 self.miss(f"Only the first {limits.FUNCTIONS} functions were recorded. Run a part of the script.")
                 return None
             records.append(record := self._open_record(function))
-        self._lowerings[lowering] = record, record.tally.add_lowering(call, lowering)
+        self._lowerings[lowering] = record, (lowered := record.tally.add_lowering(call, lowering))
+        if self._watches_every_call:
+            record.tally.compare_constants(lowered.signature, lowering)
         return self._lowerings[lowering]
 
     def _open_record(self, function: Function) -> _Record:
@@ -321,6 +329,9 @@ class Recorder:
         """Writes the recording for the last time. What the tracer has JAX do afterwards is no part of it."""
         if self._accountant:
             self._accountant.close()
+        if self._watches_every_call:
+            for record in chain.from_iterable(self._records.values()):
+                record.tally.function.outliving = record.lifetimes.outliving
         self.flush()
         self._is_closed = True
 

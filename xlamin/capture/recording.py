@@ -76,6 +76,13 @@ class Replaced(Struct, frozen=True):
     argument: str
 
 
+class Holder(Struct, frozen=True):
+    """Names an argument of a call."""
+
+    position: int | None  # None if it is passed by keyword
+    name: str
+
+
 class LibraryCall(Struct, frozen=True):
     library: str
     source: Source  # the user's line
@@ -125,6 +132,9 @@ class Function(Struct):
     callbacks: list[Cost] = []  # their seconds are within `run_seconds`
     unfinished_seconds: float = 0.0
     unread_calls: int = 0  # that were only counted, so their data is not known
+    # These two are known only where every call was watched.
+    outliving: list[Holder] | None = None  # the arguments that the script still held after some call's statement
+    has_steady_constants: bool | None = None  # it always traced to the very same module for the same types
 
     @property
     def running_seconds(self) -> float:

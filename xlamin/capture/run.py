@@ -40,6 +40,7 @@ class Script:
         say: Callable[[str], None] = lambda _: None,
         *,
         with_tracer: bool = False,
+        watches_every_call: bool = False,
     ) -> None:
         self._target, self._folder, self._say = target, folder, say
         self._out_of_time_at = time.monotonic() + (limits.most_seconds or math.inf)
@@ -50,7 +51,7 @@ class Script:
         environment.setdefault("MPLBACKEND", "agg")  # a plot window would wait for a click
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [environment.get("PYTHONPATH"), str(_WITNESS)]))
         environment["XLAMIN_JAX_PROCESSES"] = str(folder.jax_processes.resolve())
-        instructions = Instructions(target, str(folder.path.resolve()), limits, with_tracer)
+        instructions = Instructions(target, str(folder.path.resolve()), limits, with_tracer, watches_every_call)
         command = [sys.executable, "-P", "-m", "xlamin.capture.child", msgspec.json.encode(instructions).decode()]
         (self._control, control), (self.tracing, tracing) = Pipe(), Pipe()
         with control, tracing:

@@ -55,6 +55,7 @@ class Tally:
     """Fills a Function's counts, times and signatures."""
 
     def __init__(self, function: Function) -> None:
+        self._whole_modules: dict[str, str] = {}  # digests, by the types and static values of the arguments
         self.function = function
         self._last_used = self._newest_made = 0.0
         self._newest: Callable[[], object] = lambda: None  # a weak reference to the Python function
@@ -81,6 +82,12 @@ class Tally:
         self._newest_made, self._last_used = call.jit.made_at, time.monotonic()
         self._add_compilation(signature)
         return Lowered(signature)
+
+    def compare_constants(self, signature: Signature, lowering: Any) -> None:
+        """Notes whether a jit that was made once would have run this very module too."""
+        key, digest = repr((signature.arrays, signature.statics)), compat.whole_digest(lowering)
+        is_same = self._whole_modules.setdefault(key, digest) == digest
+        self.function.has_steady_constants = is_same and self.function.has_steady_constants is not False
 
     def add_call(self, call: Call, lowered: Lowered, variant: Variant | None, spent: Spent, seconds: float) -> None:
         """`seconds` are those that it ran for."""

@@ -8,6 +8,7 @@ not run again, and nothing is compiled here.
 import gc
 import os
 import signal
+import sys
 import warnings
 from collections.abc import Callable
 from multiprocessing.connection import Connection
@@ -67,6 +68,7 @@ class Tracer:
                 gc.enable()
             return
         try:
+            sys.setprofile(None)
             os.setsid()
             for number in signal.valid_signals():
                 if callable(signal.getsignal(number)):

@@ -43,5 +43,4 @@ def _as_array(result: Packed, type: Any) -> Any:
         array = jax.device_put(unpacked(result))
         if jax.dtypes.issubdtype(type.dtype, jax.dtypes.prng_key):
             return jax.random.wrap_key_data(array, impl=type.dtype._impl)
-    array.aval = array.aval.update(weak_type=type.weak_type)
-    return array
+    return array._rewrap_with_aval_and_sharding(array.aval.update(weak_type=type.weak_type), array.sharding)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 @click.command()
 @subject_options
 @click.option("--write", is_flag=True, help="Apply the patch to your files.")
+@click.option("--unsafe-fixes", is_flag=True, help="Also make edits that assume something of your other data and code.")
 def fix(words: tuple[str, ...], module: str | None, function: str | None, write: bool, **options: Any) -> None:
     """Print a patch to your code that works around the worst fault, once it is verified.
 
@@ -36,15 +37,16 @@ def fix(words: tuple[str, ...], module: str | None, function: str | None, write:
         click.echo(outcome.patch.diff, nl=False)
         if write:
             outcome.patch.write()
-    for line in _patched(outcome, write) if outcome.patch else _unpatched(outcome, invocation):
+    for line in _patched(outcome, write, invocation) if outcome.patch else _unpatched(outcome, invocation):
         click.echo("".join(each if each.isprintable() else "?" for each in line), err=True)
     sys.exit(FOUND if outcome.patch else COULD_NOT_TELL if outcome.missed else NOTHING)
 
 
-def _patched(outcome: "Outcome", is_written: bool) -> Iterator[str]:
+def _patched(outcome: "Outcome", is_written: bool, invocation: "Invocation") -> Iterator[str]:
     assert outcome.patch
     yield f"With this patch, {outcome.function} {outcome.gain}."
     yield from outcome.notes
+    yield from _unsafe(outcome, invocation)
     if others := dict.fromkeys(each.function for each in outcome.findings if each.function != outcome.function):
         yield f"There are findings in {', '.join(others)} too. Run fix again once this is applied, or give --function."
     if is_written:
@@ -53,8 +55,19 @@ def _patched(outcome: "Outcome", is_written: bool) -> Iterator[str]:
         yield f"The patch has not been applied. Give --write, or pipe this to git apply in {outcome.patch.folder}."
 
 
+def _unsafe(outcome: "Outcome", invocation: "Invocation") -> Iterator[str]:
+    if outcome.unsafe:
+        yield "Not made, as it is unsafe:"
+        yield from (f"  {line}" for line in outcome.unsafe.values())
+        yield f"  If that holds: {invocation.command('fix', unsafe_fixes=True)}"
+
+
 def _unpatched(outcome: "Outcome", invocation: "Invocation") -> Iterator[str]:
-    yield "Could not tell whether an edit helps." if outcome.missed else "There is no patch."
+    if outcome.missed:
+        yield "Could not tell whether an edit helps."
+    else:
+        yield "There is no safe patch." if outcome.unsafe else "There is no patch."
+    yield from _unsafe(outcome, invocation)
     yield from outcome.advice
     if outcome.tried:
         yield "Tried:"

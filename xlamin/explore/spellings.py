@@ -6,7 +6,7 @@ A choice that `vmap` or `grad` has made is on both sides of every other comparis
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count, islice
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -50,17 +50,30 @@ class RewriteSearch:
     criterion: GapCriterion
     scratch: int
 
-    def first_winner(self) -> tuple[Rewritten, Gap] | None:
-        examination, criterion = self.examination, self.criterion
+    def winners(self) -> Iterator[tuple[Rewritten, Gap]]:
+        """Yields the first rewrite that wins. If that one is unsafe, it goes on to the first safe one."""
+        examination = self.examination
         if self._survey.error:
             notes = examination.notes
             (notes.leads if self._survey.is_out_of_reach else notes.missed).append(
                 f"other ways to write its calls were not tried, as {self._survey.error}"
             )
-            return None
+            return
         tracing = examination.function.trace_seconds / max(1, examination.function.compilations)
         each_takes = examination.trial_seconds + tracing or 1.0
-        candidates = list(islice(self._candidates(), max(1, min(_MOST_CANDIDATES, int(_MOST_SECONDS / each_takes)))))
+        most = max(1, min(_MOST_CANDIDATES, int(_MOST_SECONDS / each_takes)))
+        plans = list(self._plans())
+        safe = [each for each in plans if not any(plan.rewrite.assumption for plan in each)]
+        candidates = list(islice(self._candidates(plans), most))
+        if winner := self._first_winner(candidates):
+            yield winner
+        if winner and winner[0].assumption:
+            rest = candidates[candidates.index(winner[0]) + 1 :]
+            rest += islice((each for each in self._candidates(safe) if each not in candidates), 1)
+            yield from filter(None, [self._first_winner([each for each in rest if not each.assumption])])
+
+    def _first_winner(self, candidates: list[Rewritten]) -> tuple[Rewritten, Gap] | None:
+        examination, criterion = self.examination, self.criterion
         if not candidates:
             return None
         repro = examination.bench.lift(Comparison(self._suspect, "none"))
@@ -100,9 +113,8 @@ class RewriteSearch:
         """The tracer has shortened the scans already."""
         return with_fewer_trips(program, self.examination.share_of_trips, with_scans=False)
 
-    def _candidates(self) -> Iterator[Rewritten]:
-        numbers = count()
-        for plans in self._plans():
+    def _candidates(self, groups: Iterable[list[_Plan]]) -> Iterator[Rewritten]:
+        for plans in groups:
             if (before := self._before).error:
                 return
             substitutions = tuple(plan.substitution for plan in plans)
@@ -112,7 +124,7 @@ class RewriteSearch:
                 other = self.retracer.comparison(before, after).other
                 assert other
                 names = ",".join(plan.rewrite.name for plan in plans)
-                yield Rewritten(names, (next(numbers),), substitutions, self._shortened(other))
+                yield Rewritten(names, (hash(after.file),), substitutions, self._shortened(other))
 
     def _plans(self) -> Iterator[list[_Plan]]:
         """Yields the rewrites that act on different ops together, and then each one that could win alone."""
@@ -141,7 +153,7 @@ class RewriteSearch:
     def _region(self, site: CallSite) -> Region:
         spans, ops = {frame.span for frame in site.running}, walk(self.examination.program.ops, CONTROL_FLOW)
         own = [op for op in ops if not spans or any(frame.span in spans for frame in stack_of(op))]
-        return Region(site, own, self.scratch)
+        return Region(site, own, self.scratch, self.examination.bench.setup.backend)
 
     @cached_property
     def _all_bytes(self) -> int:

@@ -23,13 +23,13 @@ class Offer(NamedTuple):
 
     baseline: Baseline
     edits: tuple[Edit, ...]
-    patch: Patch
+    patch: Patch  # whose comment still lacks the gain
 
     @classmethod
-    def of(cls, baseline: Baseline, suspect: Suspect, complaint: str) -> "Offer":
+    def of(cls, baseline: Baseline, suspect: Suspect) -> "Offer":
         """Raises NoEdit if the baseline cannot be written into the user's source."""
         edits = tuple(EDITS[baseline.name](baseline, suspect))
-        return cls(baseline, edits, Patch.of(edits, suspect.sources.folder, complaint))
+        return cls(baseline, edits, Patch.of(edits, suspect.sources.folder, ""))
 
     @property
     def how(self) -> str:
@@ -38,13 +38,16 @@ class Offer(NamedTuple):
         return f"{self.baseline.phrase} at {', '.join(lines)}"
 
 
+Ranked = tuple[float, Offer]  # with the share of the cost that it leaves
+
+
 @dataclass
 class Chooser:
     """Results gather in the evidence, so running out of time loses only what was not yet tried."""
 
     suspect: Suspect
-    complaint: str
     cures: Cures
+    allows_unsafe: bool = False
     refusals: dict[Baseline, str] = field(default_factory=dict)  # why each of these has no edit
     _offers: dict[Baseline, Offer] = field(default_factory=dict)
 
@@ -55,7 +58,7 @@ class Chooser:
     def offer(self, baseline: Baseline) -> Offer | None:
         if baseline.name in EDITS and baseline not in self._offers and baseline not in self.refusals:
             try:
-                self._offers[baseline] = Offer.of(baseline, self.suspect, self.complaint)
+                self._offers[baseline] = Offer.of(baseline, self.suspect)
             except NoEdit as why:
                 self.refusals[baseline] = str(why)
         return self._offers.get(baseline)
@@ -74,22 +77,25 @@ class Chooser:
 
     def _is_wanted(self, baseline: Baseline) -> bool:
         """An option that cannot go on the jit is measured all the same, as it can go in XLA_FLAGS."""
-        return bool(self.offer(baseline) or baseline.flags)
+        return bool(self._is_allowed(baseline) or baseline.flags)
+
+    def _is_allowed(self, baseline: Baseline) -> bool:
+        return (self.allows_unsafe or not baseline.assumption) and bool(self.offer(baseline))
 
     def _is_final(self, baseline: Baseline) -> bool:
         """For a grave fault an edit at its line is worth more than an option, so the search goes on."""
-        return bool(self.offer(baseline)) and not (self.cures.fault.criterion.is_grave and baseline.flags)
+        return self._is_allowed(baseline) and not (self.cures.fault.criterion.is_grave and baseline.flags)
 
     @property
     def has_cure_in_the_function(self) -> bool:
         """Returns whether an edit other than an option removes most of the symptom."""
         cures = (each.baseline for each in self.evidence if self.cures.share(each) >= policy.CURES)
-        return any(self.offer(each) and not each.flags for each in cures)
+        return any(self._is_allowed(each) and not each.flags for each in cures)
 
-    def best_first(self, most_left: float, others: Iterable[tuple[float, Offer]] = ()) -> Iterator[Offer]:
+    def best_first(self, most_left: float, others: Iterable[Ranked] = ()) -> Iterator[Ranked]:
         """Yields first the plainest of those that are about as good as the best, and then the same of the rest.
 
-        `others` are offers that were measured apart from the evidence, each with the share of the cost that it leaves.
+        `others` are offers that were measured apart from the evidence.
         """
         usable = (each for each in self.evidence if each.left <= most_left)
         rest = [(each.left, offer) for each in usable if (offer := self.offer(each.baseline))]
@@ -98,10 +104,10 @@ class Chooser:
             bar = _AS_GOOD * min(left for left, _ in rest)
             best = min(
                 (each for each in rest if each[0] <= bar),
-                key=lambda each: (list(EDITS).index(each[1].baseline.name), each[1].patch.added_lines, each[0]),
+                key=lambda each: (*_plainness(each[1]), each[0]),
             )
             rest.remove(best)
-            yield best[1]
+            yield best
 
     def outcomes(self) -> dict[str, str]:
         """Returns in words what came of each edit."""
@@ -119,3 +125,8 @@ class Chooser:
         if self.cures.fault.criterion.is_grave:
             return "the fault goes" if result.left < 1 else "the fault stays"
         return f"{1 / result.left:.2f}x"
+
+
+def _plainness(offer: Offer) -> tuple[bool, int, int]:
+    """Ranks a safe edit first, then by the table of edits, then by length."""
+    return bool(offer.baseline.assumption), list(EDITS).index(offer.baseline.name), offer.patch.added_lines

@@ -4,6 +4,7 @@ import difflib
 import io
 import os
 import re
+import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,18 +16,18 @@ import libcst as cst
 from xlamin.fix.document import Document, NoEdit
 from xlamin.fix.writing import Change, overwrite
 
+_WIDTH = 90  # of a comment, without its indentation
+
 
 @dataclass(frozen=True)
 class Edit:
     document: Document
     node: cst.CSTNode
     rewrite: Callable[[Any], Any]  # takes the node, with any edits within it already made
-    what: str = ""  # such as "the barrier", for the comment; empty for a part of another edit
+    why: str = ""  # a sentence for the comment, on what is slow; empty for a part of another edit
     imports: Sequence[str] = ()
-    helper: cst.FunctionDef | None = None
+    helpers: Sequence[cst.FunctionDef] = ()  # the last is the one that the edit calls
     preceding: Sequence[cst.BaseStatement] = ()  # to stand between the comment and the node, which is a statement
-    needs_tracing: bool = False  # only the tracer can tell what it does to the Program
-    decorator: str = ""  # the source of a helper that it puts beneath the jit, which the tracer has to apply itself
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,13 @@ class Patch:
     changes: tuple[Change, ...]
 
     @classmethod
-    def of(cls, edits: Sequence[Edit], folder: Path, complaint: str) -> "Patch":
-        """Each file gets the comment "Without <the edit>, <complaint>.", above its helper or else its first edit."""
+    def of(cls, edits: Sequence[Edit], folder: Path, remark: str) -> "Patch":
+        """Each file gets a comment of the edit's reason and this remark, above its helper or else its first edit."""
         changes = []
         for document in dict.fromkeys(edit.document for edit in edits):
             own = [edit for edit in edits if edit.document is document]
             try:
-                module = document.module.visit(_Editor(document, own, complaint))
+                module = document.module.visit(_Editor(document, own, remark))
             except cst.CSTValidationError:
                 raise NoEdit("the statement is too tightly written to take the edit") from None
             changes.append(Change(document.path, document.content, document.content_of(module)))
@@ -78,13 +79,14 @@ def _header(side: bytes, name: bytes) -> bytes:
 
 
 class _Editor(cst.CSTTransformer):
-    def __init__(self, document: Document, edits: Sequence[Edit], complaint: str) -> None:
+    def __init__(self, document: Document, edits: Sequence[Edit], remark: str) -> None:
         self._document = document
         self._edits = edits
         self._rewrites = {edit.node: edit.rewrite for edit in edits}
-        first = min((edit for edit in edits if edit.what), key=lambda edit: document.start(edit.node))
-        self._comment = cst.EmptyLine(comment=cst.Comment(f"# Without {first.what}, {complaint}."))
-        self._commented = None if any(edit.helper for edit in edits) else self._line_of(first.node)
+        first = min((edit for edit in edits if edit.why), key=lambda edit: document.start(edit.node))
+        text = " ".join([*dict.fromkeys(edit.why for edit in edits if edit.why), remark])
+        self._comment = [cst.EmptyLine(comment=cst.Comment(f"# {line}")) for line in textwrap.wrap(text, _WIDTH)]
+        self._commented = None if any(edit.helpers for edit in edits) else self._line_of(first.node)
         self._preceding = first.preceding
 
     def _line_of(self, node: cst.CSTNode) -> cst.CSTNode:
@@ -97,13 +99,8 @@ class _Editor(cst.CSTTransformer):
         if original_node is self._commented:
             statements: list[Any] = [*self._preceding, updated_node]
             first, *rest = statements
-            comment = self._comment
-            above = (
-                [*first.leading_lines, comment]
-                if not rest
-                else [*_blank_lines(updated_node), *_comments(first), comment]
-            )
-            first = first.with_changes(leading_lines=above)
+            above = [*_blank_lines(updated_node), *_comments(first)] if rest else first.leading_lines
+            first = first.with_changes(leading_lines=[*above, *self._comment])
             return cst.FlattenSentinel([first, *rest]) if rest else first
         if isinstance(original_node, cst.Module):
             return updated_node.with_changes(body=self._with_additions(original_node.body, updated_node.body))
@@ -117,13 +114,20 @@ class _Editor(cst.CSTTransformer):
             use = position[self._document.top_level(edit.node)]
             for text in edit.imports:
                 imports.setdefault(text, max((k + 1 for k in range(use) if _is_import(before[k])), default=use))
-            if edit.helper:
-                helpers.setdefault(edit.helper.name.value, (use, edit.helper))
+            for helper in edit.helpers:
+                helpers.setdefault(helper.name.value, (use, helper))
         added: dict[int, list[cst.BaseStatement]] = defaultdict(list)
         for text, k in imports.items():
             added[k].append(cst.parse_statement(text))
+        comment, blank = self._comment, [cst.EmptyLine()] * 2
         for k, helper in helpers.values():
-            added[k].append(helper.with_changes(leading_lines=[*_blank_lines(before[k]), self._comment]))
+            added[k].append(helper.with_changes(leading_lines=[*(_blank_lines(before[k]) or blank), *comment]))
+            comment = []
+        spaced = {k for k, _ in helpers.values() if not _blank_lines(before[k])}
+        after = [
+            each.with_changes(leading_lines=[*blank, *each.leading_lines]) if k in spaced else each
+            for k, each in enumerate(after)
+        ]
         return [each for k, statement in enumerate(after) for each in (*added[k], statement)]
 
 

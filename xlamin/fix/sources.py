@@ -9,6 +9,7 @@ from pathlib import Path
 
 import libcst as cst
 
+from xlamin.capture.target import Target
 from xlamin.fix.document import Document, NoEdit
 from xlamin.program.graph import Frame
 from xlamin.program.locations import installed_path, is_users_file
@@ -24,6 +25,12 @@ class Sources:
         self.folder, self._notebook = folder.resolve(), notebook
         self._documents: dict[Path, Document] = {}
         self._paths: dict[str, Path | None] = {}
+
+    @classmethod
+    def of(cls, target: Target) -> "Sources":
+        path = Path(target.name)
+        folder = Path.cwd() if target.kind == "module" else path.resolve().parent
+        return cls(folder, path if target.kind == "notebook" else None)
 
     def path_of(self, frame: Frame) -> Path | None:
         if frame.path not in self._paths:

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
-from msgspec.structs import replace
-
 from xlamin.capture.recording import Function, Recording, Variant
 from xlamin.capture.tracing import TraceRequest, Transformation
 from xlamin.explore.evidence import Result
@@ -25,11 +23,11 @@ from xlamin.symptoms.effort import Effort
 from xlamin.symptoms.equality import difference
 from xlamin.symptoms.verdict import Gap, Holds, Rejected, Seen, Unsure, Verdict
 from xlamin.worker.client import WorkerFailure
-from xlamin.worker.runner import script
+from xlamin.worker.runner import compare, script
 
 _PROCESSES = 2  # in which a crash or a wrong result must be gone
 _MOST_OTHER_FORMS = 6  # of the functions that run the edited lines too
-_DEARER = 1.5
+_DEARER, _MOSTLY = 1.5, 0.5
 _NOTICEABLE = {"Compiling": 1.0, "A call of": 1e-3}  # seconds
 _WORDS = {None: "values", "jvp": "forward derivatives", "vjp": "gradients", "vmap": "values under vmap"}
 _FOR_TARGET = "Compiling and memory were measured on the target's compiler. Results are the CPU's."
@@ -57,13 +55,12 @@ class Verifier:
     share_of_trips: float = 1.0  # that loops make while they are measured
     checked: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
-    _is_traced: bool = False
 
     def verify(self) -> Verdict[Seen]:
         try:
             comparison = self._patched()
             seen = self._cure(comparison) if self.fault.criterion.is_grave else self._gain(comparison)
-            if self._is_traced:
+            if not self.offer.baseline.changes_only_the_jit:
                 self._check_transformations()
                 self._check_other_functions(seen)
         except _Refused as refusal:
@@ -83,21 +80,17 @@ class Verifier:
 
     def _patched(self) -> Comparison:
         """Returns the function before and after the patch."""
-        offer = self.offer
-        if not offer.baseline.changes_only_the_jit:
+        if self.offer.baseline.changes_only_the_jit:
+            comparison = self.offer.baseline.apply(self.fault.original)
+        else:
             unchanged = self.retracer.lower(TraceRequest(self.variant.file))
-            if not unchanged.error:
-                if unchanged.file != self.variant.file:
-                    raise _Refused(Unsure("the function reads something that has changed since it was called"))
-                self._is_traced = True
-                comparison = self._traced(self.variant, None)
-                assert comparison
-                return comparison
-            if any(edit.needs_tracing for edit in offer.edits):
-                raise _Refused(Unsure(f"the function cannot be traced again, as {unchanged.error}"))
-            self.caveats.append(f"The edit was made to the captured program, as {unchanged.error}.")
-        comparison = offer.baseline.apply(self.fault.original)
-        assert comparison
+            if unchanged.error:
+                raise _Refused(Unsure(f"the edited lines cannot be run, as {unchanged.error}"))
+            if unchanged.file != self.variant.file:
+                raise _Refused(Unsure("the function reads something that has changed since it was called"))
+            comparison = self._traced(self.variant, None)
+        if comparison is None:
+            raise _Refused(Unsure("the function cannot be traced with shorter loops"))
         return comparison
 
     def _traced(self, variant: Variant, transformation: Transformation | None) -> Comparison | None:
@@ -109,13 +102,11 @@ class Verifier:
         before = self.retracer.lower(request)
         if before.error:  # such as a while loop under grad, which no use can have either
             return None
-        # A vmap that the script has already made is not made again, so the tracer must substitute there.
-        request = replace(
-            request, substitutions=self.offer.baseline.substitutions, decorator=self.offer.edits[0].decorator
-        )
         patched = self.retracer.lower(request, self.offer.patch.contents)
         if patched.error:
-            raise _Refused(Rejected(f"tracing its {_WORDS[transformation]} fails with {patched.error}"))
+            raise _Refused(Rejected(f"for its {_WORDS[transformation]}, {patched.error}"))
+        if variant is self.variant and not transformation and not patched.has_run_all_edits:
+            raise _Refused(Unsure("an edited line does not run when the function is traced"))
         if patched.types != before.types:
             raise _Refused(Rejected(f"it changes the types of its {_WORDS[transformation]}"))
         if only_types:
@@ -169,6 +160,10 @@ class Verifier:
             added = 0.0 if transformation else self._prices(trial, function)
             if not all(footprint(trial, side).fits for side in ("slow", "fast")) and not self.bench.setup.target:
                 self.caveats.append(f"The {what} of {function.name} were not compared, for lack of memory.")
+            elif not self.bench.setup.target and trial.ask(compare.share_of_nan, "slow") > _MOSTLY:
+                if function is self.function and not transformation:
+                    raise _Refused(Unsure("its results are mostly NaN, which any edit would match"))
+                self.caveats.append(f"The {what} of {function.name} are mostly NaN, so they were not compared.")
             elif where := difference(trial, "fast", "slow", with_hard_inputs=self._has_helper):
                 raise _Refused(Rejected(f"it changes the {what} of {function.name}, {where}"))
             elif what not in self.checked:

@@ -1,5 +1,6 @@
 """Runs `check`: captures the script, examines its functions, and keeps the measurements for the next command."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +8,11 @@ from xlamin import scratch
 from xlamin.capture.recording import CaptureFolder
 from xlamin.capture.target import Target
 from xlamin.explore.record import Record
+from xlamin.explore.retracing import Retracer
+from xlamin.fix.known import patchable
+from xlamin.fix.sources import Sources
 from xlamin.measure.bench import Bench
+from xlamin.measure.budget import OutOfTime
 from xlamin.pipeline.regression import examine
 from xlamin.pipeline.request import Progress, Request, Subject, captured, checked_question
 from xlamin.program.comparison import Setup
@@ -28,10 +33,20 @@ def check(subject: Subject, request: Request, progress: Progress) -> Triage:
             try:
                 with captured(subject, folder, request, bench, progress) as (recording, retracer):
                     progress.account(recording)
-                    return examine(bench, folder, recording, request.question, progress.say, retracer, record)
+                    found = examine(bench, folder, recording, request.question, progress.say, retracer, record)
+                    if retracer and isinstance(subject, Target):
+                        _note_known_edits(found, subject, retracer)
+                    return found
             except KeyboardInterrupt:
                 if recording is None:  # the script itself was interrupted
                     progress.account(folder.recording())
                 raise
             finally:
                 record.save()
+
+
+def _note_known_edits(found: Triage, target: Target, retracer: Retracer) -> None:
+    sources = Sources.of(target)
+    with suppress(OutOfTime):
+        for finding in found.findings:
+            finding.patchable = patchable(finding, sources, retracer)

@@ -3,10 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
-
-import jax
 
 from xlamin import policy, scratch
 from xlamin.capture.recording import CaptureFolder, Function, Recording, Variant
@@ -17,11 +14,11 @@ from xlamin.explore.fault import Fault
 from xlamin.explore.record import Record
 from xlamin.explore.retracing import Retracer
 from xlamin.fix import traced_barriers
-from xlamin.fix.choose import Chooser, Offer
+from xlamin.fix.choose import Chooser, Offer, Ranked
 from xlamin.fix.document import NoEdit
 from xlamin.fix.edits import hoisting
-from xlamin.fix.edits.base import Suspect
 from xlamin.fix.goals import GOALS
+from xlamin.fix.known import is_jitted_anew, suspect_of
 from xlamin.fix.patch import Patch
 from xlamin.fix.sources import Sources
 from xlamin.fix.verify import Verifier
@@ -45,6 +42,7 @@ class Outcome:
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # on the patch, the first of which says how it was verified
     advice: list[str] = field(default_factory=list)  # what helps, and is no edit
+    unsafe: dict[str, str] = field(default_factory=dict)  # by function, the best edit that was not allowed
     missed: list[str] = field(default_factory=list)  # why "there is no edit" cannot be said
 
 
@@ -52,7 +50,7 @@ def fix(target: Target, request: Request, progress: Progress) -> Outcome:
     if target.kind in ("ir", "log"):
         raise XlaminError(f"{target.name} is no Python, so there is nothing to patch. Give the script that made it.")
     budget = request.new_budget()
-    request = replace(request, question=replace(checked_question(request.question), only_worst=True))
+    request = replace(request, question=replace(checked_question(request.question), wants_patch=True))
     with scratch.folder() as work, Bench(Setup(), (folder := CaptureFolder(work)).store, budget) as bench:
         bench.server()  # it imports jax while the script does
         with captured(target, folder, request, bench, progress) as (recording, retracer):
@@ -64,7 +62,7 @@ def fix(target: Target, request: Request, progress: Progress) -> Outcome:
             for line in record.words:
                 progress.say(line)
             outcome = Outcome(findings=found.findings, missed=found.missed)
-            fixer = _Fixer(bench, retracer, recording, _sources(target), progress, outcome)
+            fixer = _Fixer(bench, retracer, recording, Sources.of(target), progress, outcome, request.unsafe_fixes)
             try:
                 for finding in _in_order(found.findings):
                     fixer.fix(finding)
@@ -85,12 +83,6 @@ def _in_order(findings: list[Finding]) -> list[Finding]:
     return ordered
 
 
-def _sources(target: Target) -> Sources:
-    path = Path(target.name)
-    folder = Path.cwd() if target.kind == "module" else path.resolve().parent
-    return Sources(folder, path if target.kind == "notebook" else None)
-
-
 @dataclass
 class _Fixer:
     bench: Bench
@@ -99,16 +91,23 @@ class _Fixer:
     sources: Sources
     progress: Progress
     outcome: Outcome
+    allows_unsafe: bool
 
     def fix(self, finding: Finding) -> None:
         function, fault, variant = finding.origin, finding.measured, finding.variant
-        if finding.count and any(signature.new_function for signature in function.signatures):
+        if is_jitted_anew(finding):
             self._hoist(function)
         if not (fault and variant and fault.symptom in GOALS):
             return
         outcome, name = self.outcome, function.name
         self.bench.use(variant.setup)
-        for offer in self._offers(finding, variant, fault):
+        goal = GOALS[fault.symptom]
+        for left, offer in self._offers(finding, variant, fault):
+            assumption = offer.baseline.assumption
+            if assumption and not self.allows_unsafe:
+                gain = goal.remark.format(ratio=f"{1 / left:.1f}x") if left else goal.remark
+                outcome.unsafe.setdefault(name, f"{name} {offer.how}. {gain}. {assumption}")
+                continue
             self.progress.say(f"Verifying {name} {offer.how}")
             verifier = Verifier(
                 self.bench,
@@ -123,10 +122,12 @@ class _Fixer:
             )
             verdict = verifier.verify()
             if isinstance(verdict, Holds):
-                outcome.patch, outcome.function = offer.patch, name
-                outcome.gain = GOALS[fault.symptom].words(fault.criterion, verdict.seen)
+                comment = goal.comment(verdict.seen.ratio, variant.setup.backend, assumption)
+                outcome.patch, outcome.function = Patch.of(offer.edits, self.sources.folder, comment), name
+                outcome.gain = goal.words(fault.criterion, verdict.seen)
                 compared = f", with the same {', '.join(verifier.checked)}" if verifier.checked else ""
                 outcome.notes = [f"Verified in fresh processes{compared}.", *dict.fromkeys(verifier.caveats)]
+                outcome.notes += [f"This edit is unsafe. {assumption}"] if assumption else []
                 return
             outcome.tried[name, offer.how] = verdict.why
             if isinstance(verdict, Unsure):
@@ -135,29 +136,29 @@ class _Fixer:
     def _hoist(self, function: Function) -> None:
         outcome = self.outcome
         try:
-            edits = hoisting.edits(function, self.sources)
-            outcome.patch = Patch.of(edits, self.sources.folder, "this compiles again and again")
+            patch = Patch.of(hoisting.edits(function, self.sources), self.sources.folder, hoisting.ASSUMPTION)
         except NoEdit as why:
             outcome.tried[function.name, "with its jit made once"] = f"no edit: {why}"
             return
-        cost = f"{function.compilations} compilations took {function.compile_seconds:.3g} s"
-        outcome.function, outcome.gain = function.name, f"is no longer jitted anew there. Its {cost}"
-        outcome.notes = ["Each of them had the same program, and the source shows that nothing it reads can change."]
+        name, cost = function.name, f"Its {function.compilations} compilations took {function.compile_seconds:.3g} s"
+        if not self.allows_unsafe:
+            outcome.unsafe.setdefault(name, f"{name} with its jit made once. {cost}. {hoisting.ASSUMPTION}")
+            return
+        outcome.patch, outcome.function, outcome.gain = patch, name, f"is no longer jitted anew there. {cost}"
+        outcome.notes = ["Each of them had the very same program.", f"This edit is unsafe. {hoisting.ASSUMPTION}"]
 
-    def _offers(self, finding: Finding, variant: Variant, fault: Fault[Any]) -> Iterator[Offer]:
+    def _offers(self, finding: Finding, variant: Variant, fault: Fault[Any]) -> Iterator[Ranked]:
         """Yields the patches that are worth verifying, the best first."""
-        bench, name, setup = self.bench, finding.function, variant.setup
+        bench, name, suspect = self.bench, finding.function, suspect_of(finding, self.sources)
         self.progress.say(f"Trying edits of {name}")
-        suspect = Suspect(finding.origin, fault.original, self.sources, variant.replaced, fault.symptom == "mismatch")
-        complaint = f"{GOALS[fault.symptom].complaint} on jax {jax.__version__} ({setup.backend})"
         if (rewritten := finding.baseline) and rewritten.substitutions:
             try:
-                yield Offer.of(rewritten, suspect, complaint)
+                yield 1 / (finding.ratio or 1), Offer.of(rewritten, suspect)
             except NoEdit as why:
                 self.outcome.tried[name, rewritten.phrase] = f"no edit: {why}"
             return
-        chooser, is_complete = Chooser(suspect, complaint, Cures(bench, fault)), False
-        traced: list[tuple[float, Offer]] = []
+        chooser, is_complete = Chooser(suspect, Cures(bench, fault), self.allows_unsafe), False
+        traced: list[Ranked] = []
         with bench.budget.at_most(_CHOOSING_SHARE * bench.budget.left):
             chooser.search()
             if not chooser.has_cure_in_the_function:
@@ -167,6 +168,8 @@ class _Fixer:
             self.outcome.missed.append(f"Time ran out before all edits of {name} were tried. Raise --budget.")
         self.outcome.tried |= {(name, how): result for how, result in chooser.outcomes().items()}
         self._advise_flags(name, variant, chooser)
+        if (best := fault.best_way) in chooser.refusals and (places := best.places(fault.original)):
+            self.outcome.advice.append(f"By hand, in {name}: {best.advice} {', '.join(places)}")
         yield from chooser.best_first(1 / policy.WORTH_REPORTING, traced)
 
     def _advise_flags(self, name: str, variant: Variant, chooser: Chooser) -> None:

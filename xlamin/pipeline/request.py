@@ -54,6 +54,7 @@ class Request:
     jobs: int | None = None  # None: from the cores and the memory
     target: str | None = None  # a GPU to compile for
     cause: str | None = None  # to reduce, in place of the largest
+    unsafe_fixes: bool = False
 
     def new_budget(self) -> Budget:
         return Budget(self.budget or policy.BUDGET_SECONDS)
@@ -87,7 +88,15 @@ def captured(
     if request.budget:
         most = bench.budget.left / 2
         limits = Limits(request.capture_seconds and min(request.capture_seconds, most / 2), most)
-    with Script(subject, folder, platform.name, limits, progress.say, with_tracer=not dump) as script:
+    with Script(
+        subject,
+        folder,
+        platform.name,
+        limits,
+        progress.say,
+        with_tracer=not dump,
+        watches_every_call=request.unsafe_fixes,
+    ) as script:
         with progress.script_running(), nullcontext() if request.budget else bench.budget.paused():
             recording = script.recording(lambda variant: never_ends(folder, variant))
         yield platform.mark(recording), None if dump else Retracer(script.tracing, folder, bench)

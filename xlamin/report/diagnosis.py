@@ -77,10 +77,20 @@ def of_finding(finding: Finding, invocation: Invocation | None, account: Account
         yield f"  Mending it would save {most}{words.duration(saved)}, which is {share} of this run."
     if finding.fix:
         yield f"  This is not XLA's fault. {finding.fix}"
-    if invocation and invocation.has_source and finding.baseline and finding.baseline.has_patch:
-        yield f"  For a patch: {invocation.command('fix', function=finding.function)}"
+    if invocation and invocation.has_source:
+        yield from _toward_a_patch(finding, invocation)
     if invocation and finding.fault:
         yield f"  Next: {_reduce_command(finding, invocation)}"
+
+
+def _toward_a_patch(finding: Finding, invocation: Invocation) -> Iterator[str]:
+    command = invocation.command("fix", function=finding.function, unsafe_fixes=finding.patchable == "unsafe")
+    if finding.patchable == "safe":
+        yield f"  For a patch: {command}"
+    elif finding.patchable == "unsafe":
+        yield f"  To try an edit that assumes something of your other data and code: {command}"
+    elif finding.fault:
+        yield f"  No edit is known yet. To search for one: {command}"
 
 
 def _reduce_command(finding: Finding, invocation: Invocation) -> str:
@@ -114,6 +124,7 @@ def _finding_data(finding: Finding, invocation: Invocation) -> dict[str, object]
         "count": finding.count,
         "cause": finding.cause,
         "fix": finding.fix,
+        "patch": finding.patchable,
     }
 
 

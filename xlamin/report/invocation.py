@@ -17,9 +17,13 @@ class Invocation:
     def has_source(self) -> bool:
         return self.target.kind not in ("ir", "log")
 
-    def command(self, verb: str, **chosen: str | None) -> str:
+    def command(self, verb: str, **chosen: str | bool | None) -> str:
+        """Returns the command line. An option that is True is a flag."""
         name = self.target.name
         subject = ["-m", name] if self.target.kind == "module" else [f"./{name}" if name.startswith("-") else name]
-        options = [word for key, value in {**chosen, **self.options}.items() if value for word in (f"--{key}", value)]
+        options = []
+        for key, value in {**chosen, **self.options}.items():
+            if value:
+                options += [f"--{key.replace('_', '-')}", *([] if value is True else [value])]
         arguments = ["--", *self.target.arguments] if self.target.arguments else []
         return shlex.join(["xlamin", verb, *subject, *options, *arguments])

@@ -1,6 +1,6 @@
 """Defines what triage gives: the findings, and a row for each function."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -15,6 +15,8 @@ from xlamin.measure.profile import Kernel
 from xlamin.measure.work import Peak
 from xlamin.program.graph import Source
 from xlamin.symptoms import SYMPTOMS
+
+Patchable = Literal["safe", "unsafe"]
 
 
 class Finding(Struct):
@@ -34,6 +36,7 @@ class Finding(Struct):
     is_slight: bool = False  # it saves next to nothing, so it is only a note
     is_lesser: bool = False  # its function has a worse finding of the same kind
     share_of_trips: float = 1.0  # that the loops of the measured program make
+    patchable: Patchable | None = None  # the kind of edit that is known for it
 
     @property
     def function(self) -> str:

@@ -102,6 +102,8 @@ def _look_for_costs(
     if not question.wants_draft:
         result.findings += rewrites
         causes = (each for each in result.findings if each.fix and each.kind != "donation" and not each.is_slight)
+        if question.wants_patch:
+            causes = (each for each in result.findings if each.fix and each.baseline and not each.baseline.assumption)
         whole.is_explained = short.is_explained = not question.symptom and any(
             each.origin is whole.function for each in causes
         )

@@ -15,6 +15,7 @@ class Question:
     against: str | None = None
     test: str | None = None
     wants_draft: bool = False  # skips the user's own spellings once XLA is found at fault
+    wants_patch: bool = False  # so a cause that has no safe edit is no reason to stop looking
     only_worst: bool = False  # skips what cannot outrank a finding already made
 
     @property

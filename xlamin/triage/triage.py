@@ -135,7 +135,8 @@ def _finish(
 def _place(finding: Finding) -> object:
     """Returns what two findings share if they are one. A function may lose time at several lines, each for itself."""
     line = str(finding.source) if finding.fault and not finding.is_grave else None
-    return finding.kind, finding.function, finding.measured and finding.measured.symptom, line
+    is_safe = finding.kind == "spelling" and finding.baseline and not finding.baseline.assumption
+    return finding.kind, finding.function, finding.measured and finding.measured.symptom, line, is_safe
 
 
 def _names(functions: Sequence[Function]) -> str:

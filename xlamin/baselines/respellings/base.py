@@ -1,16 +1,15 @@
 """What a rule is: a test of an op, and what gives the same values in its place."""
 
-import ast
 import dataclasses
-import inspect
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from typing import Any, Protocol
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
 
 from msgspec.structs import replace
 
+from xlamin.baselines.helper_source import source_of
 from xlamin.lift.rules import new_module
 from xlamin.lift.rules.helpers import HELPER
 from xlamin.lift.writer import Writer
@@ -37,15 +36,23 @@ def with_replacements(program: Program, replacements: Iterable[tuple[Op, Replace
     return Comparison(program, "jit", other=slice_for(other, program.outputs))
 
 
+class DropIn(NamedTuple):
+    """Holds a helper that equals a function of JAX's on any arguments, so that a patch may call it instead."""
+
+    stands_for: str
+    helper: Callable[..., Any]
+    cause: str  # what is slow about that function, and why
+
+
 @dataclass(frozen=True)
 class Call:
-    """The call that takes an op's place. The function's source goes into repros and patches, so it must stand alone."""
+    """The call that takes an op's place. The function's source goes into repros, so it must stand alone."""
 
     function: Callable[..., Any]
     operands: tuple[Value, ...]
     results: tuple[Var, ...]
     keywords: Mapping[str, object] = field(default_factory=dict)  # each is written with `repr`
-    stands_for: str = ""  # the JAX function that it equals on any arguments, so that a patch may call it instead
+    drop_in: DropIn | None = None
     on_host: bool = False  # it computes with NumPy, so it cannot be traced
     inner: Op | None = None  # the op that the function takes first, as a function of its variables
     within: "Call | None" = None  # takes the place of `inner` in turn
@@ -56,7 +63,7 @@ class Call:
 
     @property
     def source(self) -> str:
-        return without_annotations(self.function)
+        return source_of(self.function)
 
     def ops(self, op: Op, ids: Iterator[int]) -> list[Op]:
         keywords = ", ".join(f"{name}={value!r}" for name, value in self.keywords.items())
@@ -91,21 +98,6 @@ def on_types(op: Op, operands: Sequence[Type], results: Sequence[Type]) -> Op:
     ids, types = itertools.count(_FIRST_INNER_ID), iter(operands)
     taken = tuple(Var(next(ids), next(types)) if isinstance(value, Var) else value for value in op.operands)
     return replace(op, operands=taken, results=tuple(Var(next(ids), type) for type in results))
-
-
-@cache
-def without_annotations(function: Callable[..., Any]) -> str:
-    """Returns its source. Each signature is written again on one line, and the rest keeps its layout."""
-    text = inspect.getsource(function)
-    lines = text.splitlines(keepends=True)
-    definitions = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef)]
-    for each in sorted(definitions, key=lambda each: -each.lineno):
-        for node in ast.walk(each.args):
-            if isinstance(node, ast.arg):
-                node.annotation = None
-        signature = f"{' ' * each.col_offset}def {each.name}({ast.unparse(each.args)}):\n"
-        lines[each.lineno - 1 : each.body[0].lineno - 1] = [signature]
-    return "".join(lines)
 
 
 @dataclass

@@ -8,30 +8,60 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from xlamin.baselines.helper_source import under_jit_without_mesh
 from xlamin.baselines.respellings import convolutions
-from xlamin.baselines.respellings.base import MOST_TAPS, Call, Graph, Rule
+from xlamin.baselines.respellings.base import MOST_TAPS, Call, DropIn, Graph, Rule
 from xlamin.program.graph import Op
 
 
+def sum_of_shifts(
+    image: Array, kernel: Array, window_strides: Any, padding: Any, lhs_dilation: Any, rhs_dilation: Any, axes: Any
+) -> Array:
+    """Computes a depthwise convolution as the sum, over the kernel's taps, of a weight times a shifted image."""
+    (batch, channel, *spatial), (kernel_out, kernel_in, *kernel_spatial), result_axes = axes
+    wide = jnp.promote_types(image.dtype, "float32")
+    # With the channels last, the weights of one tap broadcast over all other axes.
+    x = image.transpose(batch, *spatial, channel).astype(wide)
+    weights = kernel.transpose(kernel_in, *kernel_spatial, kernel_out)[0].astype(wide)
+    x = jnp.repeat(x, weights.shape[-1] // x.shape[-1], axis=-1)
+    pads = [(low, high, dilation - 1) for (low, high), dilation in zip(padding, lhs_dilation)]
+    x = lax.pad(x, wide.type(0), [(0, 0, 0), *pads, (0, 0, 0)])
+
+    window, total = weights.shape[:-1], jnp.zeros((), wide)
+    lengths = np.array(x.shape[1:-1]) - (np.array(window) - 1) * rhs_dilation
+    for tap in np.ndindex(*window):
+        start = np.array(tap) * rhs_dilation
+        shifted = lax.slice(x, (0, *start, 0), (len(x), *(start + lengths), x.shape[-1]), (1, *window_strides, 1))
+        total += shifted * lax.broadcast(weights[tap], shifted.shape[:-1])
+    return jnp.moveaxis(total, (0, -1, *range(1, x.ndim - 1)), result_axes).astype(image.dtype)
+
+
 def conv_by_shifts(lhs: Array, rhs: Array, *args: Any, **kwargs: Any) -> Array:
-    """`lax.conv_general_dilated`, as a sum of shifted multiplies where it is depthwise and small."""
-    usual = lambda lhs, rhs: lax.conv_general_dilated(lhs, rhs, *args, **kwargs)
-    *others, conv = jax.make_jaxpr(usual)(lhs, rhs).eqns
-    given, out = conv.params, conv.outvars[0].aval
-    spec, (o, i, *axes), out_spec = given["dimension_numbers"]
-    order, window = np.argsort(spec), np.take(rhs.shape, axes)
-    is_plain = not others and given["batch_group_count"] == 1 and lhs.size * rhs.size * out.size > 0
-    is_float = lhs.dtype == rhs.dtype == out.dtype and jnp.issubdtype(out.dtype, jnp.inexact) and not out.weak_type
-    if not (is_plain and is_float and rhs.shape[i] == 1 and window.prod() <= 256):
-        return usual(lhs, rhs)
-    by_axis = window, given["window_strides"], given["lhs_dilation"], given["rhs_dilation"]
-    taps, strides, holes, gaps = (np.array([1, 1, *each])[order] for each in by_axis)
-    pads, reach = np.column_stack([np.array([(0, 0), (0, 0), *given["padding"]])[order], holes - 1]), (taps - 1) * gaps
-    x = lax.pad(jnp.repeat(lhs, rhs.shape[o] // lhs.shape[spec[1]], spec[1]), lhs.dtype.type(0), [*map(tuple, pads)])
-    w = jnp.transpose(rhs, np.array([i, o, *axes])[order]).astype(jnp.promote_types(rhs.dtype, "float32"))
-    shifted = {tap: lax.slice(x, tap * gaps, x.shape - reach + tap * gaps, strides) for tap in np.ndindex(*taps)}
-    total = sum(part.astype(w.dtype) * lax.slice(w, tap, w.shape - taps + tap + 1) for tap, part in shifted.items())
-    return jnp.transpose(total, np.take(spec, np.argsort(out_spec))).astype(lhs.dtype)
+    """Computes `lax.conv_general_dilated`, by shifted multiplies where it is depthwise and its window is small."""
+
+    def convolve(lhs: Array, rhs: Array) -> Array:
+        return lax.conv_general_dilated(lhs, rhs, *args, **kwargs)
+
+    if not under_jit_without_mesh():
+        return convolve(lhs, rhs)
+    # JAX's own record of the op has the options in one form, however they were written.
+    *conversions, op = jax.make_jaxpr(convolve)(lhs, rhs).eqns
+    options, result = op.params, op.outvars[0].aval
+    axes = options["dimension_numbers"]
+    _, inputs, *window = (rhs.shape[axis] for axis in axes.rhs_spec)
+    is_depthwise = inputs == 1 and options["batch_group_count"] == 1 and lhs.size * rhs.size * result.size > 0
+    is_float = lhs.dtype == rhs.dtype == result.dtype and jnp.issubdtype(result.dtype, jnp.inexact)
+    if conversions or result.weak_type or not (is_depthwise and is_float) or np.prod(window) > 256:
+        return convolve(lhs, rhs)
+    dilations = options["lhs_dilation"], options["rhs_dilation"]
+    return sum_of_shifts(lhs, rhs, options["window_strides"], options["padding"], *dilations, axes)
+
+
+_DROP_IN = DropIn(
+    "jax.lax.conv_general_dilated",
+    conv_by_shifts,
+    "XLA's convolution is slow where each channel has a kernel of its own.",
+)
 
 
 def _match(op: Op, graph: Graph) -> Call | None:
@@ -40,9 +70,10 @@ def _match(op: Op, graph: Graph) -> Call | None:
         return None
     if op.type.kind not in ("float", "complex"):
         return None
-    names = "window_strides", "padding", "lhs_dilation", "rhs_dilation", "dimension_numbers", "feature_group_count"
-    keywords = conv.keywords(*names)
-    return Call(conv_by_shifts, op.operands, op.results, keywords, stands_for="jax.lax.conv_general_dilated")
+    names = "window_strides", "padding", "lhs_dilation", "rhs_dilation"
+    axes = lax.conv_dimension_numbers(*(each.type.shape for each in op.operands), conv.dimension_numbers)
+    keywords = {name: getattr(conv, name) for name in names} | {"axes": tuple(axes)}
+    return Call(sum_of_shifts, op.operands, op.results, keywords, _DROP_IN)
 
 
 RULE = Rule("shifts", "the convolution written as a sum of shifted multiplies", _match)

@@ -7,9 +7,9 @@ from xlamin.baselines.rewrites.base import Rewrite
 REWRITES: dict[str, Rewrite] = {
     each.name: each
     for each in (
-        *(elimination.SOLVE, elimination.DETERMINANT, triangular.CHOLESKY, triangular.SUBSTITUTION),
+        *(elimination.SOLVE, triangular.CHOLESKY, triangular.SUBSTITUTION),
         *(searching.SEARCH, searching.DIGITIZE, jacobians.OTHER_MODE),
         *(scanning.IN_TURN, checkpoints.SCAN, checkpoints.FORI_LOOP),
-        *(mapping.IN_TURN, mapping.IN_BATCHES, mapping.AT_ONCE, scanning.IN_PARALLEL, checkpoints.BLOCK),
+        *(mapping.IN_TURN, mapping.IN_BATCHES, mapping.AT_ONCE, checkpoints.BLOCK),
     )
 }

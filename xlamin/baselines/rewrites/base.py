@@ -1,13 +1,14 @@
-"""Defines a rewrite: a helper that equals a function of JAX's on any arguments, and a test of where to try it.
+"""Defines a rewrite: a helper that takes the calls of a function of JAX's, and a test of where to try it.
 
-The helper's source is what the tracer measures and what a patch holds, so it must stand alone.
+The helper's source is what the tracer measures and what a patch holds, so it must stand alone. Outside jit it
+makes the original call, since there its loops and branches would compile again each time.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from xlamin.baselines.respellings.base import without_annotations
+from xlamin.baselines.helper_source import source_of
 from xlamin.capture.tracing import CallSite
 from xlamin.program.graph import SCAN, Op
 from xlamin.program.sites import stack_of
@@ -19,6 +20,7 @@ class Region(NamedTuple):
     site: CallSite
     ops: Sequence[Op]
     scratch: int  # the bytes of the whole function's temporaries
+    backend: str
 
     @property
     def scans(self) -> list[Op]:
@@ -39,10 +41,11 @@ class Rewrite:
     phrase: str  # follows "with"
     cause: str  # the documented behaviour that costs so much
     settings: Callable[[Region], Iterable[Settings]]  # those worth trying there, which may be none
+    assumption: str = ""  # a sentence on what it needs of other data and callers; a safe rewrite has none
     keeps_arithmetic: bool = False  # as JAX promises of a checkpoint, so no test of its accuracy is needed
 
     def source(self, settings: Settings) -> str:
-        text = without_annotations(self.helper)
+        text = source_of(self.helper)
         for name, value in settings.items():
             text = text.replace(f"{name}=None", f"{name}={value}", 1)
         return text

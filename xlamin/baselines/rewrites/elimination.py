@@ -1,7 +1,4 @@
-"""Solves a batch of tiny systems by elementwise ops over the batch, with the partial pivoting that LAPACK uses.
-
-The barrier after each column keeps XLA from computing the earlier columns again for each element of the later ones.
-"""
+"""Solves a batch of tiny systems by elementwise ops over the batch, with the partial pivoting that LAPACK uses."""
 
 from typing import Any
 
@@ -9,77 +6,90 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from xlamin.baselines.helper_source import under_jit_without_mesh
 from xlamin.baselines.rewrites.base import Region, Rewrite, Settings, plainly_if
 
-_LARGEST = 6  # as the helpers have it: their ops grow with the square of the size
+_LARGEST = 6  # as `is_tiny_float_matrix` has it
 ONE_AT_A_TIME = "JAX gives each matrix of a batch to LAPACK on its own, and for a tiny one the call is the main cost."
+ROUNDS_OTHERWISE = "It assumes that the matrices are well conditioned, since it rounds otherwise than LAPACK."
+
+
+def is_tiny_float_matrix(a: Any) -> bool:
+    """Returns whether writing its entries out pays. The number of ops grows with the cube of the size."""
+    is_float = isinstance(a, jax.Array) and a.dtype in ("float32", "float64") and not a.weak_type
+    return is_float and a.ndim > 1 and 1 < a.shape[-1] == a.shape[-2] <= 6 and under_jit_without_mesh()
+
+
+def eliminate(augmented: jax.Array) -> jax.Array:
+    """Solves [A | B] by Gaussian elimination, in which each entry is an array over the batch."""
+    size = augmented.shape[-2]
+    rows = [jnp.unstack(row, axis=-1) for row in jnp.unstack(augmented, axis=-2)]
+    for k in range(size):
+        for i in range(k + 1, size):  # brings the largest entry of the column to the diagonal
+            is_larger = abs(rows[i][k]) > abs(rows[k][k])
+            pairs = list(zip(rows[k], rows[i]))
+            rows[k] = tuple(jnp.where(is_larger, low, top) for top, low in pairs)
+            rows[i] = tuple(jnp.where(is_larger, top, low) for top, low in pairs)
+        for i in range(k + 1, size):
+            factor = rows[i][k] / rows[k][k]
+            rows[i] = tuple(low - factor * top for top, low in zip(rows[k], rows[i]))
+        # Without the barrier, XLA would compute the earlier columns again for each later entry.
+        rows[k:] = lax.optimization_barrier(rows[k:])
+
+    solution: dict[int, jax.Array] = {}
+    for k in reversed(range(size)):
+        known = sum(rows[k][j] * solution[j] for j in range(k + 1, size))
+        solution[k] = (jnp.stack(rows[k][size:]) - known) / rows[k][k]
+    found = jnp.moveaxis(jnp.stack([solution[k] for k in range(size)]), (0, 1), (-2, -1))
+
+    # Where a matrix is singular or not finite, rounding decides what comes out, so that is left to LAPACK.
+    a, b = augmented[..., :size], augmented[..., size:]
+    least_pivot = jnp.abs(jnp.stack([rows[k][k] for k in range(size)])).min(axis=0)
+    is_regular = least_pivot > 100 * jnp.finfo(a.dtype).eps * jnp.abs(a).max(axis=(-2, -1))
+    return lax.cond(is_regular.all() & jnp.isfinite(found.sum()), lambda: found, lambda: jnp.linalg.solve(a, b))
 
 
 def solve_by_elimination(a: Any, b: Any = None) -> Any:
-    """`jnp.linalg.solve`, or `inv` without `b`, which under jit takes all tiny matrices of a batch at once."""
-    is_tiny = isinstance(a, jax.core.Tracer) and a.ndim > 1 and 1 < (n := a.shape[-1]) == a.shape[-2] <= 6
+    """Computes `jnp.linalg.solve(a, b)`, or `inv(a)` without `b`, for all tiny matrices of a batch at once."""
     is_narrow = b is None or (isinstance(b, jax.Array) and b.ndim > 0 and 0 < b.shape[-1] <= 6)
-    if not (is_tiny and is_narrow and a.dtype in ("float32", "float64") and (b is None or b.dtype == a.dtype)):
+    if not (is_tiny_float_matrix(a) and is_narrow and (b is None or b.dtype == a.dtype)):
         return jnp.linalg.inv(a) if b is None else jnp.linalg.solve(a, b)
+    if b is None:
+        b = jnp.eye(a.shape[-1], dtype=a.dtype)
+    if b.ndim == 1:
+        return solve_by_elimination(a, b[:, None])[..., 0]
 
-    def eliminate(both: Any) -> Any:
-        rows = [jnp.unstack(row, axis=-1) for row in jnp.unstack(both, axis=-2)]
-        for k in range(n):
-            for i in range(k + 1, n):
-                swap = jax.tree_util.Partial(jnp.where, abs(rows[i][k]) > abs(rows[k][k]))
-                rows[k], rows[i] = [*map(swap, rows[i], rows[k])], [*map(swap, rows[k], rows[i])]
-            below = [[x - row[k] / rows[k][k] * p for x, p in zip(row, rows[k])] for row in rows[k + 1 :]]
-            rows[k:] = lax.optimization_barrier([rows[k], *below])
-        for k in reversed(range(n)):
-            rows[k] = (jnp.stack(rows[k][n:]) - sum(rows[k][j] * rows[j] for j in range(k + 1, n))) / rows[k][k]
-        x, usual = jnp.moveaxis(jnp.stack(rows), (0, 1), (-2, -1)), lambda: jnp.linalg.solve(*jnp.split(both, [n], -1))
-        return lax.cond(jnp.isfinite(x.sum() + both[..., :n].sum()), lambda: x, usual)
+    solve = jax.custom_batching.custom_vmap(eliminate)
 
-    (solve := jax.custom_batching.custom_vmap(eliminate)).def_vmap(lambda size, _, both: (solve(both), True))
-    y = jnp.eye(n, dtype=a.dtype) if b is None else b[:, None] if b.ndim == 1 else b
-    a, y = (jnp.broadcast_to(x, jnp.broadcast_shapes(a.shape[:-2], y.shape[:-2]) + x.shape[-2:]) for x in (a, y))
-    by = lambda matrix: lambda _, x: solve(jnp.concat([matrix, x], axis=-1))
-    x = lax.custom_linear_solve(lambda x: (a[..., None] * x[..., None, :, :]).sum(-2), y, by(a), by(a.mT))
-    return x[..., 0] if b is not None and b.ndim == 1 else x
+    @solve.def_vmap
+    def solve_whole_batch(size: int, is_batched: Any, augmented: jax.Array) -> tuple[jax.Array, bool]:
+        # Under an ordinary vmap, the `cond` in `eliminate` would run both its branches.
+        return solve(augmented), True
 
-
-def det_by_elimination(a: Any) -> Any:
-    """`jnp.linalg.det`, which under jit takes all tiny matrices of a batch at once."""
-    is_tiny = isinstance(a, jax.core.Tracer) and a.ndim > 1 and 3 < a.shape[-1] == a.shape[-2] <= 6
-    if not (is_tiny and a.dtype in ("float32", "float64")):
-        return jnp.linalg.det(a)
-
-    @jax.custom_batching.custom_vmap
-    def eliminate(a: Any) -> Any:
-        rows, det = list(jnp.moveaxis(a, (-2, -1), (0, 1))), jnp.ones(a.shape[:-2], a.dtype)
-        while rows:
-            top, *rows = rows
-            for i, row in enumerate(rows):
-                swap = abs(row[0]) > abs(top[0])
-                top, rows[i], det = jnp.where(swap, row, top), jnp.where(swap, top, row), jnp.where(swap, -det, det)
-            rows, det = lax.optimization_barrier(([row[1:] - row[0] / top[0] * top[1:] for row in rows], det * top[0]))
-        return lax.cond(jnp.isfinite(det.sum() + a.sum()), lambda: det, lambda: jnp.linalg.det(a))
-
-    eliminate.def_vmap(lambda size, is_batched, a: (eliminate(a), True))
-    det = jax.custom_jvp(lambda a: eliminate(a))
-    det.defjvp(lambda primals, tangents: jax.jvp(jnp.linalg.det, primals, tangents))  # which copes with singular ones
-    return det(a)
+    batch = jnp.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    a, b = jnp.broadcast_to(a, batch + a.shape[-2:]), jnp.broadcast_to(b, batch + b.shape[-2:])
+    # This gives the derivatives of a solution, in place of those of the elimination's steps.
+    return lax.custom_linear_solve(
+        lambda x: (a[..., None] * x[..., None, :, :]).sum(axis=-2),
+        b,
+        solve=lambda _, y: solve(jnp.concat([a, y], axis=-1)),
+        transpose_solve=lambda _, y: solve(jnp.concat([a.mT, y], axis=-1)),
+    )
 
 
 def if_tiny(region: Region) -> list[Settings]:
-    return plainly_if(any(len(shape) > 1 and shape[-1] <= _LARGEST for shape in region.site.shapes[:1]))
+    """On an accelerator, one kernel takes the whole batch already."""
+    is_tiny = any(len(shape) > 1 and shape[-1] <= _LARGEST for shape in region.site.shapes[:1])
+    return plainly_if(is_tiny and region.backend == "cpu")
 
 
-_PHRASE = "pivoted elimination over the whole batch"
 SOLVE = Rewrite(
     "elimination",
     ("jax.numpy.linalg.inv", "jax.numpy.linalg.solve"),
     solve_by_elimination,
     ("run",),
-    _PHRASE,
+    "pivoted elimination over the whole batch",
     ONE_AT_A_TIME,
     if_tiny,
-)
-DETERMINANT = Rewrite(
-    "determinant", ("jax.numpy.linalg.det",), det_by_elimination, ("run",), _PHRASE, ONE_AT_A_TIME, if_tiny
+    ROUNDS_OTHERWISE,
 )

@@ -1,43 +1,42 @@
 """Writes `jacrev` and `jacfwd` for each other."""
 
+import functools
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
+from xlamin.baselines.helper_source import under_jit_without_mesh, whole_batch_agrees
 from xlamin.baselines.rewrites.base import Region, Rewrite, Settings
 
 
-def jacobian_by_size(
-    fun: Any, argnums: Any = 0, *rest: Any, forward: Any = None, guard: Any = None, **more: Any
-) -> Any:
-    """`jax.jacrev`, or `jacfwd` with `forward`, which under jit takes the other mode where that needs fewer passes."""
-    usual, other = (jax.jacfwd, jax.jacrev) if forward else (jax.jacrev, jax.jacfwd)
+def jacobian_by_size(fun: Any, argnums: Any = 0, *rest: Any, forward: Any = None, **options: Any) -> Any:
+    """Computes `jax.jacrev`, or with `forward` `jax.jacfwd`, in the other mode where that takes fewer passes."""
+    written_mode, other_mode = (jax.jacfwd, jax.jacrev) if forward else (jax.jacrev, jax.jacfwd)
+    as_written = written_mode(fun, argnums, *rest, **options)
 
     def jacobian(*args: Any, **kwargs: Any) -> Any:
-        as_usual = lambda: usual(fun, argnums, *rest, **more)(*args, **kwargs)
-        inputs = jax.tree.leaves(args[argnums]) if isinstance(argnums, int) else []
-        if rest or more or not inputs or not all(isinstance(x, jax.core.Tracer) for x in inputs):
-            return as_usual()
-        traced = jax.make_jaxpr(lambda: fun(*args, **kwargs))()
-        is_real = {str(x.dtype) for x in (*inputs, *traced.out_avals)} in ({"float32"}, {"float64"})
-        has_one_mode = traced.effects or any(word in str(traced) for word in ("custom_vjp", "while", "callback"))
-        is_wide = sum(x.size for x in inputs) > sum(y.size for y in traced.out_avals)
-        if not is_real or has_one_mode or is_wide != bool(forward):
-            return as_usual()
-        found = other(fun, argnums)(*args, **kwargs)  # the two modes spread a NaN differently
-        is_finite = jnp.isfinite(sum(x.sum() for x in jax.tree.leaves(found)))
-        return lax.cond(is_finite, lambda: found, as_usual) if guard else found
+        if rest or options or not isinstance(argnums, int) or not under_jit_without_mesh():
+            return as_written(*args, **kwargs)
+        traced = jax.make_jaxpr(functools.partial(fun, *args, **kwargs))()
+        inputs, outputs = [jax.typeof(x) for x in jax.tree.leaves(args[argnums])], traced.out_avals
+        is_real = {str(x.dtype) for x in (*inputs, *outputs)} in ({"float32"}, {"float64"})
+        has_one_mode = traced.effects or any(op in str(traced) for op in ("custom_vjp", "while", "callback"))
+        forward_is_cheaper = sum(x.size for x in inputs) <= sum(y.size for y in outputs)
+        if not is_real or has_one_mode or forward_is_cheaper == bool(forward):
+            return as_written(*args, **kwargs)
+
+        found = other_mode(fun, argnums)(*args, **kwargs)
+        # At a kink, such as that of sqrt(relu(x)), one mode can give NaN where the other gives zero.
+        is_finite = whole_batch_agrees(jnp.isfinite(sum(x.sum() for x in jax.tree.leaves(found))))
+        return lax.cond(is_finite, lambda: found, functools.partial(as_written, *args, **kwargs))
 
     return jacobian
 
 
 def _settings(region: Region) -> list[Settings]:
-    """Under `vmap` the guard costs both modes. Only forward mode may go without it, as it makes no new NaN."""
-    if region.site.function == "jax.jacfwd":
-        return [{"forward": True, "guard": True}]
-    return [{"guard": True}, {"guard": False}]
+    return [{"forward": True}] if region.site.function == "jax.jacfwd" else [{}]
 
 
 OTHER_MODE = Rewrite(
@@ -48,4 +47,5 @@ OTHER_MODE = Rewrite(
     "the other mode of differentiation",
     "jacrev, which jax.jacobian is too, takes one pass for each output, and jacfwd one for each input.",
     _settings,
+    "It assumes that the function has no side effects in Python, and that no NaN is wanted from its Jacobian.",
 )

@@ -7,10 +7,12 @@ import jax.numpy as jnp
 from jax import lax
 
 from xlamin import policy
+from xlamin.baselines.helper_source import under_jit_without_mesh
 from xlamin.baselines.rewrites.base import Region, Rewrite, Settings, plainly_if
 from xlamin.capture.tracing import VMAP
 from xlamin.program.graph import CONTROL_FLOW
 
+_FEW_ROWS = "It assumes that other calls have rows like these, and draw the same random numbers without vmap."
 _BATCHES = 16
 _MOST_IN_A_BATCH = 4096
 # What `vmap` makes of an update, a slice and a branch. A convolution with mapped kernels becomes a grouped one.
@@ -18,28 +20,30 @@ _DEARER_WHEN_MAPPED = ("scatter", "gather", "select", "convolution")
 
 
 def vmap_in_turn(fun: Any, in_axes: Any = 0, out_axes: Any = 0, *rest: Any, batch_size: Any = None, **more: Any) -> Any:
-    """`jax.vmap`, which under jit takes its rows in turn."""
-    usual = jax.vmap(fun, in_axes, out_axes, *rest, **more)
+    """Computes `jax.vmap` by taking the rows in turn, or so many at a time."""
+    all_at_once = jax.vmap(fun, in_axes, out_axes, *rest, **more)
+
+    def move_axis(tree: Any, source: int, destination: int) -> Any:
+        return jax.tree.map(lambda x: jnp.moveaxis(x, source, destination), tree)
 
     def mapped(*args: Any, **kwargs: Any) -> Any:
         axes = list(in_axes) if isinstance(in_axes, (tuple, list)) else [in_axes] * len(args)
-        is_plain = all(isinstance(axis, int) for axis in (out_axes, *axes) if axis is not None) and out_axes is not None
-        is_traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(args))
-        if rest or more or kwargs or len(axes) != len(args) or not (is_plain and is_traced):
-            return usual(*args, **kwargs)
-        moved = lambda tree, start, end: jax.tree.map(lambda x: jnp.moveaxis(x, start, end), tree)
-        rows = {k: moved(args[k], axis, 0) for k, axis in enumerate(axes) if axis is not None}
-        one = lambda row: fun(*(row.get(k, arg) for k, arg in enumerate(args)))
-        return moved(lax.map(one, rows, batch_size=batch_size), 0, out_axes)
+        has_plain_axes = isinstance(out_axes, int) and all(isinstance(axis, (int, type(None))) for axis in axes)
+        if rest or more or kwargs or len(axes) != len(args) or not (has_plain_axes and under_jit_without_mesh()):
+            return all_at_once(*args, **kwargs)
+
+        def apply_to_row(row: Any) -> Any:
+            return fun(*(row.get(position, whole) for position, whole in enumerate(args)))
+
+        rows = {k: move_axis(args[k], axis, 0) for k, axis in enumerate(axes) if axis is not None}
+        return move_axis(lax.map(apply_to_row, rows, batch_size=batch_size), 0, out_axes)
 
     return mapped
 
 
 def map_in_batches(f: Any, xs: Any, *, batch_size: Any = None) -> Any:
-    """`lax.map`, which takes many rows at once unless `f` has side effects."""
-    row = jax.tree.map(lambda x: jax.ShapeDtypeStruct(jnp.shape(x)[1:], jax.typeof(x).dtype), xs)
-    has_effects = jax.make_jaxpr(f)(row).effects
-    return lax.map(f, xs) if has_effects else lax.map(f, xs, batch_size=batch_size)
+    """Computes `lax.map` by taking many rows at once."""
+    return lax.map(f, xs, batch_size=batch_size)
 
 
 def _rows(region: Region) -> int:
@@ -70,6 +74,7 @@ IN_TURN = Rewrite(
     "lax.map for vmap",
     "Under vmap, all rows take both branches and the most trips, a slice is a gather, and a convolution is grouped.",
     _in_turn,
+    _FEW_ROWS,
 )
 IN_BATCHES = Rewrite(
     "map-in-batches",
@@ -79,6 +84,7 @@ IN_BATCHES = Rewrite(
     "lax.map in batches for vmap",
     "Under vmap, the temporaries of all rows exist at once.",
     _in_batches,
+    _FEW_ROWS,
 )
 AT_ONCE = Rewrite(
     "vmap",
@@ -88,4 +94,5 @@ AT_ONCE = Rewrite(
     "a batch_size for lax.map",
     "Without a batch_size, lax.map takes one row at a time.",
     _at_once,
+    "It assumes that the function has no side effects, and may run both sides of each branch on every row.",
 )

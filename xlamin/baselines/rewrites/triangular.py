@@ -6,36 +6,43 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from xlamin.baselines.helper_source import whole_batch_agrees
 from xlamin.baselines.rewrites.base import Rewrite
-from xlamin.baselines.rewrites.elimination import ONE_AT_A_TIME, if_tiny
+from xlamin.baselines.rewrites.elimination import ONE_AT_A_TIME, ROUNDS_OTHERWISE, if_tiny, is_tiny_float_matrix
 
 
 def cholesky_by_entries(a: Any, **options: Any) -> Any:
-    """`jnp.linalg.cholesky`, which under jit takes all tiny matrices of a batch at once."""
-    is_tiny = isinstance(a, jax.core.Tracer) and a.ndim > 1 and 1 < (n := a.shape[-1]) == a.shape[-2] <= 6
-    if options or not (is_tiny and a.dtype in ("float32", "float64") and not a.weak_type):
+    """Computes `jnp.linalg.cholesky` for all tiny matrices of a batch at once."""
+    if options or not is_tiny_float_matrix(a):
         return jnp.linalg.cholesky(a, **options)
-    low, is_tame = [[jnp.zeros_like(a[..., 0, 0])] * n for _ in range(n)], jnp.isfinite(a).all((-2, -1))
-    for i, j in zip(*np.tril_indices(n)):
-        rest = (a[..., i, j] + a[..., j, i]) / 2 - sum(low[i][k] * low[j][k] for k in range(j))
-        is_tame &= (i != j) | (rest > 100 * jnp.finfo(a.dtype).eps * a[..., i, i])  # or rounding decides if it fails
-        low[i][j] = jnp.sqrt(jnp.where(is_tame, rest, 1)) if i == j else rest / low[j][j]
-    (all_of := jax.custom_batching.custom_vmap(lambda x: x.all())).def_vmap(lambda size, _, x: (all_of(x), False))
-    factor = jnp.stack([jnp.stack(row, -1) for row in low], -2)
-    return jax.lax.cond(all_of(is_tame), lambda: factor, lambda: jnp.linalg.cholesky(a))
+    size = a.shape[-1]
+    lower = [[jnp.zeros_like(a[..., 0, 0])] * size for _ in range(size)]
+    is_definite = jnp.isfinite(a).all(axis=(-2, -1))
+    for i, j in zip(*np.tril_indices(size)):
+        rest = (a[..., i, j] + a[..., j, i]) / 2 - sum(lower[i][k] * lower[j][k] for k in range(j))
+        if i == j:
+            is_definite &= rest > 100 * jnp.finfo(a.dtype).eps * a[..., i, i]
+            lower[i][j] = jnp.sqrt(jnp.where(is_definite, rest, 1))
+        else:
+            lower[i][j] = rest / lower[j][j]
+    factor = jnp.stack([jnp.stack(row, axis=-1) for row in lower], axis=-2)
+    # Where a matrix is barely definite, rounding decides whether it fails, so that is left to LAPACK.
+    return jax.lax.cond(whole_batch_agrees(is_definite), lambda: factor, lambda: jnp.linalg.cholesky(a))
 
 
 def solve_by_substitution(a: Any, b: Any, *rest: Any, lower: bool = False, **options: Any) -> Any:
-    """`jax.scipy.linalg.solve_triangular`, which under jit takes all tiny matrices of a batch at once."""
-    is_tiny = isinstance(a, jax.core.Tracer) and a.ndim > 1 and 1 < (n := a.shape[-1]) == a.shape[-2] <= 6
-    y = b[:, None] if isinstance(b, jax.Array) and b.ndim == 1 else b
-    is_alike = is_tiny and isinstance(y, jax.Array) and (y.shape[:-1], y.dtype) == (a.shape[:-1], a.dtype)
-    if rest or options or not (is_alike and a.dtype in ("float32", "float64") and not a.weak_type):
+    """Computes `jax.scipy.linalg.solve_triangular` for all tiny matrices of a batch at once."""
+    columns = b[:, None] if isinstance(b, jax.Array) and b.ndim == 1 else b
+    is_tiny = is_tiny_float_matrix(a) and isinstance(columns, jax.Array)
+    if rest or options or not is_tiny or (columns.shape[:-1], columns.dtype) != (a.shape[:-1], a.dtype):
         return jax.scipy.linalg.solve_triangular(a, b, *rest, lower=lower, **options)
-    x = dict[int, jax.Array]()
-    for i in range(n) if lower else reversed(range(n)):
-        x[i] = (y[..., i, :] - sum(a[..., i, j, None] * x[j] for j in x)) / a[..., i, i, None]
-    return jnp.stack([x[i] for i in range(n)], -2).reshape(b.shape)
+    size = a.shape[-1]
+    solution: dict[int, jax.Array] = {}
+    order = list(range(size) if lower else reversed(range(size)))
+    for done, i in enumerate(order):
+        known = sum(a[..., i, j, None] * solution[j] for j in order[:done])
+        solution[i] = (columns[..., i, :] - known) / a[..., i, i, None]
+    return jnp.stack([solution[i] for i in range(size)], axis=-2).reshape(b.shape)
 
 
 CHOLESKY = Rewrite(
@@ -46,6 +53,7 @@ CHOLESKY = Rewrite(
     "the Cholesky factor written out over the whole batch",
     ONE_AT_A_TIME,
     if_tiny,
+    ROUNDS_OTHERWISE,
 )
 SUBSTITUTION = Rewrite(
     "substitution",
@@ -55,4 +63,5 @@ SUBSTITUTION = Rewrite(
     "substitution over the whole batch",
     ONE_AT_A_TIME,
     if_tiny,
+    ROUNDS_OTHERWISE,
 )

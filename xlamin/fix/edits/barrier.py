@@ -18,12 +18,14 @@ from xlamin.fix.patch import Edit
 
 _COMPUTING = cst.Call | cst.BinaryOperation | cst.UnaryOperation | cst.Comparison | cst.Subscript | cst.Attribute
 _GIVING_ARRAYS = ("jax.numpy.", "jax.nn.", "jax.lax.top_k", "jax.lax.sort", "jax.lax.conv_general", "jax.lax.dynamic_")
-_HELPER = """\
+_WHY = "The barrier keeps XLA from fusing this value into the ops that read it."
+_HELPER = '''\
 def barrier(value):
+    """Puts `optimization_barrier` on traced arrays. It would turn any other value into a JAX array."""
     if type(value) in (tuple, list):
         return type(value)(map(barrier, value))
     return lax.optimization_barrier(value) if isinstance(value, jax.core.Tracer) else value
-"""
+'''
 
 
 def edits(baseline: Barrier, suspect: Suspect) -> list[Edit]:
@@ -44,11 +46,10 @@ def around(document: Document, node: cst.CSTNode) -> Edit:
     if callee and callee.startswith(_GIVING_ARRAYS):
         names = Names(document, node)
         rewrite = partial(_wrapped, names.spell("jax.lax.optimization_barrier"))
-        return Edit(document, node, rewrite, "the barrier", names.imports)
-    helper, imports = helper_for(document, node, _HELPER)
-    rewrite = partial(_then_reassigned if isinstance(node, cst.AugAssign) else _wrapped, helper.name)
-    may_be_a_container = callee is not None and not callee.startswith("jax.")
-    return Edit(document, node, rewrite, "the barrier", imports, helper, needs_tracing=may_be_a_container)
+        return Edit(document, node, rewrite, _WHY, names.imports)
+    helper = helper_for(document, node, _HELPER)
+    wrap = _then_reassigned if isinstance(node, cst.AugAssign) else _wrapped
+    return helper.edit(document, node, partial(wrap, helper.name), _WHY)
 
 
 def _wrapped(barrier: cst.BaseExpression, node: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Moves a jit out of the loop or the function that makes it anew, if nothing that it reads can change."""
+"""Moves a jit out of the loop or the function that makes it anew, if it was the same program each time in this run."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -14,9 +14,9 @@ from xlamin.fix.edits.jit import Jit
 from xlamin.fix.names import Names
 from xlamin.fix.patch import Edit
 from xlamin.fix.sources import Sources
-from xlamin.fix.steadiness import first_changing
 
-_WHAT = "making the jit once"
+ASSUMPTION = "It assumes that nothing which the function reads, other than its arguments, changes between calls."
+_WHY = "A jit that is made anew compiles anew, so this one is made once."
 _MAY_CHANGE = "it reads {}, which may change each time; pass that as an argument"
 
 
@@ -24,13 +24,10 @@ def edits(function: Function, sources: Sources) -> list[Edit]:
     jit = Jit.of(function, sources)
     document, own = jit.document, jit.decorated or _assignment(jit) or jit.whole
     place, moved = _outermost_place(document, own)
-    if changing := first_changing(document, moved, sources):
-        raise NoEdit(_MAY_CHANGE.format(changing))
-    programs = {(signature.module, str(signature.arrays), str(signature.statics)) for signature in function.signatures}
-    require(
-        len(programs) == len({each[1:] for each in programs}),
-        "it captures a value that changes; pass that as an argument",
-    )
+    modules = {(signature.module, str(signature.arrays), str(signature.statics)) for signature in function.signatures}
+    is_steady = len(modules) == len({each[1:] for each in modules}) and function.has_steady_constants is not False
+    require(is_steady, "it captures a value that changes; pass that as an argument")
+    require(not any(each.has_callbacks for each in function.variants), "its callbacks may capture what changes")
     for statement in moved:
         require(
             not _is_conditional(document, statement, place) or statement is jit.whole, "it is made only on some branch"
@@ -47,7 +44,7 @@ def edits(function: Function, sources: Sources) -> list[Edit]:
         assignment = cst.Assign([cst.AssignTarget(variable)], whole)
         statements.append(cst.SimpleStatementLine([assignment]))
         removals.append(Edit(document, own, lambda _: variable))
-    return [Edit(document, place, lambda node: node, _WHAT, preceding=statements), *removals]
+    return [Edit(document, place, lambda node: node, _WHY, preceding=statements), *removals]
 
 
 def _is_conditional(document: Document, node: cst.CSTNode, place: cst.CSTNode) -> bool:

@@ -1,4 +1,4 @@
-"""The user's own spelling of `jax.jit`, and a further keyword for it or a decorator beneath it."""
+"""The user's own spelling of `jax.jit`, and a further keyword for it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,6 @@ import libcst as cst
 from xlamin.capture.recording import Function
 from xlamin.fix.document import Document, NoEdit
 from xlamin.fix.edits.base import keyword_of, require, with_keyword
-from xlamin.fix.edits.helpers import helper_for
 from xlamin.fix.names import Names
 from xlamin.fix.patch import Edit
 from xlamin.fix.sources import Sources
@@ -64,19 +63,6 @@ class Jit:
             return [use for each in holder.targets for use in uses_of(self.document, each.target, sources)]
         return [Use(self.document, self.whole)]
 
-    def with_decorator(self, source: str, what: str) -> Edit:
-        """Returns the edit that wraps the function in this helper before it is jitted."""
-        require(self.maker == "jax.jit", f"{self.maker} may let its function change or return more than arrays")
-        helper, imports = helper_for(self.document, self.node, source)
-        node: cst.CSTNode
-        if definition := self.decorated:
-            node, rewrite = definition, partial(_decorated, definition.decorators.index(self._decorator), helper.name)
-        else:
-            is_plain = isinstance(self.whole, cst.Call) and self.whole.args and not self.whole.args[0].star
-            require(is_plain and not self.whole.args[0].keyword, "its jit does not take the function first")
-            node, rewrite = self.whole.args[0].value, partial(_called, helper.name)
-        return Edit(self.document, node, rewrite, what, imports, helper, needs_tracing=True, decorator=source)
-
     @property
     def _decorator(self) -> cst.CSTNode | None:
         return self.document.parent(self.node)
@@ -85,7 +71,7 @@ class Jit:
         argument = keyword_of(self.node, name) if isinstance(self.node, cst.Call) else None
         return argument.value if argument else None
 
-    def with_keyword(self, name: str, value: cst.BaseExpression, what: str) -> Edit:
+    def with_keyword(self, name: str, value: cst.BaseExpression, why: str) -> Edit:
         require(name in _KEYWORDS.get(self.maker, ()), f"{self.maker} is not known to take {name}")
         is_open = isinstance(self.node, cst.Call) and any(each.star for each in self.node.args)
         require(not is_open, f"its jit takes * or ** arguments, which may hold {name}")
@@ -95,14 +81,8 @@ class Jit:
             as_call = lambda node: cst.ensure_type(node, cst.Call)  # noqa: E731
         else:
             as_call = partial(_called, names.spell("functools.partial"))
-        return Edit(self.document, self.node, lambda n: with_keyword(as_call(n), name, value), what, names.imports)
+        return Edit(self.document, self.node, lambda n: with_keyword(as_call(n), name, value), why, names.imports)
 
 
 def _called(function: cst.BaseExpression, argument: Any) -> Any:
     return cst.Call(function, [cst.Arg(argument)])
-
-
-def _decorated(after: int, name: cst.Name, definition: Any) -> Any:
-    decorators = list(definition.decorators)
-    decorators.insert(after + 1, cst.Decorator(name))
-    return definition.with_changes(decorators=decorators)

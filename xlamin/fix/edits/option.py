@@ -26,4 +26,8 @@ def edits(baseline: Option, suspect: Suspect) -> list[Edit]:
             options = options.with_changes(elements=[cst.StarredDictElement(given), *options.elements])
         case _:
             raise NoEdit("it cannot be joined with the compiler_options that are there")
-    return [jit.with_keyword("compiler_options", options, "the compiler option")]
+    return [
+        jit.with_keyword(
+            "compiler_options", options, "The option turns off a choice of XLA's that does not suit this function."
+        )
+    ]

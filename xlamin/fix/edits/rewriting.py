@@ -12,19 +12,22 @@ from xlamin.fix.patch import Edit
 
 
 def edits(baseline: Rewritten, suspect: Suspect) -> list[Edit]:
-    require(not suspect.function.callbacks, "its host callbacks could then run more often, or in another order")
-    return [_edit(site, each.helper, suspect) for each in baseline.substitutions for site in each.sites]
+    has_callbacks = any(each.has_callbacks for each in suspect.function.variants)
+    require(not has_callbacks, "its host callbacks could then run more often, or in another order")
+    pairs = zip(baseline.substitutions, baseline.rewrites)
+    return [_edit(site, each.helper, rewrite.cause, suspect) for each, rewrite in pairs for site in each.sites]
 
 
-def _edit(site: CallSite, source: str, suspect: Suspect) -> Edit:
+def _edit(site: CallSite, source: str, why: str, suspect: Suspect) -> Edit:
     document, node = suspect.sources.find(site.frame)
     name = _callee(document, node, site.function)
-    helper, imports = helper_for(document, name, source)
+    require(document.function_around(name), "the call is made before the function is traced, so no edit can be tried")
+    helper = helper_for(document, name, source)
 
     def rewrite(old: cst.BaseExpression) -> cst.BaseExpression:
         return cst.Call(helper.name, [cst.Arg(old)]) if site.function == OWN_FUNCTION else helper.name
 
-    return Edit(document, name, rewrite, "this spelling", imports, helper, needs_tracing=True)
+    return helper.edit(document, name, rewrite, why)
 
 
 def _callee(document: Document, node: cst.CSTNode, function: str) -> cst.CSTNode:

@@ -4,6 +4,7 @@ from functools import partial
 
 import libcst as cst
 
+from xlamin.baselines.helper_source import source_of, under_jit
 from xlamin.baselines.select import Select
 from xlamin.fix.document import NoEdit
 from xlamin.fix.edits.base import Suspect, require
@@ -12,17 +13,22 @@ from xlamin.fix.patch import Edit
 from xlamin.program.graph import CASE, Op, walk
 from xlamin.program.sites import stack_of
 
-# A branch that is not taken may hold a loop that would not end, or a callback that must not run.
+_WHY = "For branches as cheap as these, XLA's conditional costs more than computing them all."
 _HELPER = '''\
 def {name}_by_select({index}, *rest, **options):
-    """`lax.{name}`, which under jit computes every branch unless one has a loop or a side effect."""
-    usual = lambda {index}: lax.{name}({index}, *rest, **options)
-    if not isinstance({index}, jax.core.Tracer):
-        return usual({index})
-    traced, results = jax.make_jaxpr(usual, return_shape=True)({index})
-    if traced.effects or not jax.tree.leaves(results) or any(word in str(traced) for word in ("while", "callback")):
-        return usual({index})
-    return jax.tree.map(lambda x: x[0], jax.vmap(usual)({index}[None]))
+    """Computes `lax.{name}` by running every branch and selecting one result."""
+
+    def choose({index}):
+        return lax.{name}({index}, *rest, **options)
+
+    if not (isinstance({index}, jax.core.Tracer) and under_jit()):
+        return choose({index})
+    # A branch that is not taken may hold a loop that would not end, or a callback that must not run.
+    traced, results = jax.make_jaxpr(choose, return_shape=True)({index})
+    if traced.effects or not jax.tree.leaves(results) or any(op in str(traced) for op in ("while", "callback")):
+        return choose({index})
+    # Under vmap, JAX itself turns the conditional into a select.
+    return jax.tree.map(lambda x: x[0], jax.vmap(choose)({index}[None]))
 '''
 _SOURCES = {
     "jax.lax.cond": _HELPER.format(name="cond", index="pred"),
@@ -40,7 +46,6 @@ def edits(baseline: Select, suspect: Suspect) -> list[Edit]:
 def _selected(case: Op, suspect: Suspect) -> Edit:
     for document, node in suspect.sources.within(stack_of(case)[:1]):
         if isinstance(node, cst.Call) and (source := _SOURCES.get(document.meaning(node.func))):
-            helper, imports = helper_for(document, node, source)
-            rewrite = partial(cst.Call.with_changes, func=helper.name)
-            return Edit(document, node, rewrite, "the select", imports, helper, needs_tracing=True)
+            helper = helper_for(document, node, f"{source_of(under_jit)}\n\n{source}")
+            return helper.edit(document, node, partial(cst.Call.with_changes, func=helper.name), _WHY)
     raise NoEdit("the branch is no lax.cond or lax.switch in your files")

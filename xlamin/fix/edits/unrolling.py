@@ -14,6 +14,7 @@ from xlamin.program.sites import stack_of
 
 _MOST_POSITIONAL = {"jax.lax.scan": 5, "jax.lax.fori_loop": 4}  # a further argument would be `unroll` itself
 _SEARCHES = ("jax.numpy.searchsorted", "jax.numpy.digitize")  # which JAX lets its callers unroll
+_WHY = "XLA compiles these ops worse inside a loop, so the loop is unrolled."
 
 
 def edits(baseline: Unrolled, suspect: Suspect) -> list[Edit]:
@@ -34,12 +35,10 @@ def _unrolled(loop: Op, suspect: Suspect) -> Edit:
                     *(each.value for name in ("lower", "upper") if (each := keyword_of(call, name))),
                 ]
                 count = _if_static(document, bounds, count)
-            return Edit(document, call, partial(with_keyword, name="unroll", value=count), "unrolling")
+            return Edit(document, call, partial(with_keyword, name="unroll", value=count), _WHY)
         if isinstance(call, cst.Call) and document.meaning(call.func) in _SEARCHES:
             require(not any(each.star for each in call.args) and not keyword_of(call, "method"), "it has a method")
-            return Edit(
-                document, call, partial(with_keyword, name="method", value=literal("scan_unrolled")), "unrolling"
-            )
+            return Edit(document, call, partial(with_keyword, name="method", value=literal("scan_unrolled")), _WHY)
     raise NoEdit("the loop is no lax.scan or lax.fori_loop in your files")
 
 
