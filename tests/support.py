@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import zipfile
 from pathlib import Path
 
 import jax
@@ -17,6 +18,8 @@ from jax.extend.backend import get_backend, get_compile_options
 
 from xlamin import compat
 from xlamin.lift.script import lift
+from xlamin.privacy.cleaning import cleaned
+from xlamin.privacy.public import Public
 from xlamin.program.comparison import Setup
 from xlamin.program.parse import parse
 from xlamin.program.text import to_stablehlo
@@ -32,6 +35,12 @@ def program_of(store, function, *args):
     compat.mark_stages(traced)
     lowered = traced.lower()
     return parse(lowered.compiler_ir(), store, compat.main_arguments(lowered, args, {}))
+
+
+def cleaned_program_of(store, function, *args):
+    """As the search gets it."""
+    program = program_of(store, function, *args)
+    return cleaned(program, Public([program]))
 
 
 def load(store, comparison):
@@ -69,6 +78,13 @@ def judge(bundle, *arguments):
     command = [sys.executable, ROOT / "benchmarks" / "check_bundle.py", bundle, *map(str, arguments)]
     verdict = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert verdict.returncode == 0, verdict.stdout + verdict.stderr
+
+
+def posted_bytes(bundle):
+    """All of a bundle that is meant for posting."""
+    with zipfile.ZipFile(bundle / "attachments.zip") as archive:
+        parts = [*map(archive.read, archive.namelist()), " ".join(archive.namelist()).encode()]
+    return b"\n".join([*parts, *((bundle / name).read_bytes() for name in ("issue.md", "new-issue-link.txt"))])
 
 
 def library(name):

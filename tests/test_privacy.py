@@ -1,6 +1,7 @@
-"""None of the user's values is in a script, or in the HLO that a draft quotes."""
+"""None of the user's values is in a script. test_cleaning.py has the routes by which they reach a Program."""
 
 import math
+import shutil
 import zipfile
 
 import jax
@@ -10,9 +11,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from support import DATA, assert_same, load, program_of
+from support import DATA, assert_same, cleaned_program_of, load, posted_bytes, program_of
 
+from xlamin.explore.fault import Fault
 from xlamin.lift.script import Wording, lift
+from xlamin.pipeline.reduction import Reduction
+from xlamin.pipeline.request import Progress
 from xlamin.program.comparison import Comparison, Setup
 from xlamin.program.graph import walk
 from xlamin.program.numbers import is_plain, rounded, stand_in
@@ -21,9 +25,11 @@ from xlamin.program.promises import with_true_promises
 from xlamin.program.size import size
 from xlamin.report import draft
 from xlamin.report.bundle import Bundle
-from xlamin.report.dumps import Dumps
+from xlamin.search.checkpoint import Checkpoints, Origin
 from xlamin.search.passes.inputs import plain_values, seed_all
 from xlamin.search.passes.plainer import hide_constants
+from xlamin.symptoms.death import Death
+from xlamin.symptoms.verdict import Seen
 
 BONUS, CODE, TABLE, FLAT = 73519.0, 91283, np.float32([61873, 55903, 3]), np.full(3, 48211, np.float32)
 SALARIES = np.float32([67341, np.nan, 125437])
@@ -38,7 +44,7 @@ def pay(salaries, rate):
 
 @pytest.fixture(scope="module")
 def program(store):
-    return program_of(store, pay, SALARIES, 0.0637)
+    return cleaned_program_of(store, pay, SALARIES, 0.0637)
 
 
 def rendered(store, program, symptom="run"):
@@ -56,23 +62,38 @@ def test_inputs_captured_arrays_and_inlined_scalars_go_to_the_data_file(store, p
     assert_same(script["slow"](*script["make_inputs"]()), jax.jit(pay)(SALARIES, 0.0637))
 
 
-def test_a_draft_elides_the_constants_of_hlo_that_holds_data():
-    hlo = jax.jit(pay).lower(SALARIES, 0.0637).as_text("hlo")
-    report = Bundle(DATA / "format-1" / "bundle").report()
-    markdown = draft.render(report, {"repro.py": "", "reduced.hlo": hlo}, [], has_data=True)
-    assert "73519" in hlo and [marker for marker in MARKERS if marker in markdown] == []
-    assert "constant({...})" in markdown and "constant(0)" in markdown
-
-
-def test_the_zip_holds_no_value_though_the_repro_needs_them(store, program, tmp_path):
-    rendered(store, program).write(tmp_path)
-    lowered = jax.jit(pay).lower(SALARIES, 0.0637)
-    optimized = {"slow/module.after_optimizations.txt": lowered.compile().as_text()}
-    Bundle(tmp_path).write_dumps(Dumps(None, lowered.as_text(), lowered.as_text("hlo"), optimized, {}))
+def test_the_zip_and_the_draft_hold_no_value_though_the_repro_needs_them(bench, program, tmp_path):
+    fault = Fault("test", "none", "pay", Setup(), 30, program, program, Seen(), Seen(), test="true")
+    checkpoints, origin = Checkpoints(tmp_path / ".work"), Origin("", "", (), "", {})
+    shutil.copy(DATA / "format-2" / "bundle" / "report.json", tmp_path)
+    checkpoints.work.mkdir()
+    checkpoints.start(origin, fault, 0.0)
+    Reduction(bench, Bundle(tmp_path), checkpoints, origin, Progress(), resumed=True).restore()
     with zipfile.ZipFile(tmp_path / "attachments.zip") as archive:
-        posted = "".join(archive.read(name).decode() for name in archive.namelist())
-        assert "inputs.npz" not in archive.namelist() and (tmp_path / "inputs.npz").exists()
-    assert "73519" in (tmp_path / "reduced.hlo").read_text() and [each for each in MARKERS if each in posted] == []
+        assert "inputs.npz" not in archive.namelist() and any(name.startswith("code/") for name in archive.namelist())
+    assert "73519" in (tmp_path / "reduced.hlo").read_text() and (tmp_path / "inputs.npz").exists()
+    posted = posted_bytes(tmp_path)
+    forms = [*(each.encode() for each in MARKERS), np.float32(BONUS).tobytes(), TABLE[:2].tobytes()]
+    assert b"constant(1.375)" in posted and [each for each in forms if each in posted] == []
+
+
+def test_a_draft_quotes_nothing_that_was_printed_from_the_data():
+    report = Bundle(DATA / "format-2" / "bundle").report()
+    death = Death("an internal error", message="shape.cc:88] f32[3] constant({61873, 7.3519e+04}) at 91283.")
+    kernels = [replace(report.kernels[0], hlo="constant(48211)")]
+    report = replace(report, symptom="crash", original=death, reduced=death, output="67341", kernels=kernels)
+    markdown = draft.render(report, {"repro.py": "", "reduced.hlo": ""}, [], has_data=True)
+    assert "shape.cc:88] f32[_]" in markdown and [marker for marker in MARKERS if marker in markdown] == []
+
+
+def test_an_early_zip_that_holds_the_data_keeps_only_the_script(program, tmp_path):
+    bundle = Bundle(shutil.copytree(DATA / "format-1" / "bundle", tmp_path / "bundle"))
+    np.savez(bundle.folder / "inputs.npz", x=SALARIES)
+    (bundle.folder / "reduced.hlo").write_text("constant(73519)")
+    with zipfile.ZipFile(bundle.folder / "attachments.zip", "a") as archive:
+        archive.write(bundle.folder / "inputs.npz", "inputs.npz")
+    bundle.publish(bundle.report(), program)
+    assert bundle.attached() == ["repro.py"] and b"73519" not in posted_bytes(bundle.folder)
 
 
 def test_once_inputs_are_seeded_and_constants_hidden_no_data_is_left(store, program):

@@ -157,13 +157,3 @@ def test_a_new_kind_of_data_is_stored_at_any_call(tmp_path):
     (function,), folder = captured(tmp_path, body, repeat_seconds=30).functions, CaptureFolder(tmp_path / "capture")
     stored = [folder.store.load(folder.program(variant).inputs[0]) for variant in function.variants]
     assert [bool(np.isnan(each).any()) for each in stored] == [False, True]
-
-
-def test_a_name_from_the_data_is_not_in_the_program(tmp_path):
-    (tmp_path / "staff.txt").write_text("Lindqvist")
-    body = """
-        bonus = jnp.arange(2.0)
-        jax.jit(lambda pay: jax.tree.map(jnp.sin, pay))({open("staff.txt").read(): jnp.arange(3.0), "bonus": bonus})
-    """
-    (function,), folder = captured(tmp_path, body).functions, CaptureFolder(tmp_path / "capture")
-    assert sorted(each.name for each in folder.program(function.variants[0]).inputs) == ["pay", "pay.bonus"]

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from xlamin.capture.hooks import Call
 from xlamin.capture.recording import Function
-from xlamin.capture.source_names import identifiers
 from xlamin.capture.stacks import callers, calling_place, is_jaxs_file, is_users_code, package_of
 from xlamin.program.graph import Frame, Source
 from xlamin.program.locations import is_users_file
@@ -64,9 +63,7 @@ def identify(call: Call) -> tuple[Function, object]:
     jitted_by = wrapper if wrapper and call.jit.maker == "jit" else call.jit.maker
     lambda_code = code if name == "<lambda>" and call.jit.maker == "jit" else None  # two may share a line
     key = name, defined, lambda_code, made or call.jit.stack[:1], call.route
-    paths = [place.code.co_filename for place in (*call.jit.stack, *callers())] + ([defined.path] if defined else [])
-    is_named = name in ("<lambda>", code and code.co_name) or call.jit.maker != "jit" or name in identifiers(paths)
-    return Function(name, source, jitted_by=jitted_by, library=library, is_named_in_source=is_named), key
+    return Function(name, source, jitted_by=jitted_by, library=library), key
 
 
 def _unwrapped(function: Any) -> Any:

@@ -120,7 +120,6 @@ class Function(Struct):
     jitted_by: str = "jit"
     library: str | None = None  # whose function it is, if the user can neither edit it nor its jit
     are_objects_reused: bool = False  # an older function object was called after a newer one was made
-    is_named_in_source: bool = True  # otherwise its `__name__` may have come from data
     callbacks: list[Cost] = []  # their seconds are within `run_seconds`
     unfinished_seconds: float = 0.0
 

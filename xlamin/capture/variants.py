@@ -7,7 +7,6 @@ from xlamin import storage
 from xlamin.capture.libraries import main_library_call
 from xlamin.capture.recording import CaptureFolder, Variant
 from xlamin.capture.settings import read_settings
-from xlamin.capture.source_names import with_names_from_source
 from xlamin.errors import ComputesNothing
 from xlamin.program.callbacks import cut_callbacks
 from xlamin.program.comparison import Options
@@ -24,7 +23,7 @@ def store_variant(
 ) -> Variant:
     ops, notes = count_ops(module), []
     program, cut = cut_callbacks(parse(module, folder.store, arguments))
-    program = with_true_promises(with_names_from_source(program))
+    program = with_true_promises(program)
     if cut:
         notes.append(f"{', '.join(cut)} cannot run outside your process; seeded inputs stand in for the results.")
     if not program.outputs:

@@ -136,7 +136,7 @@ class Examination:
         return Fault(
             criterion.name,
             baseline.spec,
-            self.function.name if self.function.is_named_in_source else "f",
+            self.function.name,
             self.variant.setup,
             self.variant.ops,
             self.program,

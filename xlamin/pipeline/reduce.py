@@ -20,6 +20,7 @@ from xlamin.measure.fidelity import mislifted, with_embedded
 from xlamin.pipeline.reduction import Reduction
 from xlamin.pipeline.regression import examine
 from xlamin.pipeline.request import Progress, Request, Subject, captured, checked_question
+from xlamin.privacy.cleaning import cleaned_fault
 from xlamin.program.comparison import Setup
 from xlamin.program.edit import anonymized
 from xlamin.report import summary
@@ -93,6 +94,7 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
                 progress.say(line)
             fault = _embed_mislifted_ops(bench, worst.fault, progress)
             fault = _cause_of(bench, with_room(bench, fault), request.cause)
+            fault = cleaned_fault(fault, origin.script, progress.say)
             checkpoints.start(origin, _anonymized(fault) if request.anonymize else fault, budget.spent)
         reduction = Reduction(bench, Bundle(folder), checkpoints, origin, progress, resumed=not found)
         report = reduction.run(request.explain, request.jobs)

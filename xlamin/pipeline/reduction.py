@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from xlamin import limits, storage
+from xlamin import limits, scratch, storage
 from xlamin.explain.scaling import measure_scaling
 from xlamin.explore.cures import Cures
 from xlamin.explore.origin import cause as cause_of_difference
@@ -22,6 +22,7 @@ from xlamin.program.comparison import Comparison
 from xlamin.program.edit import suspect_of
 from xlamin.program.graph import CONTROL_FLOW, WHILE, variables, walk
 from xlamin.program.parse import count_ops, load_module
+from xlamin.program.private import without_private_constants
 from xlamin.program.sharding.ops import device_count
 from xlamin.program.size import op_count
 from xlamin.program.text import to_stablehlo
@@ -99,7 +100,7 @@ class Reduction:
             if isinstance(seen := verdict.seen, Difference):
                 report.reduced = msgspec.structs.replace(seen, cause=cause_of_difference(bench, comparison, seen))
             report.mark = check.mark_of(comparison)
-            self._add_dumps(report)
+            self._add_dumps(report, comparison)
             report.same_fault = self._same_fault(check, verdict.seen)
             report.scaling = measure_scaling(
                 bench, self.criterion, self.baseline, self.history.best.program, verdict.seen
@@ -120,8 +121,7 @@ class Reduction:
         if not self.bundle.has_repro:
             self._render(comparison).write(self.bundle.folder)
         self._write_original()
-        repro = self.bundle.repro(report)
-        self.bundle.write_dumps(dumps.collect(self.bench, repro, run_suspect=not report.reduced.never_returns))
+        self._write_dumps(report, comparison)
         self.bundle.publish(report, suspect_of(program))
 
     def _write_original(self) -> None:
@@ -251,10 +251,22 @@ class Reduction:
         places = check.cure.places(self.fault.original)
         return SameFault(check.cure.spec, round(min(1.0, max(0.0, share)), 3), check.marks.share, places)
 
-    def _add_dumps(self, report: Report[Any]) -> None:
+    def _write_dumps(self, report: Report[Any], comparison: Comparison) -> dumps.Dumps:
+        """Writes the repro's dumps. If XLA compiles any of the user's data in, those for posting are a stand-in's."""
+        collect = partial(dumps.collect, self.bench, run_suspect=not report.reduced.never_returns)
+        own = posted = collect(self.bundle.repro(report))
+        program, other = (each and without_private_constants(each) for each in (comparison.program, comparison.other))
+        if (stand_in := msgspec.structs.replace(comparison, program=program, other=other)) != comparison:
+            with scratch.folder() as folder:
+                repro = replace(self._render(stand_in), folder=folder)
+                repro.write(folder)
+                posted = collect(repro)
+        self.bundle.write_dumps(own, posted)
+        return own
+
+    def _add_dumps(self, report: Report[Any], comparison: Comparison) -> None:
         repro, finishes = self.bundle.repro(report), not report.reduced.never_returns
-        collected = dumps.collect(self.bench, repro, run_suspect=finishes)
-        self.bundle.write_dumps(collected)
+        collected = self._write_dumps(report, comparison)
         report.environment, report.ops.reduced = collected.environment, count_ops(load_module(collected.mlir))
         if finishes and self.criterion.runs_program:
             report.output = dumps.output_of(self.bench, repro)

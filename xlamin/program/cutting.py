@@ -25,6 +25,7 @@ from xlamin.program.graph import (
 )
 from xlamin.program.prune import prune
 from xlamin.program.size import op_count, written_weight
+from xlamin.program.values import seeded
 
 _ENTERED = SCAN, WHILE, CASE
 _FEW_OPS = 100  # the search is quicker from here on than another round of halving
@@ -122,7 +123,9 @@ def in_loop(cut: Program, loop: Op, trips: int) -> Program | None:
     scan = Op(SCAN, (*carried.values(), *rows.values()), results, loop.stage, regions=(body,), source=loop.source)
 
     def stepped_through(each: Input) -> Input:
-        return replace(each, var=rows[each.var], key=None) if each.var in rows else each
+        if each.var not in rows:
+            return each
+        return replace(seeded(each) if each.key else each, var=rows[each.var])
 
     scan = scan.with_attrs(length=trips, carries=len(carried))
     return prune(Program(tuple(map(stepped_through, cut.inputs)), (scan,), results))

@@ -55,7 +55,7 @@ class Var(Struct, frozen=True, array_like=True, tag_field="is", tag="v"):
 class Literal(Struct, frozen=True, array_like=True, tag_field="is", tag="l", repr_omit_defaults=True):
     text: str
     type: Type
-    private: bool = False  # it may be the user's data, so no draft spells it
+    private: bool = False  # privacy/ could not show it to be public, so no draft spells it
 
     @classmethod
     def of(cls, number: object, dtype: str) -> "Literal":

@@ -16,6 +16,11 @@ def is_plain(number: Number | complex) -> bool:
     return _decimal(number).normalize().as_tuple().digits == (1,)
 
 
+def is_round(number: Number) -> bool:
+    """Returns whether it has at most one significant digit."""
+    return len(_decimal(number).normalize().as_tuple().digits) <= 1
+
+
 def _decimal(number: Number) -> Decimal:
     return Decimal(str(number))
 

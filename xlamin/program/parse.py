@@ -31,7 +31,6 @@ from xlamin.program.graph import (
 )
 from xlamin.program.locations import read_location, source_of
 from xlamin.program.loops import raise_scans
-from xlamin.program.private import mark_private
 from xlamin.program.prune import prune
 from xlamin.program.sharding.read import read_shardings
 from xlamin.program.spelling import TOKEN, parse_dense, parse_string, parse_type
@@ -95,8 +94,7 @@ def parse(module: Any, store: ValueStore, arguments: Sequence[Any] | None = None
     """`arguments` are main's, tokens aside. Without them the inputs are seeded."""
     limits.refuse_over(count_ops(module), limits.OPS, "ops", "Reduce a part of the program, such as one layer.")
     program = _Parser(module, store, read_lines=arguments is not None).program(arguments)
-    program = prune(raise_scans(prune(read_shardings(program, module))))
-    return program if arguments is None else mark_private(program)
+    return prune(raise_scans(prune(read_shardings(program, module))))
 
 
 class _Parser:

@@ -12,7 +12,7 @@ from xlamin.lift.script import Repro
 from xlamin.program.graph import Program
 from xlamin.report import draft, page
 from xlamin.report.dumps import Dumps
-from xlamin.report.privacy import scrubbed, without_constants
+from xlamin.report.privacy import scrubbed
 from xlamin.report.record import Report
 
 LINK = "new-issue-link.txt"  # it is thousands of characters long, and would push the results off the screen
@@ -72,26 +72,13 @@ class Bundle:
         storage.write_text(self.folder / "reduced.mlir", mlir)
         self.write_report(report)
 
-    def write_dumps(self, dumps: Dumps) -> None:
-        for name, text in {
-            "reduced.mlir": dumps.mlir,
-            "reduced.hlo": dumps.hlo,
-            "reduced.optimized.hlo": dumps.optimized,
-        }.items():
+    def write_dumps(self, own: Dumps, posted: Dumps) -> None:
+        """Writes the repro's own modules to the folder, and to the zip those that were compiled without any data."""
+        for name, text in own.modules.items():
             storage.write_text(self.folder / name, text)
-        members = {
-            name: self.text(name) for name in ("repro.py", "reduced.mlir", "reduced.hlo", "reduced.optimized.hlo")
-        }
-        self._write_attachments(members | dumps.files, dumps.code)
+        self._write_attachments({"repro.py": self.text("repro.py")} | posted.modules | posted.files, posted.code)
 
     def _write_attachments(self, texts: dict[str, str], code: dict[str, bytes]) -> None:
-        """The zip is for posting. Where the repro needs the user's values, the modules in it go without them.
-
-        Generated code may hold such a value in any form, so it is then left out.
-        """
-        if self.has_data:
-            texts = {name: text if name == "repro.py" else without_constants(text) for name, text in texts.items()}
-            code = {}
         room = limits.ATTACHMENT_BYTES - _ZIP_OVERHEAD
         with (
             storage.replacing(self.folder / "attachments.zip") as file,
@@ -102,11 +89,17 @@ class Bundle:
                     archive.writestr(name, content)
 
     def _take_data_out_of_attachments(self) -> None:
-        """Formats 1 and 2 had inputs.npz in the zip too. The bundle keeps its own copy."""
+        """Leaves only the script in a zip that has inputs.npz, as the earliest did. Its dumps hold that data too."""
         if self.has_data and "inputs.npz" in self.attached():
-            with zipfile.ZipFile(self.folder / "attachments.zip") as archive:
-                members = {name: archive.read(name).decode() for name in archive.namelist() if name != "inputs.npz"}
-            self._write_attachments(members, {})
+            self._write_attachments({"repro.py": self.text("repro.py")}, {})
+
+    def _posted_hlo(self) -> str:
+        if not self.has_data:
+            return self.text("reduced.hlo")
+        if "reduced.hlo" not in self.attached():
+            return "// It is left out, since it may hold the reporter's values. The script makes it."
+        with zipfile.ZipFile(self.folder / "attachments.zip") as archive:
+            return archive.read("reduced.hlo").decode()
 
     def attached(self) -> list[str]:
         try:
@@ -128,7 +121,7 @@ class Bundle:
         report = self.write_report(report)
         self._take_data_out_of_attachments()
         storage.write_text(self.folder / "report.html", page.render(report, program, self.text("repro.py")))
-        texts = {name: self.text(name) for name in ("repro.py", "reduced.hlo")}
+        texts = {"repro.py": self.text("repro.py"), "reduced.hlo": self._posted_hlo()}
         text = draft.render(report, texts, self.attached(), has_data=self.has_data)
         storage.write_text(self.folder / LINK, draft.new_issue_link(report, text) + "\n")
         storage.write_text(self.folder / "issue.md", text)

@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 
 from xlamin import limits, storage
 from xlamin.report import opening, upstream, words
-from xlamin.report.privacy import without_constants
+from xlamin.report.privacy import without_what_data_made
 from xlamin.report.record import Report
 
 REPOSITORY = "openxla/xla"
@@ -29,10 +29,11 @@ def inline_code(text: object) -> str:
 
 
 def render(report: Report, texts: dict[str, str], attached: list[str], *, has_data: bool) -> str:
+    if has_data:
+        report = without_what_data_made(report)
+
     def rendered(longest: int) -> str:
         def block(text: str, language: str = "") -> str:
-            if has_data and language != "python":
-                text = without_constants(text)
             if len(text) > longest:
                 return "It is too long to show here; see `attachments.zip`."
             return f"{_fence(text, 3)}{language}\n{text.strip()}\n{_fence(text, 3)}"

@@ -39,6 +39,11 @@ class Dumps:
         found = [text for name, text in self.files.items() if re.match(r"slow/.*after_optimizations\.txt", name)]
         return found[-1] if found else "// There is none: XLA did not finish compiling this module.\n"
 
+    @property
+    def modules(self) -> dict[str, str]:
+        """Returns the suspect's three modules, by their names in a bundle."""
+        return {"reduced.mlir": self.mlir, "reduced.hlo": self.hlo, "reduced.optimized.hlo": self.optimized}
+
 
 def collect(bench: Bench, repro: Repro, *, run_suspect: bool = True) -> Dumps:
     with scratch.folder() as folder:
@@ -73,8 +78,6 @@ def output_of(bench: Bench, repro: Repro) -> str:
     except WorkerFailure:
         return ""
     lines = [line.rstrip() for line in without_stack(printed).splitlines() if line.strip()]
-    if (repro.folder / "inputs.npz").exists():
-        lines = [line for line in lines if "[" not in line]  # arrays, which would come from the user's values
     if len(lines) > _MOST_OUTPUT_LINES:
         lines[_MOST_OUTPUT_LINES - 3 : -2] = ["..."]
     return "\n".join(lines) if lines and lines[-1].startswith("REPRODUCED") else ""

@@ -1,4 +1,4 @@
-"""Keeps paths, user names and host names out of what leaves `.work/`, and the user's values out of the draft."""
+"""Cleans the texts that come from processes and the machine. What comes from a Program is cleaned in `privacy/`."""
 
 import getpass
 import re
@@ -7,11 +7,13 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from xlamin.program.numbers import is_plain
+from xlamin.report.record import Report
+from xlamin.symptoms.death import Death
 
 _PATH = re.compile(r"""(?<![\w.)\]*/])(?:~|\.\.?)?(?:/[^\s/"'`:*]+)+/(?=[^\s/])""")
-_CONSTANT = re.compile(r"(?<=constant\()(?:[^()]|\([^()]*\))*(?=\))|(?<=dense<)[^<>]*(?=>)")
+_NUMBER = re.compile(r"(?<![\w.])(?<!\.cc:)(?<!\.h:)\d(?:\w|\.\d|(?<=[eE])[-+])*")  # but for a line of XLA's source
 _COMMON_NAMES = ("root", "user", "admin", "runner", "localhost", "jax", "test", "main", "cpu", "gpu", "fast", "slow")
 
 
@@ -27,16 +29,12 @@ def scrub(text: str) -> str:
     return text
 
 
-def without_constants(text: str) -> str:
-    """HLO or StableHLO in which only plain scalars are spelled. The others read as those that XLA elides."""
-
-    def elided(match: re.Match[str]) -> str:
-        with suppress(ValueError):
-            if match[0] in ("true", "false") or is_plain(float(match[0])):
-                return match[0]
-        return "{...}"
-
-    return _CONSTANT.sub(elided, text)
+def without_what_data_made(report: Report[Any]) -> Report[Any]:
+    """Returns the report without what XLA or the script printed from the user's values, for a repro that needs them."""
+    seen = report.reduced
+    if isinstance(seen, Death):
+        seen = replace(seen, message=_NUMBER.sub("_", seen.message))
+    return replace(report, reduced=seen, output="", kernels=[replace(each, hlo="") for each in report.kernels])
 
 
 def scrubbed(value: Any, fields: tuple[str, ...]) -> Any:

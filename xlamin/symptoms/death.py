@@ -14,7 +14,9 @@ _OUT_OF_MEMORY = re.compile(
 _REFUSED = re.compile(r"UNKNOWN: .*error: '[\w.]+' op ")  # MLIR's way to say that it does not take an op
 _ENDINGS = {Ending.EXCEPTION: "an internal error", Ending.HANG: "a hang", Ending.EXIT: "a fatal error"}
 _PREFIX = re.compile(r"^\w*RuntimeError: |^\S+:\d+\] ")
-_PARTICULAR = re.compile(r"loc\(.*?\)|%[\w.-]+|\w+\[[\d,]*\](\{[\d,]*\})?|(?<![\w.])/\S+|0x[0-9a-f]+|\b\d+\b")
+_PARTICULAR = re.compile(
+    r"loc\(.*?\)|%[\w.-]+|\w+\[[\d,]*\](\{[\d,]*\})?|(?<![\w.])/\S+|0x[0-9a-f]+|\b\d+(e[-+]\d+)?\b"
+)
 
 
 class Death(Seen, frozen=True, omit_defaults=True):

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 from jax import Array, lax
+from msgspec.structs import replace
 
 from xlamin.baselines.actions.axes import length_of
 from xlamin.baselines.actions.splitting import axes_of
@@ -40,7 +41,9 @@ def _retyped(op: Op, dtypes: dict[str, str]) -> Op:
 
     inside = (var for region in op.regions for var in (*region.params, *region.results) if isinstance(var, Var))
     names: dict[Value, Value] = {var: Var(var.id, type_of(var)) for var in inside}
-    names |= {each: Literal.of(each.number, type_of(each).dtype) for each in op.operands if isinstance(each, Literal)}
+    for each in op.operands:
+        if isinstance(each, Literal):
+            names[each] = replace(Literal.of(each.number, type_of(each).dtype), private=each.private)
     return renamed(on_types(op, [*map(type_of, arrays_of(op))], [*map(type_of, op.results)]), names)
 
 
@@ -57,7 +60,7 @@ def _wide(op: Op, graph: Graph) -> Call | None:
     if op.kind not in _WIDENED or not all(map(lone_op, op.regions)):
         return None
     dtypes = dict.fromkeys((op.operands[0].type.dtype, op.type.dtype), "float32") if _fits_float32(op) else _WIDER
-    if op.operands[0].type.dtype not in dtypes or any(getattr(each, "private", False) for each in op.operands):
+    if op.operands[0].type.dtype not in dtypes:
         return None
     inner = _retyped(op, dtypes)
     wide, narrow = (tuple(var.type.dtype for var in each) for each in (arrays_of(inner), op.results))

@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 from xlamin.program.edit import map_values, swap_op
 from xlamin.program.graph import Input, Literal, Program, Value
-from xlamin.program.numbers import stand_in
-from xlamin.program.private import private_literals
+from xlamin.program.private import literal_stand_in, private_literals
 from xlamin.program.size import PLAIN_RANGES
 from xlamin.search.passes.base import Context, Move, editable_ops, halves
 from xlamin.search.passes.inputs import change_inputs
@@ -32,10 +31,7 @@ def hide_constants(program: Program, context: Context) -> Iterator[Move]:
     """Puts round numbers in place of the constants that may be the user's data."""
 
     def hidden(chosen: Container[Literal], value: Value) -> Value:
-        if not isinstance(value, Literal) or value not in chosen:
-            return value
-        number = value.number
-        return Literal.of(stand_in(abs(number) if isinstance(number, complex) else number), value.type.dtype)
+        return literal_stand_in(value) if isinstance(value, Literal) and value in chosen else value
 
     for part in halves(private_literals(program.ops)):
         yield partial(map_values, program, partial(hidden, set(part)))
