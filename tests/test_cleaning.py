@@ -116,7 +116,7 @@ def test_what_a_file_adds_to_an_op_or_to_a_comparator_is_dropped(store):
         func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {{
           %y = stablehlo.sine %x {{account = {COUNT}, name = "{NAME}", backend_config = "{COUNT}"}} : tensor<4xf32>
           %z = stablehlo.custom_call @lapack_x(%y) {{called_computations = [@{NAME}], backend_config = "{NAME}",
-            mhlo.backend_config = {{{NAME} = 1, mode = "{NAME}", uplo = 76 : ui8}}}} : (tensor<4xf32>) -> tensor<4xf32>
+            mhlo.backend_config = {{mode = "{NAME}", uplo = 76 : ui8}}}} : (tensor<4xf32>) -> tensor<4xf32>
           return %z : tensor<4xf32>
         }}"""),
         store,
@@ -147,7 +147,7 @@ def test_a_cleaned_program_gives_the_same_values(store):
 
 def test_what_the_function_or_jax_spells_stays_in_the_script(store):
     def layer(signal, weights):
-        noise = jax.random.normal(jax.random.key(0), signal.shape)
+        noise = jax.random.uniform(jax.random.key(0), signal.shape)
         return jax.nn.gelu(signal * weights["gain"] * 1.375) + noise / (2 * np.pi)
 
     program = parse(jax.jit(layer).lower(X, {"gain": X, NAME: X}).compiler_ir(), store)
@@ -176,7 +176,8 @@ def test_settings_keep_xlas_words_and_the_scripts_numbers(tmp_path):
 
 @pytest.mark.end_to_end
 @pytest.mark.parametrize(
-    ("script", "op", "secret"), [("router_ahead.py", "divide", b"0.073"), ("column_formula.py", "cosine", b"lindqvist")]
+    ("script", "op", "secret"),
+    [("router_ahead.py", "divide", b"0.073"), ("column_formula.py", "cosine", NAME.encode())],
 )
 def test_a_scripts_data_is_in_nothing_that_is_posted(tmp_path, script, op, secret):
     folder = shutil.copytree(SCRIPTS / "harm", tmp_path / "harm")

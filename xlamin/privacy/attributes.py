@@ -1,7 +1,7 @@
 """Keeps those attributes of an op that say what it computes, and drops the rest."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -25,6 +25,7 @@ _FRONTEND = "mhlo.frontend_attributes"
 _READ_BY_XLA = re.compile(r"_?xla[_.]|_scheduling_group_id$|(inlineable|num_batch_dims|MUST_FUSE)$")
 _OPAQUE_DESCRIPTORS = re.compile(r'"(cu|hip|rocm|(dynamic_)?ducc)')  # kernels for which jaxlib packs sizes into bytes
 _STRING = re.compile(r'"([^"]*)"')
+_JSON_VALUE = re.compile(r'"([^"]*)"(?=\s*[,\]}])')
 # MLIR prints a float in hexadecimal where decimals would round it.
 _FLOAT = re.compile(r"(?<![\w.])(?:0x[0-9A-F]+(?= : (?P<type>f32|f64))|\d+(?:\.\d+(?:[eE][-+]?\d+)?|[eE][-+]?\d+))")
 _DEFAULT_RECALL = 0.95  # of approx_max_k
@@ -49,7 +50,7 @@ class _Cleaner:
         if name in _KEPT_WHOLE or (op.name, name) == (CONSTANT, "value"):  # a constant goes to inputs.npz
             return text
         if name == _FRONTEND:
-            return self._dictionary(op, text, _READ_BY_XLA) or None
+            return self._dictionary(op, text, self._is_read_by_xla) or None
         if name in _CONFIGURATIONS:
             return self._configuration(op, text) if op.kind == "custom_call" else None
         if name == "called_computations":
@@ -65,22 +66,27 @@ class _Cleaner:
         return self._with_public_floats(op, text) if is_public else None
 
     def _configuration(self, op: Op, text: str) -> str | None:
-        """Returns a kernel's configuration, which is a dictionary, or JSON or bytes within a string."""
+        """Returns a kernel's configuration, which is a dictionary, or JSON or bytes within a string.
+
+        Its keys are the kernel's own parameters.
+        """
         if text.startswith("{"):
-            return self._dictionary(op, text, re.compile("")) or "{}"
+            return self._dictionary(op, text, str.isidentifier) or "{}"
         if text.startswith('"{'):
             return self._with_public_floats(op, text) if self._has_public_words(parse_string(text[1:-1])) else None
         return text if _OPAQUE_DESCRIPTORS.match(op.attr("call_target_name")) else self._value(op, text)
 
     def _has_public_words(self, json: str) -> bool:
-        return all(each.isdigit() or self._public.has_setting(each) for each in _STRING.findall(json))
+        return all(each.isdigit() or self._public.has_setting(each) for each in _JSON_VALUE.findall(json))
 
-    def _dictionary(self, op: Op, text: str, keys: re.Pattern[str]) -> str:
-        """Returns those of its public entries whose key matches, or nothing if there is none."""
+    def _is_read_by_xla(self, key: str) -> bool:
+        return bool(_READ_BY_XLA.match(key)) and self._public.has_setting(key)
+
+    def _dictionary(self, op: Op, text: str, is_wanted: Callable[[str], bool]) -> str:
+        """Returns those of its public entries whose key is wanted, or nothing if there is none."""
         kept = []
         for entry in self._parsed(text):
-            is_known = keys.match(entry.name) and self._public.has_setting(entry.name)
-            if is_known and (value := self._value(op, str(entry.attr))) is not None:
+            if is_wanted(entry.name) and (value := self._value(op, str(entry.attr))) is not None:
                 key = entry.name if re.fullmatch(r"[A-Za-z_][\w.]*", entry.name) else spell_string(entry.name)
                 kept.append(f"{key} = {value}")
         return f"{{{', '.join(kept)}}}" if kept else ""

@@ -15,10 +15,12 @@ from jaxlib.mlir.dialects import chlo, stablehlo
 from xlamin.program.numbers import Number
 
 _MODULES = jax.numpy, jax.lax, jax.nn, jax.random, jax.numpy.linalg
-_FILES_WITH_CONSTANTS = ("nn/*.py", "random/*.py", "random.py", "prng.py", "numpy/ufuncs.py", "*/special.py")
+_FILES_WITH_CONSTANTS = ("nn/*.py", "random/*.py", "random.py", "prng.py", "numpy/*.py", "lax/**/*.py", "*/special.py")
+_PROSE = re.compile(r'""".*?"""|#[^\n]*', re.DOTALL)  # whose examples are numbers such as people use
 _NUMBER = re.compile(r"(?<![\w.])(?:0x[0-9A-Fa-f]{8,16}|\d+\.\d+(?:[eE][-+]?\d+)?)(?![\w.])")
 _LEAST_DIGITS = 5  # a shorter number of the user's could equal one of JAX's by chance
 _MATHEMATICAL = (math.pi, 2 * math.pi, math.pi / 2, 2, math.log(2), math.log(10), math.log(2 * math.pi))
+_OF_UNIFORM_SAMPLES = (0x3F800000, 0x3FF << 52, 1 - 2**-24, 1 - 2**-53)  # the bits of 1.0, and the float below it
 
 
 def is_jaxs_function(name: str) -> bool:
@@ -29,9 +31,10 @@ def is_jaxs_function(name: str) -> bool:
 def jaxs_numbers() -> list[Number]:
     """Returns the long constants of JAX's activations, special functions and generators, and those of mathematics."""
     numbers = [each**power for each in _MATHEMATICAL for power in (1, -1, 0.5, -0.5)]
+    numbers += _OF_UNIFORM_SAMPLES
     folder = Path(jax.__file__).parent / "_src"
     for file in (file for pattern in _FILES_WITH_CONSTANTS for file in folder.glob(pattern)):
-        for text in _NUMBER.findall(file.read_text(encoding="utf-8")):
+        for text in _NUMBER.findall(_PROSE.sub("", file.read_text(encoding="utf-8"))):
             if text.startswith("0x"):
                 numbers.append(int(text, 16))
             elif len(text.lower().partition("e")[0].replace(".", "").strip("0")) >= _LEAST_DIGITS:
