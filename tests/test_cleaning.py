@@ -157,6 +157,11 @@ def test_what_the_function_or_jax_spells_stays_in_the_script(store):
     assert [function_name(each, public) for each in ("layer", NAME)] == ["layer", "f"]
 
 
+@pytest.mark.parametrize("number", [0.25, 0.75, 0.073, 1.2345, 48211.0])
+def test_an_everyday_number_is_not_taken_for_one_of_jaxs(store, number):
+    assert private_literals(cleaned_program_of(store, lambda x: x * number, X).ops)
+
+
 def test_a_notebooks_cells_are_source_and_its_outputs_are_not(tmp_path):
     cell = {"cell_type": "code", "source": "%time\ndef demodulate(x): pass", "outputs": [{"text": NAME}]}
     (path := tmp_path / "a.ipynb").write_text(json.dumps({"cells": [cell]}))

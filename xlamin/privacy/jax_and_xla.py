@@ -5,7 +5,7 @@ import mmap
 import re
 import sys
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import jax
@@ -17,8 +17,7 @@ from xlamin.program.numbers import Number
 _MODULES = jax.numpy, jax.lax, jax.nn, jax.random, jax.numpy.linalg
 _FILES_WITH_CONSTANTS = ("nn/*.py", "random/*.py", "random.py", "prng.py", "numpy/*.py", "lax/**/*.py", "*/special.py")
 _PROSE = re.compile(r'""".*?"""|#[^\n]*', re.DOTALL)  # whose examples are numbers such as people use
-_NUMBER = re.compile(r"(?<![\w.])(?:0x[0-9A-Fa-f]{8,16}|\d+\.\d+(?:[eE][-+]?\d+)?)(?![\w.])")
-_LEAST_DIGITS = 5  # a shorter number of the user's could equal one of JAX's by chance
+_NUMBER = re.compile(r"(?<![\w.])(?:0x1\.[0-9a-f]+p[-+]?\d+|0x[0-9A-Fa-f]{8,16}|\d+\.\d+(?:[eE][-+]?\d+)?)(?![\w.])")
 _MATHEMATICAL = (math.pi, 2 * math.pi, math.pi / 2, 2, math.log(2), math.log(10), math.log(2 * math.pi))
 _OF_UNIFORM_SAMPLES = (0x3F800000, 0x3FF << 52, 1 - 2**-24, 1 - 2**-53)  # the bits of 1.0, and the float below it
 
@@ -29,16 +28,14 @@ def is_jaxs_function(name: str) -> bool:
 
 @cache
 def jaxs_numbers() -> list[Number]:
-    """Returns the long constants of JAX's activations, special functions and generators, and those of mathematics."""
+    """Returns the constants of JAX's activations, special functions and generators, and those of mathematics."""
     numbers = [each**power for each in _MATHEMATICAL for power in (1, -1, 0.5, -0.5)]
     numbers += _OF_UNIFORM_SAMPLES
     folder = Path(jax.__file__).parent / "_src"
     for file in (file for pattern in _FILES_WITH_CONSTANTS for file in folder.glob(pattern)):
         for text in _NUMBER.findall(_PROSE.sub("", file.read_text(encoding="utf-8"))):
-            if text.startswith("0x"):
-                numbers.append(int(text, 16))
-            elif len(text.lower().partition("e")[0].replace(".", "").strip("0")) >= _LEAST_DIGITS:
-                numbers.append(float(text))
+            read = float.fromhex if "p" in text else partial(int, base=16) if text.startswith("0x") else float
+            numbers.append(read(text))
     return numbers
 
 

@@ -13,6 +13,7 @@ from xlamin.program.graph import Frame, Literal, Op, Program, Type, variables, w
 from xlamin.program.numbers import Number, is_plain
 
 _BITS = 32  # an integer up to this is as a rule a shift, a width or an index
+_LEAST_DIGITS = 5  # a shorter number of the user's could equal one of JAX's by chance
 _NUMBER = r"\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
 _TOKEN = re.compile(rf"{_NUMBER}(?!\w)|\w+(?:-\w+)*")
 
@@ -78,7 +79,8 @@ def _own_frames(op: Op | None) -> list[Frame]:
 
 @cache
 def _jaxs_magnitudes(dtype: str) -> set[str]:
-    return {_magnitude(number, dtype) for number in jaxs_numbers()}
+    magnitudes = {_magnitude(number, dtype) for number in jaxs_numbers()}
+    return {text for text in magnitudes if len(text.partition("e")[0].replace(".", "").strip("0")) >= _LEAST_DIGITS}
 
 
 def _is_limit(literal: Literal) -> bool:
