@@ -165,7 +165,9 @@ def test_a_warm_up_on_zeros_does_not_hide_the_next_data(routes):
 def test_only_state_that_is_let_go_and_not_donated_counts_as_replaced(routes):
     (variant,) = routes.update.variants
     names = {each.var.id: each.name for each in routes.folder.program(variant).inputs}
-    assert [(names[each.input], each.position, each.argument) for each in variant.replaced] == [("state.a", 2, "state")]
+    assert [(names[each.input], each.position, each.argument) for each in variant.replaced] == [
+        ("state['a']", 2, "state")
+    ]
 
 
 def test_the_stack_holds_the_jit_and_the_first_call(routes):
