@@ -14,11 +14,9 @@ from test_respellings import assert_equal_spelling, numbers
 from xlamin.baselines.base import Clues
 from xlamin.baselines.respelled import Respelled
 from xlamin.baselines.select import Select
-from xlamin.capture.call_sites import defined
 from xlamin.capture.recording import Function
 from xlamin.fix.edits import EDITS
 from xlamin.fix.edits.base import Suspect
-from xlamin.fix.edits.swapping import decorator_source
 from xlamin.fix.patch import Patch
 from xlamin.fix.sources import Sources
 from xlamin.program.graph import Frame, Source
@@ -70,21 +68,6 @@ def test_the_search_goes_two_deep_and_joins_forms_of_different_ops(store):
     assert found["wide"].joined(sort) == Respelled("wide,integer-sort", (*found["wide"].at, *sort.at))
 
 
-def test_the_decorator_swaps_an_op_within_a_loop_and_a_gradient_and_only_at_its_shapes(store):
-    def function(x, scale=2.0):
-        loss = lambda x: lax.fori_loop(0, 2, lambda _, y: jnp.sin(y.max(1, keepdims=True) + y), x).sum()  # noqa: E731
-        return {"slope": jax.grad(loss)(x) * scale}
-
-    x = PLAIN((5, 3))
-    program = program_of(store, function, x)
-    calls = next(Respelled("short-axis").candidates(program, Clues())).calls(program)
-    patched = defined(decorator_source(calls, program))(function)
-    swaps = [str(jax.make_jaxpr(patched)(each)).count("custom_jvp_call") for each in (x, x[:4], x.astype("float16"))]
-    assert swaps[0] > 0 == swaps[1] == swaps[2]
-    assert_same(jax.jit(patched, static_argnames="scale")(x, scale=3.0), function(x, 3.0))
-    assert_same(jax.jit(jax.jacrev(patched))(x), jax.jit(jax.jacrev(function))(x))  # with ties
-
-
 def patched(store, path, text, kind, jit="jax.jit"):
     """Returns the module's names before and after the patch. Its jit stands on line 3."""
     path.write_text(f"import jax\nimport jax.numpy as jnp\n{text}")
@@ -95,20 +78,6 @@ def patched(store, path, text, kind, jit="jax.jit"):
     baseline = next(kind.candidates(program, Clues()))
     Patch.of(EDITS[baseline.name](baseline, suspect), path.parent, "it is slow").write()
     return before, runpy.run_path(str(path))
-
-
-@pytest.mark.parametrize(
-    ("text", "jit"),
-    [
-        ("@jax.jit\ndef f(x):\n    return x.cumsum(0)\n", "jax.jit"),
-        ("f = jax.jit(lambda x: x.cumsum(0))\n", "jax.jit(lambda x: x.cumsum(0))"),
-    ],
-)
-def test_the_decorator_goes_beneath_the_jit(store, tmp_path, text, jit):
-    before, after = patched(store, tmp_path / "s.py", text, Respelled("running"), jit)
-    x = PLAIN((30, 20))
-    assert_same(after["f"](x), before["f"](x))
-    assert ["while" in each["f"].lower(x).as_text() for each in (before, after)] == [False, True]
 
 
 def test_a_select_keeps_gradients_finite_and_leaves_a_branch_with_a_loop_alone(store, tmp_path):

@@ -264,23 +264,15 @@ def test_loading_uses_no_capture_time_and_a_call_that_never_returns_is_cut_off(t
 
 def test_the_clock_counts_repeats_since_the_last_new_call_and_not_the_loading_between_them():
     now = [0.0]
-    clock = Clock(10, lambda: now[0])
-
-    def repeat(pause, seconds):
-        now[0] += pause + seconds
-        clock.saw_again(seconds)
-        return clock.only_repeats
-
-    assert [repeat(100, 2) for _ in range(4)] == [False, False, False, True]
+    clock = Clock(lambda: now[0])
+    for calls in range(1, 5):
+        now[0] += 102
+        clock.tick(calls, call_seconds=2)
+    assert clock.repeating_seconds == 12
     clock.saw_new()
-    assert not repeat(0, 50) and repeat(0, 0)
-    with clock.compiling("f"):
-        now[0] += 60
-        assert clock.overdue is None
-    with clock.running("f"):
-        now[0] += 11
-        assert "f was still running" in clock.overdue
-    assert clock.overdue is None
+    now[0] += 50
+    clock.tick(4, call_seconds=2)
+    assert clock.repeating_seconds == 0
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_the_smallest_edit_with_most_of_the_gain_comes_first(store, tmp_path, le
     cures.original = Simulated(
         Bench(Setup(), store, Budget(60)), Compile(), Repro("", comparison=Comparison(program, "none")), seen
     )
-    chooser = Chooser(suspect, "it is slow", cures)
+    chooser = Chooser(suspect, cures)
     chooser.search()
-    places_of = [sorted(offer.how.partition(" at ")[2].split(", ")) for offer in chooser.best_first(1 / 1.3)]
+    places_of = [sorted(offer.how.partition(" at ")[2].split(", ")) for _, offer in chooser.best_first(1 / 1.3)]
     assert places_of[:1] == ([expected.split(", ")] if expected else [])

@@ -5,7 +5,9 @@ import codecs
 import json
 import runpy
 import subprocess
+import sys
 import textwrap
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -24,7 +26,7 @@ from xlamin.baselines.unrolled import Unrolled
 from xlamin.capture.recording import Function
 from xlamin.errors import XlaminError
 from xlamin.fix.document import NoEdit
-from xlamin.fix.edits import EDITS, barrier
+from xlamin.fix.edits import EDITS, barrier, option
 from xlamin.fix.edits.base import Suspect
 from xlamin.fix.edits.helpers import helper_for
 from xlamin.fix.patch import Patch
@@ -32,6 +34,7 @@ from xlamin.fix.sources import Sources
 from xlamin.program.graph import Frame, Program, Source
 
 NO_PROGRAM = Program((), (), ())
+COMMENT = f"# {barrier._WHY} it is slow"
 
 
 def saved(folder, text, name="model.py"):
@@ -88,7 +91,7 @@ def test_a_file_changes_on_the_edited_lines_alone(tmp_path_factory, newline, ind
     frame = frame_of(path, "jax.numpy.add(é, à)", path.read_bytes().decode(encoding))
     git_apply(Patch.of([barrier.around(*Sources(path.parent).find(frame))], path.parent, "it is slow"))
     wrapped = "à = é; y = jax.lax.optimization_barrier(jax.numpy.add(é,à))  # naïve"
-    assert path.read_bytes() == content("# Without the barrier, it is slow.", wrapped)
+    assert path.read_bytes() == content(COMMENT, wrapped)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +109,7 @@ def test_a_file_changes_on_the_edited_lines_alone(tmp_path_factory, newline, ind
 def test_an_edit_uses_the_names_that_the_file_imports(tmp_path, header, parameter, expected):
     text = f"{header}\nfrom jax.numpy import sin\ndef f({parameter}):\n    return sin(x)\n"
     lines = added(with_barriers(saved(tmp_path, text), "sin(x)"))
-    assert lines == [*expected[:-1], "    # Without the barrier, it is slow.", f"    return {expected[-1]}(sin(x))"]
+    assert lines == [*expected[:-1], f"    {COMMENT}", f"    return {expected[-1]}(sin(x))"]
 
 
 @pytest.mark.parametrize(
@@ -121,8 +124,8 @@ def test_an_edit_uses_the_names_that_the_file_imports(tmp_path, header, paramete
 )
 def test_a_barrier_keeps_the_meaning_of_its_statement(tmp_path, body, codes, expected):
     (change,) = with_barriers(saved(tmp_path, f"import jax\n{body}\n"), *codes).changes
-    assert change.after.decode().endswith(f"else value\n{expected}\n")
-    assert change.after.count(b"# Without the barrier") == change.after.count(b"def ") == 1
+    assert change.after.decode().endswith(f"else value\n\n\n{expected}\n")
+    assert change.after.count(b"# The barrier") == change.after.count(b"def ") == 1
 
 
 def test_a_barrier_leaves_numpy_values_alone_and_keeps_derivatives(tmp_path):
@@ -157,16 +160,20 @@ OPTION = 'compiler_options={"a": False}'
 def test_an_option_goes_on_each_spelling_of_jit(tmp_path, before, code, after):
     header = "from functools import partial\nfrom jax import jit\n"
     (change,) = patch_of(Option("a=false"), jitted_at(saved(tmp_path, f"{header}{before}\n"), code)).changes
-    assert change.after.decode() == f"{header}# Without the compiler option, it is slow.\n{after}\n"
+    assert change.after.decode() == f"{header}# {option._WHY} it is slow\n{after}\n"
 
 
 def test_a_jit_in_a_library_has_no_edit(tmp_path):
     path = saved(tmp_path, "import trainer\ntrainer.fit(1)\n")
     with pytest.raises(NoEdit, match="not written in your files"):
         patch_of(Option("a=false"), jitted_at(path, "trainer.fit(1)"))
-    (tmp_path / "site-packages").mkdir()
     with pytest.raises(NoEdit, match="library"):
-        Sources(tmp_path).find(frame_of(saved(tmp_path / "site-packages", "x = 1 + 2"), "1 + 2"))
+        Sources(Path(sys.prefix)).find(Frame(jax.__file__, "f", 1, 0, 1, 1))
+
+
+def test_a_script_is_the_users_whatever_its_folder_is_called(tmp_path):
+    (folder := tmp_path / "ml-packages" / "site-packages").mkdir(parents=True)
+    assert Sources(tmp_path).find(frame_of(saved(folder, "x = 1 + 2"), "1 + 2"))
 
 
 MODEL = """
@@ -248,7 +255,7 @@ def test_a_notebook_changes_in_the_edited_cells_alone(tmp_path, indent, as_lines
     path = saved(tmp_path, content(("code", first), ("markdown", code), ("code", code)), "study.ipynb")
     edit = barrier.around(*Sources(tmp_path, path).find(Frame(f"{path} cell 3", "f", 3, 11, 3, 21)))
     git_apply(Patch.of([edit], tmp_path, "it is slow"))
-    wrapped = "# Without the barrier, it is slow.\n    return jax.lax.optimization_barrier(jnp.sin(x))"
+    wrapped = f"{COMMENT}\n    return jax.lax.optimization_barrier(jnp.sin(x))"
     edited = ("code", f"{first}\nimport jax"), ("markdown", code), ("code", code.replace("return jnp.sin(x)", wrapped))
     assert path.read_bytes() == content(*edited)
     assert edit.document.name_of(edit.node) == "study.ipynb cell 3:3"

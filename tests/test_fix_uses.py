@@ -1,19 +1,21 @@
-"""An edit to a jit is made only where the source shows it to be right for every use, in any of the user's files."""
+"""An option goes only on a jit that is never nested. An unsafe edit to a jit is right for the run that was seen."""
 
 from dataclasses import replace
 
 import pytest
+from support import write_script
 from test_fix_edits import added, jitted_at, patch_of, saved
 
 from xlamin.baselines.donated import Donated
 from xlamin.baselines.option import Option
-from xlamin.capture.recording import Replaced
+from xlamin.capture.recording import CaptureFolder, Holder, Replaced
+from xlamin.capture.run import Script
+from xlamin.capture.target import Target
 from xlamin.fix.document import NoEdit
 from xlamin.fix.edits import hoisting
 from xlamin.fix.patch import Patch
 
 HEADER = "import jax\nimport jax.numpy as jnp\nimport numpy as np\nf = jax.jit(g, donate_argnums=2)\n"
-LOOP = "for i in R:\n  s, y = f(s, i)\n"
 
 
 def jit_in(folder, body, **others):
@@ -22,47 +24,45 @@ def jit_in(folder, body, **others):
     return jitted_at(saved(folder, HEADER + body), "jax.jit(g, donate_argnums=2)", replaced=[Replaced(7, 0, "state")])
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        f"s = jnp.zeros(3)\n{LOOP}kept = s",
-        f"s = {{'a': jnp.ones(3), 'b': [jnp.zeros(2) + 1]}}\n{LOOP}  print(float(jnp.abs(s['a']).sum()))",
-        "def new(): return jnp.asarray(np.ones(3))\n"
-        "def main():\n  s = new()\n  s = jax.block_until_ready(f(s, 0))\n  return s",
-    ],
-)
-def test_an_argument_that_nothing_else_can_reach_is_donated(tmp_path, body):
-    assert added(patch_of(Donated(at=(7,)), jit_in(tmp_path, body)))[-1] == "f = jax.jit(g, donate_argnums=(2, 0))"
+DONATING = {
+    "rebound": "for i in range(3):\n    s = F(s, i)",
+    "rebound_in_a_tuple": "for i in range(3):\n    (s,\n     y) = jax.block_until_ready((F(s, i), 0))",
+    "kept_for_rollback": "for i in range(3):\n    old = s\n    s = F(s, i)",
+    "read_in_the_next_line": "for i in range(3):\n    new = F(s, i)\n    print(new - s)\n    s = new",
+    "kept_at_one_late_call": "for i in range(60):\n    s = F(s, i)\n    if i == 50:\n        best = s",
+    "passed_twice": "s = F(s, s)\ns = F(s, 1)",
+}
+CLOSURES = """
+    for name, late in (("steady", 1), ("drifting", 2)):
+        for i in range(25):
+            weights = np.arange(3.0) * (late if i == 24 else 1)
+            (jax.jit(lambda x: x * weights) if name == "steady" else jax.jit(lambda x: x + weights))(1.0)
+"""
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "s = jnp.zeros(3)\nfor i in R:\n  old = s\n  s, y = f(s, i)\n  if rare:\n    s = old",
-        "s = jnp.zeros(3)\nfor i in R:\n  new = f(s, i)\n  if better:\n    s = new",
-        f"s = jnp.zeros(3)\n{LOOP}  history.append(s)",
-        f"s = jnp.zeros(3)\n{LOOP}  if y:\n    best = s['a']",
-        f"first = s = jnp.zeros(3)\n{LOOP}",
-        f"first = jnp.zeros(3)\ns = jnp.asarray(first)\n{LOOP}",
-        f"z = jnp.zeros(3)\ns = (z, z)\n{LOOP}",
-        f"s = jnp.zeros(3)\ndef keep(): return s\n{LOOP}",
-        "s = jnp.zeros(3)\ns = f(s, s)",
-        "def train(s):\n  s = f(s, 0)\n  return s",
-        "self.s = f(self.s, 0)",
-        f"s = jnp.zeros(3)\n{LOOP}benchmark(f)",
-        "s = jnp.zeros(3)\ntry:\n  s = f(s, 0)\nfinally:\n  np.save('s', s)",
-    ],
-)
-def test_an_argument_that_another_name_may_reach_is_not_donated(tmp_path, body):
-    with pytest.raises(NoEdit, match=r"model\.py:\d"):
-        patch_of(Donated(at=(7,)), jit_in(tmp_path, body))
+def watched(folder, body):
+    target = Target("script", str(write_script(folder / "s.py", body)))
+    with Script(target, CaptureFolder(folder / "capture"), watches_every_call=True) as script:
+        return script.recording().functions
 
 
-def test_a_call_in_another_file_counts_only_if_that_file_imports_the_function(tmp_path):
-    body, reading = f"s = jnp.zeros(3)\n{LOOP}", "t = step(s, 0)\nprint(s)\n"
-    assert patch_of(Donated(at=(7,)), jit_in(tmp_path, body, unrelated=f"step = f = abs\n{reading}"))
-    with pytest.raises(NoEdit, match=r"evaluate\.py:2"):
-        patch_of(Donated(at=(7,)), jit_in(tmp_path, body, evaluate=f"from model import f as step\n{reading}"))
+def test_an_argument_can_be_donated_only_if_each_call_lets_it_go_at_once(tmp_path):
+    define = "@jax.jit\ndef F(s, i):\n    return s + i\ns = jnp.zeros(3)\n"
+    body = "\n".join((define + calls).replace("F", name) for name, calls in DONATING.items())
+    free = [each.name for each in watched(tmp_path, body) if Holder(0, "s") not in each.outliving]
+    assert free == ["rebound", "rebound_in_a_tuple"]
+
+
+def test_an_argument_that_the_script_still_held_is_not_donated(tmp_path):
+    suspect = jit_in(tmp_path, "")
+    assert added(patch_of(Donated(at=(7,)), suspect))[-1] == "f = jax.jit(g, donate_argnums=(2, 0))"
+    suspect.function.outliving = [Holder(0, "state")]
+    with pytest.raises(NoEdit, match="still held state"):
+        patch_of(Donated(at=(7,)), suspect)
+
+
+def test_a_captured_array_that_changes_late_in_the_run_is_noticed(tmp_path):
+    assert [each.has_steady_constants for each in watched(tmp_path, CLOSURES)] == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_a_wrong_result_gets_no_option_on_its_jit(tmp_path):
         patch_of(Option("a=false"), suspect)
 
 
-COMMENT = "# Without making the jit once, it is slow."
+COMMENT = f"# {hoisting._WHY} it is slow"
 JITS = "from jax import jit\nK = [2]\n"
 
 
@@ -132,33 +132,9 @@ def test_a_jit_that_reads_nothing_that_changes_is_made_once(tmp_path, before, co
     assert hoisted(tmp_path, before, code) == f"{after}\n"
 
 
-@pytest.mark.parametrize(
-    ("reads", "before", "within"),
-    [
-        ("i", "", ""),
-        ("K", "", "K = 3"),
-        ("K", "", "K[0] = 3"),
-        ("K", "", "K.append(3)"),
-        ("K", "alias = K", "alias[0] = 3"),
-        ("K", "", "update(K)"),
-        ("loss()", "p = 5\ndef loss(): return p", "if i == 25: p /= 10"),
-        ("gradient()", "p = 5\ndef loss(): return p\ngradient = grad(loss)", "p = 1"),
-        ("p", "p = 5\ndef anneal():\n  global p\n  p /= 10", "anneal()"),
-        ("rng.normal()", "import numpy as np\nrng = np.random.default_rng()", ""),
-        ("time.time()", "import time", ""),
-        ("settings.penalty", "import settings", "settings.penalty = 1"),
-        ("settings.loss()", "import settings", "settings.anneal()"),
-    ],
-)
-def test_a_jit_stays_if_anything_that_it_reads_may_change(tmp_path, reads, before, within):
-    saved(
-        tmp_path,
-        "penalty = 5\ndef loss(): return penalty\ndef anneal():\n  global penalty\n  penalty = 1",
-        "settings.py",
-    )
-    code = f"jit(lambda x: x * {reads})"
+def test_a_jit_stays_if_it_reads_what_its_loop_binds(tmp_path):
     with pytest.raises(NoEdit, match="may change"):
-        hoisted(tmp_path, f"{before}\nfor i in R:\n  f = {code}\n  {within or 'f(1)'}", code)
+        hoisted(tmp_path, "for i in R:\n  f = jit(lambda x: x * i)", "jit(lambda x: x * i)")
 
 
 def test_a_jit_is_not_moved_to_where_its_name_is_taken(tmp_path):

@@ -9,7 +9,7 @@ from test_fix_edits import frame_of
 
 from xlamin.baselines.respelled import Respelled
 from xlamin.capture.recording import CaptureFolder, Recording
-from xlamin.capture.run import start
+from xlamin.capture.run import Script
 from xlamin.capture.target import Target
 from xlamin.explore.fault import Fault
 from xlamin.explore.retracing import Retracer
@@ -44,10 +44,14 @@ SCRIPT = """
         return layer(x) + 1
 
     x = jnp.asarray(np.random.default_rng(0).normal(size=10_000), jnp.float32)
-    step(x), drifting(x), logging(x)
+    @jax.jit
+    def undefined(x):
+        return layer(x) * jnp.nan
+
+    step(x), drifting(x), logging(x), undefined(x)
     scale = 3.0
 """
-LAYERS = "import jax\nimport jax.numpy as jnp\ndef layer(x):\n    return jnp.sort(x)\n"
+LAYERS = "import jax\nimport jax.numpy as jnp\ndef layer(x):\n    return jnp.sort(x)\nunused = jnp.argsort\n"
 
 
 @pytest.fixture(scope="module")
@@ -57,15 +61,16 @@ def verdict_of(tmp_path_factory):
     layers.write_text(LAYERS)
     captured, budget, sources = CaptureFolder(tmp_path_factory.mktemp("capture")), Budget(600), Sources(folder)
     with (
-        start(target, captured, "cpu", 20, 60, with_tracer=True) as script,
+        Script(target, captured, "cpu", with_tracer=True) as script,
         Bench(Setup(), captured.store, budget) as bench,
     ):
-        recording, retracer = script.recording(), Retracer(script.ask, captured, budget)
+        recording, retracer = script.recording(), Retracer(script.tracing, captured, bench)
 
-        def verdict_of(spelling, name="<lambda>", ratios=(10, 10, 10)):
+        def verdict_of(spelling, name="<lambda>", ratios=(10, 10, 10), also=()):
             function = next(each for each in recording.functions if each.name == name)
             (variant,), (document, node) = function.variants, sources.find(frame_of(layers, "jnp.sort(x)"))
-            edits = (Edit(document, node, lambda _: cst.parse_expression(spelling), "it", needs_tracing=True),)
+            edits = (Edit(document, node, lambda _: cst.parse_expression(spelling), "it"),)
+            edits += tuple(Edit(*sources.find(frame_of(layers, code)), lambda _: cst.Name("abs")) for code in also)
             offer = Offer(Respelled(), edits, Patch.of(edits, folder, "it is slow"))
             program = captured.program(variant)
             fault = Fault("run", "respelled", name, variant.setup, variant.ops, program, program, *[Gap(((2, 1),))] * 2)
@@ -111,7 +116,14 @@ def test_the_gain_must_be_large_and_certain(verdict_of, ratios, expected):
     assert type(verdict_of("jnp.sort(x, 0)", ratios=ratios)) is expected
 
 
-@pytest.mark.parametrize(("name", "why"), [("drifting", "has changed since"), ("logging", "side effect")])
+@pytest.mark.parametrize(
+    ("name", "why"), [("drifting", "has changed since"), ("logging", "writes a file"), ("undefined", "mostly NaN")]
+)
 def test_a_function_that_cannot_be_traced_as_it_was_gets_no_helper(verdict_of, name, why):
     verdict = verdict_of("jnp.sort(x, 0)", name)
     assert isinstance(verdict, Unsure) and why in verdict.why
+
+
+def test_an_edit_to_a_line_that_tracing_does_not_run_is_not_verified(verdict_of):
+    verdict = verdict_of("jnp.sort(x, 0)", also=["jnp.argsort"])
+    assert isinstance(verdict, Unsure) and "does not run" in verdict.why

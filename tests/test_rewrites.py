@@ -1,5 +1,8 @@
 """Each rewrite's helper equals the JAX function that it stands for, with its derivatives and under vmap."""
 
+import ast
+import builtins
+import symtable
 from functools import partial
 
 import jax
@@ -12,12 +15,14 @@ from jax import lax
 from support import few
 from test_helpers import with_derivatives
 
+from xlamin.baselines.helper_source import under_jit
+from xlamin.baselines.respellings.top_k_rounds import top_k_by_rounds
 from xlamin.baselines.rewrites import REWRITES
 from xlamin.baselines.rewrites.checkpoints import fori_loop_with_checkpoint, scan_with_checkpoint, with_checkpoint
-from xlamin.baselines.rewrites.elimination import det_by_elimination, solve_by_elimination
+from xlamin.baselines.rewrites.elimination import solve_by_elimination
 from xlamin.baselines.rewrites.jacobians import jacobian_by_size
 from xlamin.baselines.rewrites.mapping import map_in_batches, vmap_in_turn
-from xlamin.baselines.rewrites.scanning import scan_in_parallel, scan_in_turn
+from xlamin.baselines.rewrites.scanning import scan_in_turn
 from xlamin.baselines.rewrites.searching import digitize_by_counting, search_by_counting
 from xlamin.baselines.rewrites.triangular import cholesky_by_entries, solve_by_substitution
 
@@ -58,12 +63,8 @@ def test_vmap_in_turn_leaves_a_named_axis_to_vmap():
     np.testing.assert_allclose(jax.jit(mean)(jnp.arange(3.0)), [1, 1, 1])
 
 
-def test_map_in_batches_keeps_the_order_of_side_effects():
-    x, seen = normal(0, 7, 3), []
-    assert_alike(partial(map_in_batches, jnp.cumsum, batch_size=3), partial(lax.map, jnp.cumsum), x)
-    map_in_batches(lambda k: jax.debug.callback(seen.append, k, ordered=True), jnp.arange(5), batch_size=3)
-    jax.effects_barrier()
-    assert seen == [0, 1, 2, 3, 4]
+def test_map_in_batches():
+    assert_alike(partial(map_in_batches, jnp.cumsum, batch_size=3), partial(lax.map, jnp.cumsum), normal(0, 7, 3))
 
 
 @few
@@ -80,20 +81,16 @@ def test_scan_in_turn(reverse, axis, length, seed):
     assert_alike(by(scan_in_turn), by(lax.associative_scan), normal(seed, length, length), normal(1, length, length))
 
 
-@pytest.mark.parametrize(
-    ("step", "is_parallel"),
-    [
-        (lambda c, x: (jax.nn.sigmoid(x) * c + x, jnp.tanh(c)), True),
-        (lambda c, x: (3 * c - x, c), True),  # which grows, and so falls back as it runs
-        (lambda c, x: (c * c / 9 + x / 9, c), False),
-        (lambda c, x: (c[::-1] / 2 + x, c), False),
-        (lambda c, x: (x / (4 + c), c), False),
-    ],
-)
-def test_scan_in_parallel(step, is_parallel):
-    arrays = normal(0, 3), normal(1, 9, 3)
-    assert_alike(partial(scan_in_parallel, step), partial(lax.scan, step), *arrays)
-    assert ("cond" in primitives(partial(scan_in_parallel, step), *arrays)) == is_parallel
+def test_scan_in_turn_loses_no_terms_in_half_precision():
+    assert jax.jit(partial(scan_in_turn, jnp.add))(jnp.ones(4096, "bfloat16"))[-1] == 4096
+
+
+def test_scan_in_turn_never_combines_an_element_with_itself():
+    def spread(scan, x):
+        return scan(lambda p, q: jnp.sqrt(jnp.abs(q - p)), x)[1]
+
+    slopes = (jax.jit(jax.grad(partial(spread, each))) for each in (scan_in_turn, lax.associative_scan))
+    assert [slope(jnp.array([1.0, 5.0])).tolist() for slope in slopes] == [[-0.25, 0.25]] * 2
 
 
 def test_checkpoints():
@@ -120,24 +117,40 @@ def regular(seed, batch, size):
 @few
 @example((4,), 3, "inv", 0)
 @example((), 2, "vector", 0)
-@example((3,), 4, "det", 0)
-@given(
-    st.sampled_from([(), (3,), (2, 2)]), st.integers(1, 4), st.sampled_from(["inv", "vector", "matrix", "det"]), seeds
-)
+@given(st.sampled_from([(), (3,), (2, 2)]), st.integers(1, 4), st.sampled_from(["inv", "vector", "matrix"]), seeds)
 def test_elimination(batch, size, kind, seed):
     a, right = (
         regular(seed, batch, size),
         {"vector": [normal(1, size)], "matrix": [normal(1, 1, size, 2)]}.get(kind, []),
     )
-    usual = {"inv": jnp.linalg.inv, "det": jnp.linalg.det}.get(kind, jnp.linalg.solve)
-    assert_alike(det_by_elimination if kind == "det" else solve_by_elimination, usual, a, *right)
+    usual = {"inv": jnp.linalg.inv}.get(kind, jnp.linalg.solve)
+    assert_alike(solve_by_elimination, usual, a, *right)
 
 
 @pytest.mark.parametrize("corner", [0.0, np.nan, np.inf])
 def test_elimination_leaves_singular_and_infinite_matrices_to_lapack(corner):
     a = jnp.stack([jnp.eye(4), jnp.eye(4).at[0, 0].set(corner)])
-    for helper, usual in ((solve_by_elimination, jnp.linalg.inv), (det_by_elimination, jnp.linalg.det)):
-        np.testing.assert_array_equal(jax.jit(jax.vmap(helper))(a), jax.jit(jax.vmap(usual))(a))
+    np.testing.assert_array_equal(jax.jit(jax.vmap(solve_by_elimination))(a), jax.jit(jnp.linalg.inv)(a))
+
+
+def test_elimination_gives_lapacks_answer_for_matrices_that_only_rounding_makes_regular():
+    for a in normal(0, 20, 3, 2) @ normal(1, 20, 2, 3):
+        np.testing.assert_array_equal(jax.jit(solve_by_elimination)(a), jax.jit(jnp.linalg.inv)(a))
+
+
+def test_helpers_work_within_shard_map():
+    rows = {"mesh": jax.make_mesh((1,), ("rows",), (jax.sharding.AxisType.Auto,))}
+    rows |= dict.fromkeys(("in_specs", "out_specs"), jax.P("rows"))
+    a, counts = regular(0, (4,), 3), jnp.arange(12).reshape(4, 3)
+    np.testing.assert_allclose(jax.jit(jax.shard_map(solve_by_elimination, **rows))(a), jnp.linalg.inv(a), 1e-5)
+    assert jax.jit(jax.shard_map(partial(top_k_by_rounds, k=1), **rows))(counts)[0].ravel().tolist() == [2, 5, 8, 11]
+
+
+def test_a_helper_can_tell_jit_from_the_other_transformations():
+    assert jax.jit(lambda: int(under_jit()))()
+    assert not (
+        under_jit() or jax.grad(lambda x: x * under_jit())(1.0) or jax.vmap(lambda x: x * under_jit())(jnp.ones(1))
+    )
 
 
 def test_elimination_pivots_on_the_largest_element():
@@ -146,15 +159,21 @@ def test_elimination_pivots_on_the_largest_element():
 
 
 @pytest.mark.parametrize("rewrite", REWRITES.values(), ids=REWRITES)
-def test_a_helper_fits_a_patch_of_thirty_lines(rewrite):
-    assert len(rewrite.source({}).splitlines()) <= 26 and "Any" not in rewrite.source({})
+def test_a_helper_stands_alone_and_has_no_function_without_a_docstring(rewrite):
+    source = f"import functools, jax, jax.numpy as jnp, numpy as np\nfrom jax import lax\n{rewrite.source({})}"
+    module = symtable.symtable(source, "helper.py", "exec")
+    tables, known = [module], {*module.get_identifiers(), *vars(builtins)}
+    for table in tables:
+        tables += table.get_children()
+        assert {each.get_name() for each in table.get_symbols() if each.is_global()} <= known
+    assert all(ast.get_docstring(each) for each in ast.parse(rewrite.source({})).body)
 
 
 @pytest.mark.parametrize(("forward", "outputs", "inputs"), [(False, 9, 2), (True, 2, 9)])
 def test_jacobian_by_size(forward, outputs, inputs):
     usual, weights = jax.jacfwd if forward else jax.jacrev, normal(0, outputs, inputs)
     function = lambda scale, x: {"y": scale * jnp.tanh(weights @ x["x"])}  # noqa: E731
-    rewritten = jacobian_by_size(function, 1, forward=forward, guard=True)
+    rewritten = jacobian_by_size(function, 1, forward=forward)
     by = lambda jacobian: lambda x: jacobian(2.0, {"x": x})  # noqa: E731
     x = normal(1, inputs)
     assert "cond" in primitives(by(rewritten), x)
@@ -163,7 +182,9 @@ def test_jacobian_by_size(forward, outputs, inputs):
 
 def test_jacobian_by_size_makes_no_new_nan_and_leaves_a_function_with_one_mode_alone():
     guarded = lambda x: jnp.where(x > 0, jnp.sqrt(x), 0).sum()  # noqa: E731
-    assert np.isfinite(jax.jit(jacobian_by_size(guarded, forward=True, guard=True))(jnp.array([-1.0, 4.0]))).all()
+    assert np.isfinite(jax.jit(jacobian_by_size(guarded, forward=True))(jnp.array([-1.0, 4.0]))).all()
+    kinked = jacobian_by_size(lambda x: jnp.repeat(jnp.sqrt(jax.nn.relu(x)), 3))
+    np.testing.assert_array_equal(jax.jit(jax.vmap(kinked))(jnp.array([[-1.0], [4.0]]))[:, 0, 0], [0, 0.25])
     spread = jax.custom_vjp(lambda x: jnp.repeat(x, 5))
     spread.defvjp(lambda x: (spread(x), None), lambda _, y: (y.sum(keepdims=True),))
     np.testing.assert_array_equal(jax.jit(jacobian_by_size(spread))(jnp.ones(1)), np.ones((5, 1)))

@@ -13,13 +13,12 @@ from support import program_of, write_script, xlamin
 from xlamin.baselines.rewrites import REWRITES
 from xlamin.baselines.rewritten import Rewritten
 from xlamin.capture.recording import CaptureFolder
-from xlamin.capture.run import start
+from xlamin.capture.run import Script
 from xlamin.capture.target import Target
 from xlamin.capture.tracing import VMAP, Substitution, TraceRequest
 from xlamin.explore.examination import Examination
 from xlamin.explore.retracing import Retracer
 from xlamin.explore.spellings import RewriteSearch
-from xlamin.measure.budget import Budget
 from xlamin.program.graph import SCAN, walk
 from xlamin.symptoms.effort import Effort
 from xlamin.symptoms.run import Run
@@ -63,11 +62,11 @@ LAYERS = """
 
 
 @pytest.fixture(scope="module")
-def traced(tmp_path_factory):
+def traced(tmp_path_factory, bench):
     folder = CaptureFolder(tmp_path_factory.mktemp("capture"))
     target = Target("script", str(write_script(tmp_path_factory.mktemp("user") / "s.py", SITES)))
-    with start(target, folder, "cpu", 20, 60, with_tracer=True) as script:
-        yield Retracer(script.ask, folder, Budget(600)), script.recording().functions[0].variants[0].file
+    with Script(target, folder, "cpu", with_tracer=True) as script:
+        yield Retracer(script.tracing, folder, bench), script.recording().functions[0].variants[0].file
 
 
 def sites_of(traced, *functions):
@@ -125,8 +124,7 @@ def test_a_gain_that_noise_leaves_in_doubt_is_measured_again_in_a_fresh_process(
         Rewritten("map", other=program_of(store, lambda x: -jnp.sin(-x), np.ones(4, "float32"))),
     )
     doubtful, steady = Gap(((4.0, 1.0), (1.0, 1.0), (4.0, 1.0))), Gap(((4.0, 1.0),) * 3, Effort.FRESH)
-    monkeypatch.setattr(search, "_candidates", lambda: [rewritten])
     monkeypatch.setattr(Run, "compare", lambda *_: doubtful)
     monkeypatch.setattr(Run, "observe", lambda *_: steady)
     assert search.criterion.exceeds(doubtful) is None
-    assert search.first_winner() == (rewritten, steady)
+    assert search._first_winner([rewritten]) == (rewritten, steady)

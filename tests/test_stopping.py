@@ -1,4 +1,4 @@
-"""The script runs once, and at worst ends as it would after Ctrl-C. What was not seen of it is said."""
+"""The script runs as under python. Only the user stops it, and what was not seen of it is said."""
 
 import os
 import signal
@@ -68,18 +68,92 @@ def test_a_training_loop_is_stopped_between_its_writes(tmp_path):
     assert recording.stopped
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_unwinds_the_script_and_leaves_no_temporary_folder(tmp_path, number):
-    script, temporary = write_script(tmp_path / "script.py", SAVES), tmp_path / "temporary"
-    temporary.mkdir()
-    command = [sys.executable, "-P", "-m", "xlamin", "check", script]
-    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(temporary)}, stderr=subprocess.DEVNULL) as process:
+def check_of(folder, body, **options):
+    command = [sys.executable, "-P", "-m", "xlamin", "check", "--symptom", "crash", write_script(folder / "s.py", body)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 4), (signal.SIGTERM, 130)])
+def test_a_signal_unwinds_the_script_and_after_ctrl_c_xlamin_goes_on(tmp_path, number, status):
+    (temporary := tmp_path / "temporary").mkdir()
+    with check_of(tmp_path, SAVES, env=os.environ | {"TMPDIR": str(temporary)}) as process:
         wait_until((tmp_path / "started").exists)
         assert any(temporary.iterdir())
         process.send_signal(number)
-    assert process.returncode in (130, 128 + number, -number)
+        answer, _ = process.communicate()
+    assert process.returncode == status and ("you pressed Ctrl-C" in answer) == (number == signal.SIGINT)
     assert_unwound(tmp_path)
     assert not any(temporary.iterdir())
+
+
+def test_a_second_ctrl_c_ends_xlamin(tmp_path):
+    body = """
+        import pathlib, time
+        jax.jit(jnp.sin)(1.0)
+        for stage in ("first", "second"):
+            try:
+                pathlib.Path(stage).touch()
+                time.sleep(600)
+            except KeyboardInterrupt:
+                pass
+    """
+    with check_of(tmp_path, body) as process:
+        for stage in ("first", "second"):
+            wait_until((tmp_path / stage).exists)
+            process.send_signal(signal.SIGINT)
+        process.communicate()
+    assert process.returncode == 130
+
+
+def test_the_script_has_its_stdin_and_its_cache_and_its_output_is_on_stderr(tmp_path):
+    body = """
+        import sys
+        jax.config.update("jax_compilation_cache_dir", "cache")
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        print("total", jax.jit(jnp.sum)(jnp.array([float(line) for line in sys.stdin])))
+    """
+    with check_of(tmp_path, body, stdin=subprocess.PIPE) as process:
+        answer, errors = process.communicate("1\n2\n")
+    assert "total 3.0" in errors and "total 3.0" not in answer and any((tmp_path / "cache").iterdir())
+
+
+def test_a_call_that_a_worker_shows_never_to_end_is_stopped_unasked(tmp_path):
+    body = "jax.jit(lambda x: lax.while_loop(lambda x: x >= 0, jnp.abs, x))(1.0).block_until_ready()"
+    with check_of(tmp_path, body) as process:
+        assert "[endless]" in process.communicate(timeout=300)[0]
+
+
+def test_a_stop_on_the_fast_path_loses_no_donated_array(tmp_path):
+    body = """
+        step, w = jax.jit(lambda w: w + 1, donate_argnums=0), jnp.zeros(8)
+        try:
+            while True:
+                w = step(w)
+        finally:
+            np.save("w.npy", w)
+    """
+    recording = captured(tmp_path, body)
+    assert np.load(tmp_path / "w.npy")[0] == recording.functions[0].calls > 0
+    assert "not seen" in recording.missed[0]
+
+
+def test_calls_on_the_fast_path_are_all_counted_and_some_are_read(tmp_path):
+    body = """
+        def double(x):
+            return x * 2
+        step, x = jax.jit(lambda x: x + 1), jnp.zeros(8)
+        ahead = jax.jit(jnp.sin).lower(x).compile()
+        for _ in range(20_000):
+            x = step(x)
+        for _ in range(100):
+            jax.jit(double)(ahead(x))
+        jnp.median(x)
+        for _ in range(600):
+            x = jnp.cos(x)
+    """
+    recording = captured(tmp_path, body, None)
+    assert {each.name: each.calls for each in recording.functions} == {"<lambda>": 20_000, "sin": 100, "double": 100}
+    assert 0 < recording.functions[1].unread_calls < 20_000 and 599 <= recording.account.ops < 700
 
 
 def test_a_call_that_never_returns_is_left_by_an_exception(tmp_path):
@@ -113,28 +187,6 @@ def test_the_next_run_clears_what_a_kill_left_and_nothing_else(tmp_path, monkeyp
         (folder / name).touch()
     scratch.remove_abandoned()
     assert list(tmp_path.iterdir()) == [users]
-
-
-@pytest.mark.parametrize(
-    ("rest", "is_missed"),
-    [
-        ("print(float(w))", False),
-        ("print(count(w))", True),
-        ("print(jax.jit(jnp.cos)(w))", True),
-        ("report(w)", True),
-    ],
-)
-def test_a_stopped_script_is_incomplete_if_another_jitted_call_may_follow(tmp_path, rest, is_missed):
-    body = f"""
-        step, count = jax.jit(lambda w: w + 1), jax.jit(lambda w: w * 2)
-        def report(w):
-            return count(w)
-        w = 0.0
-        for _ in range(10**9):
-            w = step(w)
-        {rest}
-    """
-    assert bool(captured(tmp_path, body).missed) == is_missed
 
 
 def test_jax_in_a_child_process_is_missed(tmp_path):

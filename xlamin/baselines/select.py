@@ -18,7 +18,7 @@ class Select(Baseline):
     advice = "Replace `lax.cond` or `lax.switch` by `jnp.where` over all the branches."
     short_phrase = "with a select"
     is_narrow = True
-    assumption = "It assumes that every branch is cheap, and has a finite gradient also where it is not taken."
+    assumption = "It assumes that every branch is cheap in all other uses too, since all of them now run."
     matter = "This is a missed optimisation, not a bug: XLA could turn a conditional with cheap branches into a select."
 
     def apply(self, program: Program) -> Comparison | None:

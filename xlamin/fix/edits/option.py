@@ -9,6 +9,8 @@ from xlamin.fix.edits.jit import Jit
 from xlamin.fix.patch import Edit
 from xlamin.fix.uses import first_maybe_transformed
 
+_WHY = "The option turns off a choice of XLA's that does not suit this function."
+
 
 def edits(baseline: Option, suspect: Suspect) -> list[Edit]:
     jit, options = Jit.of(suspect.function, suspect.sources), cst.ensure_type(literal(baseline.options), cst.Dict)
@@ -26,8 +28,4 @@ def edits(baseline: Option, suspect: Suspect) -> list[Edit]:
             options = options.with_changes(elements=[cst.StarredDictElement(given), *options.elements])
         case _:
             raise NoEdit("it cannot be joined with the compiler_options that are there")
-    return [
-        jit.with_keyword(
-            "compiler_options", options, "The option turns off a choice of XLA's that does not suit this function."
-        )
-    ]
+    return [jit.with_keyword("compiler_options", options, _WHY)]
