@@ -65,6 +65,15 @@ def xlamin(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
 
 
+def stand_in(device, memory=16 << 30):
+    """Returns the variables that give a process and its children an accelerator which only one may hold.
+
+    `device` is the path of a file, which gets a line for each process that was refused.
+    """
+    folders = filter(None, [str(Path(__file__).with_name("stand_in")), os.environ.get("PYTHONPATH")])
+    return {"PYTHONPATH": os.pathsep.join(folders), "STAND_IN_DEVICE": str(device), "STAND_IN_BYTES": str(memory)}
+
+
 def judge(bundle, *arguments):
     command = [sys.executable, ROOT / "benchmarks" / "check_bundle.py", bundle, *map(str, arguments)]
     verdict = subprocess.run(command, capture_output=True, text=True, timeout=600)

@@ -17,7 +17,6 @@ from xlamin.baselines.option import accepted, backend_options, memory_options
 from xlamin.cli import main
 from xlamin.measure.bench import Bench, Trial
 from xlamin.measure.budget import Budget
-from xlamin.measure.buffers import Footprint, footprint
 from xlamin.program.callbacks import cut_callbacks
 from xlamin.program.comparison import Setup
 from xlamin.program.parse import load_module, parse
@@ -44,13 +43,6 @@ def test_a_worker_that_failed_on_an_accelerator_is_not_used_again(as_accelerator
     with pytest.raises(WorkerFailure), bench.trial(repro_of(bench, "raise RuntimeError('CUDA_ERROR_ILLEGAL_ADDRESS')")):
         pass
     assert bench.worker().pid != before and not is_running(before)
-
-
-def test_a_fresh_process_has_the_accelerator_to_itself(as_accelerator):
-    bench = as_accelerator
-    warm = bench.worker().pid
-    with bench.trial(repro_of(bench, ""), fresh=True):
-        assert not is_running(warm)
 
 
 def test_on_an_accelerator_no_timed_compilation_follows_another_in_its_process(as_accelerator, monkeypatch):
@@ -86,17 +78,6 @@ def test_only_calls_that_need_the_users_process_are_cut(store, target, is_cut):
         %y = stablehlo.custom_call @{target}(%x) : (tensor<4xf32>) -> tensor<4xf32>
         return %y : tensor<4xf32> }}"""
     assert bool(cut_callbacks(parse(load_module(text), store))[1]) == is_cut
-
-
-def test_on_an_accelerator_a_program_must_fit_the_device_and_its_results_the_host(as_accelerator, monkeypatch):
-    bench, ask = as_accelerator, Trial.ask
-    with bench.trial(repro_of(bench, "")) as trial:
-        assert footprint(trial, "slow").fits
-        tiny = {device.memory_limit: 8}
-        monkeypatch.setattr(Trial, "ask", lambda self, request, *side: tiny.get(request) or ask(self, request, *side))
-        assert not footprint(trial, "slow").fits
-    assert Footprint(given=8, scratch=1 << 50, device_memory=1 << 51).fits
-    assert not Footprint(given=1 << 48, scratch=0, device_memory=1 << 51).fits
 
 
 def test_a_request_that_loads_no_script_starts_the_backend_under_the_users_flags(store, tmp_path):

@@ -103,6 +103,13 @@ def compile_hlo(text: str) -> Callable[..., Any]:
     return lambda *arrays: executable.execute(list(arrays))
 
 
+def partitions_with_shardy() -> bool:
+    """Returns whether JAX asks XLA for Shardy. Newer releases always do, and ignore `jax_use_shardy_partitioner`."""
+    from jax._src import compiler
+
+    return compiler.get_compile_options(1, 1).executable_build_options.use_shardy_partitioner
+
+
 def working_backends() -> list[str]:
     from jax.extend.backend import backends
 

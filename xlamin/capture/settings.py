@@ -13,6 +13,7 @@ from xlamin.capture import hooks
 from xlamin.program.comparison import Options, Setup
 from xlamin.program.graph import Program, needs_x64
 from xlamin.program.sharding.ops import device_count
+from xlamin.worker.allocator import MEMORY_VARIABLES
 
 # Settings that change what XLA does with a module, each with its default. Those that change the module are in it.
 _CONFIG = {
@@ -42,18 +43,21 @@ _ACCELERATOR_VARIABLES = (
     "NVIDIA_TF32_OVERRIDE",
     "ROCR_VISIBLE_DEVICES",
     "TPU_VISIBLE_CHIPS",
+    *MEMORY_VARIABLES,
 )
 
 
 def read_settings(module: Any, program: Program, options: Options, devices: Sequence[Any]) -> tuple[Setup, list[str]]:
     """`devices` are those that the script ran it on, and none for a file."""
     here = jax.default_backend() if device_count(program) <= jax.device_count() else "cpu"  # which can be simulated
-    config, backend = jax.config.values, devices[0].platform if devices else here
+    backend = devices[0].platform if devices else here
+    config = jax.config.values | {"jax_use_shardy_partitioner": compat.partitions_with_shardy()}
     flags = [flag for flag in shlex.split(hooks.xla_flags()) if not _IGNORED_FLAG.match(flag)]
     options = {name: value for name, value in options.items() if not _IGNORED_FLAG.match(name)}
     local_flags = [flag for flag in flags if _is_path(flag)]
     local_options = [name for name, value in options.items() if _is_path(f"{name}={value}")]
-    local = {} if backend == "cpu" else accelerator_variables(os.environ, config["jax_platforms"], devices)
+    is_on_accelerator = Setup(backend).uses_accelerator
+    local = accelerator_variables(os.environ, config["jax_platforms"], devices) if is_on_accelerator else {}
     if local_flags:
         local["XLA_FLAGS"] = shlex.join(local_flags)
     setup = Setup(
@@ -86,7 +90,7 @@ def _is_path(flag: str) -> bool:
 def accelerator_variables(
     environment: Mapping[str, str], platforms: str | None, devices: Sequence[Any]
 ) -> dict[str, str]:
-    """Those that make a new process's first device the one that the script used."""
+    """Returns the variables that give a new process the script's device as its first, and the script's allocator."""
     variables = {name: environment[name] for name in _ACCELERATOR_VARIABLES if name in environment}
     if platforms:
         variables["JAX_PLATFORMS"] = ",".join(sorted(platforms.split(","), key=lambda name: name == "cpu"))

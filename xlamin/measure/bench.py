@@ -24,6 +24,7 @@ from xlamin.worker.client import Ending, Worker, WorkerFailure
 from xlamin.worker.environments import python_for
 from xlamin.worker.forkserver import ForkServer
 from xlamin.worker.runner import compare, compiler, device, machine, script, target
+from xlamin.worker.turns import AcceleratorWorker, free_accelerator
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -44,6 +45,7 @@ class Agreement(NamedTuple):
 
 def ask_new_worker(platform: str | None, request: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
     """Asks one question about a platform, before there is a bench for it."""
+    free_accelerator()
     with closing(ForkServer(platform)) as server, Worker(server) as worker:
         return worker.call(limits.CANDIDATE_SECONDS, request, *args, **kwargs)
 
@@ -127,8 +129,13 @@ class Bench:
                 self.call(worker, device.apply_settings, self.setup.xla_flags, self.setup.config)
         return self._workers[key]
 
+    def fork(self, version: str | None = None) -> Worker:
+        """Returns a process that has done nothing yet. On an accelerator, it takes turns with all the others."""
+        kind = AcceleratorWorker if self.setup.uses_accelerator else Worker
+        return kind(self.server(version))
+
     def _new_worker(self, version: str | None) -> Worker:
-        worker = Worker(self.server(version))
+        worker = self.fork(version)
         if self._has_warm_heap:
             self.call(worker, machine.keep_freed_memory)
         return worker
@@ -152,7 +159,7 @@ class Bench:
 
     def ask_apart(self, request: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """Has a worker of its own answer a request that may never end."""
-        with Worker(self.server()) as worker:
+        with self.fork() as worker:
             return self.call(worker, request, *args, **kwargs)
 
     @contextmanager
@@ -174,14 +181,18 @@ class Bench:
     ) -> Iterator["Trial"]:
         """Loads a script. With `reuse`, the sides, stages and inputs that the worker remembers are not made again."""
         self._loads += 1
-        if self._loads % _LOADS_PER_WORKER == 0 or (fresh and self.setup.uses_accelerator):
-            self.close_workers()  # an accelerator may take only one process at a time
+        if self._loads % _LOADS_PER_WORKER == 0:
+            self.close_workers()
         with ExitStack() as stack:
             versions = [self.own_version, repro.version] if repro.version else [self.own_version]
-            workers = [
-                stack.enter_context(self._new_worker(v)) if fresh else self.worker(v, repro.simulated_devices)
-                for v in versions
-            ]
+            workers = []
+            for version in versions:
+                if fresh:
+                    worker = stack.enter_context(self._new_worker(version))
+                else:
+                    worker = self.worker(version, repro.simulated_devices)
+                stack.enter_context(worker.resumable())
+                workers.append(worker)
             for worker in workers if dump_to else ():
                 self.call(worker, compiler.dump_everything, str(dump_to))
             trial = Trial(self, repro, workers[0], reuse, stack, {"fast": workers[-1]})
@@ -267,11 +278,12 @@ class Trial:
         comparison = None if self.repro.folder else self.repro.comparison
         key = _side_key(comparison.program, "jit", options) if comparison else _key(self._keys["slow"], options)
         if not (self.reuse and self.ask(script.recall, side, key)):
-            self.ask(script.add_with_options, side, key, self.bench.setup.compiler_options | options)
+            self.ask(script.add_with_options, side, key, self.bench.setup.options_with(options))
 
     def add_in_new_process(self, side: str, first_request: Callable[[], None]) -> None:
         """Adds the suspect again, in a process that has first done this."""
-        worker = self.closing.enter_context(Worker(self.bench.server(self.bench.own_version)))
+        worker = self.closing.enter_context(self.bench.fork(self.bench.own_version))
+        self.closing.enter_context(worker.resumable())
         self.bench.call(worker, first_request)
         self.workers[side] = worker
         self.load(worker)
@@ -318,9 +330,9 @@ class Trial:
     def agreement(self, side: str = "slow", other: str = "fast", *, on_other_inputs: bool = False) -> Agreement:
         is_apart = self.worker_of(other) is not self.worker_of(side)
         if is_apart:
-            with scratch.folder() as folder:
-                self.ask(compare.save, other, f"{folder}/outputs.npz")
-                self.bench.call(self.worker_of(side), compare.adopt, other, f"{folder}/outputs.npz")
+            folder = self.closing.enter_context(scratch.folder())  # a worker that is resumed reads it again
+            self.ask(compare.save, other, f"{folder}/outputs.npz")
+            self.bench.call(self.worker_of(side), compare.adopt, other, f"{folder}/outputs.npz")
         elif not self.bench.setup.target:
             self.build([side, other])
         on_other_inputs &= not (is_apart or self.bench.setup.target)  # a target's inputs are seeded already

@@ -20,7 +20,7 @@ _COPIES_TO_COMPARE = 3  # both sides' results, and what comparing them takes
 class Footprint(NamedTuple):
     given: int = 0  # bytes of the inputs and outputs, with which no way can do without
     scratch: int = 0
-    device_memory: int | None = None  # the bytes that an accelerator offers; None on the CPU
+    fits_accelerator: bool | None = None  # None on the CPU
 
     @property
     def total(self) -> int:
@@ -28,10 +28,12 @@ class Footprint(NamedTuple):
 
     @property
     def fits(self) -> bool:
-        """Whether a worker on this machine has the memory to run it, and to compare its results."""
+        """Returns whether a worker on this machine has the memory to run it, and to compare its results."""
         host_memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") * limits.CANDIDATE_MEMORY_SHARE
         to_compare = _COPIES_TO_COMPARE * self.given  # the results are compared on the host, wherever they were made
-        return to_compare < host_memory and to_compare + self.scratch < (self.device_memory or host_memory)
+        if self.fits_accelerator is None:
+            return to_compare + self.scratch < host_memory
+        return self.fits_accelerator and to_compare < host_memory
 
 
 class Buffer(Struct, frozen=True):
@@ -45,7 +47,10 @@ class Buffer(Struct, frozen=True):
 
 def footprint(trial: Trial, side: str) -> Footprint:
     given, scratch = trial.ask(compiler.footprint, side)
-    return Footprint(given, scratch, trial.ask(device.memory_limit) if trial.bench.setup.uses_accelerator else None)
+    if not trial.bench.setup.uses_accelerator:
+        return Footprint(given, scratch)
+    # The inputs are loaded already. They count once more for the copy that a call gets to donate, or with other values.
+    return Footprint(given, scratch, trial.ask(device.has_room_for, given + scratch))
 
 
 def given_bytes(program: Program) -> int:

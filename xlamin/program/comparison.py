@@ -1,6 +1,7 @@
 """A Comparison: two ways of computing the same values."""
 
 import re
+import shlex
 from typing import Literal
 
 from msgspec import Struct
@@ -10,6 +11,7 @@ from xlamin.program.graph import Program, needs_x64
 
 Option = bool | int | float | str
 Options = dict[str, Option]
+DISABLE = "xla_disable_hlo_passes"
 GPU_COMPILER = "gpu-compiler"  # the platform of a process that runs on the CPU, and compiles for a target
 
 # How the baseline runs: a dispatch a stage; a jit a stage, with no compilation shared; an op at a time from the host;
@@ -37,6 +39,28 @@ class Setup(Struct, frozen=True):
         programs = filter(None, (comparison.program, comparison.other) if comparison else ())
         x64 = self.x64 and (not self.is_x64_added or any(map(needs_x64, programs)))
         return replace(self, x64=x64, local={})
+
+    @property
+    def disabled_passes(self) -> list[str]:
+        """Lists the passes that the user has turned off. A list on the jit replaces all others, and flags add up."""
+        if DISABLE in self.compiler_options:
+            lists = [str(self.compiler_options[DISABLE])]
+        else:
+            lists = [flag.partition("=")[2] for flag in shlex.split(self.xla_flags) if flag.startswith(f"--{DISABLE}=")]
+            if not self.config.get("jax_compiler_enable_remat_pass", True):
+                lists.append("rematerialization")
+        return [name for name in ",".join(lists).split(",") if name]
+
+    def keeping_disabled(self, options: Options) -> Options:
+        """Returns the options with the user's disabled passes joined to theirs, which would turn those on again."""
+        if DISABLE not in options:
+            return options
+        names = dict.fromkeys([*self.disabled_passes, *str(options[DISABLE]).split(",")])
+        return options | {DISABLE: ",".join(filter(None, names))}
+
+    def options_with(self, options: Options) -> Options:
+        """Returns the `compiler_options` of a jit that is the user's, but for these options."""
+        return self.compiler_options | self.keeping_disabled(options)
 
     @property
     def platform(self) -> str:

@@ -13,6 +13,7 @@ from xlamin.symptoms.effort import Effort
 from xlamin.symptoms.verdict import Holds, Rejected, Seen, Unsure, Verdict
 from xlamin.worker.process import Child, tail
 from xlamin.worker.runner import compiler
+from xlamin.worker.turns import free_accelerator
 
 _CANNOT_RUN = (126, 127)  # the shell's statuses for a command that it cannot execute or find
 
@@ -36,6 +37,7 @@ class UsersTest(Criterion[Exit]):
         else:
             with bench.trial(repro, fresh=True) as trial:
                 module = trial.ask(compiler.texts)["mlir"]
+        free_accelerator()  # the command may need it
         with scratch.folder() as folder, tempfile.TemporaryFile() as log:
             candidate = folder / "candidate.mlir"
             candidate.write_text(module, encoding="utf-8")

@@ -65,12 +65,16 @@ def last_words(log: str) -> str:
 
 class Worker:
     def __init__(self, server: ForkServer) -> None:
+        self._server = server
+        self._start()
+
+    def _start(self) -> None:
         ours, theirs = socket.socketpair()
-        self._server, self._connection = server, Connection(ours.detach())
+        self._connection = Connection(ours.detach())
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         watched, self._lifeline = os.pipe()
         try:
-            self.pid = server.fork([theirs.fileno(), self._log.fileno(), watched])
+            self.pid = self._server.fork([theirs.fileno(), self._log.fileno(), watched])
         finally:
             theirs.close()
             os.close(watched)
@@ -90,6 +94,10 @@ class Worker:
         if error:
             raise WorkerFailure(Ending.EXCEPTION, error, COMPILED in tail(self._log, logged, _LOG_BYTES))
         return msgspec.convert(reply, request.__annotations__["return"])
+
+    def resumable(self) -> contextlib.AbstractContextManager[None]:
+        """Marks a block in which the worker is still needed. That matters only to one that takes turns with others."""
+        return contextlib.nullcontext()
 
     def _died(self, logged: int, *, wait: bool) -> WorkerFailure:
         self._status, output = self._server.status(self.pid, wait=wait), tail(self._log, logged, _LOG_BYTES)

@@ -16,6 +16,7 @@ import jax
 from xlamin import limits, scratch, storage
 from xlamin.errors import XlaminError
 from xlamin.program.comparison import GPU_COMPILER
+from xlamin.worker.allocator import with_memory_defaults
 from xlamin.worker.process import Child, tail
 
 _RUNNER = Path(__file__).with_name("runner")
@@ -24,8 +25,8 @@ _TUNING = ("XLA_FLAGS", "MALLOC_", "JAX_", "LD_PRELOAD")  # a maintainer's proce
 
 
 def child_environment(platform: str | None) -> dict[str, str]:
-    # Several of our processes share an accelerator, so none may claim its memory up front.
-    variables = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "JAX_ENABLE_COMPILATION_CACHE": "false"}
+    """Returns the variables that both a worker and the user's script get. The script allocates as it does alone."""
+    variables = {"JAX_ENABLE_COMPILATION_CACHE": "false"}
     if platform in _ON_CPU:
         variables["JAX_PLATFORMS"] = "cpu"
     if platform == GPU_COMPILER:
@@ -39,6 +40,7 @@ class ForkServer:
     def __init__(self, platform: str | None, python: str = sys.executable, local: dict[str, str] | None = None) -> None:
         environment = {name: value for name, value in os.environ.items() if not name.startswith(_TUNING)}
         environment |= (local or {}) | child_environment(platform) | {"TMPDIR": str(scratch.root())}
+        environment = with_memory_defaults(environment)
         if python != sys.executable:  # an environment of ours, which uv left without bytecode
             environment["PYTHONDONTWRITEBYTECODE"] = ""
         self._control, theirs = socket.socketpair()

@@ -1,5 +1,6 @@
 """What a worker runs on."""
 
+import math
 import os
 import platform
 import re
@@ -21,6 +22,7 @@ _NO_DEVICE = re.compile(
 )
 _COMPILER = re.compile(r"jax.cuda\d+.plugin|nvidia.cuda.nvcc.*")
 _EMPTY_CALLS = 200
+_MEBIBYTE = 1 << 20
 
 
 class WrongBackend(Exception):
@@ -61,9 +63,22 @@ def empty_call_seconds() -> float:
     return statistics.median(timeit.repeat(lambda: add_one(x).block_until_ready(), number=1, repeat=_EMPTY_CALLS))
 
 
-def memory_limit() -> int | None:
-    """Returns the bytes that JAX may allocate on an accelerator, or None where arrays live in the host's memory."""
-    return (jax.devices()[0].memory_stats() or {}).get("bytes_limit")
+def has_room_for(size: int) -> bool:
+    """Returns whether the accelerator can give this worker so many bytes, beside those that it has in use."""
+    stats = jax.devices()[0].memory_stats() or {}
+    needed = stats.get("bytes_in_use", 0) + size
+    if needed > stats.get("bytes_limit", math.inf):
+        return False
+    if needed <= stats.get("pool_bytes", 0):
+        return True
+    # The limit is a share of the whole card, whatever other processes hold of it. Only asking tells what is left.
+    try:
+        jax.numpy.zeros((math.ceil(size / _MEBIBYTE), _MEBIBYTE), "uint8").block_until_ready()
+    except (jax.errors.JaxRuntimeError, ValueError) as error:  # JAX's quick dispatch raises the latter
+        if "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        return False
+    return True
 
 
 def backends() -> list[str]:

@@ -19,7 +19,7 @@ import types
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from functools import partial
 from typing import Any
 
@@ -78,7 +78,7 @@ def load(source: str, path: str, keys: dict[str, str], reuse: bool) -> bool:
 
 def output_as_main(path: str) -> str:
     """Runs a script as `python` would, and returns what it prints."""
-    with redirect_stdout(io.StringIO()) as printed:
+    with redirect_stdout(io.StringIO()) as printed, suppress(SystemExit):
         runpy.run_path(path, run_name="__main__")
     return printed.getvalue()
 
