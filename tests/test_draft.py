@@ -97,7 +97,8 @@ def test_the_environment_has_xlas_commit_the_options_and_the_settings():
     text = rendered(environment=released, setup=setup, devices=2)
     for fact in ("xla@5a9e73cbd92530", "`{'xla_a': 1}`", "`jax_use_shardy_partitioner=False`", "by GSPMD"):
         assert fact in text
-    assert "blob/abc/third_party/xla/revision.bzl" in rendered(environment=unknown)
+    assert "jax-ml/jax/tree/abc) pins" in rendered(environment=unknown)
+    assert "XLA at an unknown commit" in rendered(environment=machine.describe(seen | {"jax_commit": ""}))
 
 
 @pytest.mark.parametrize(("lines", "kept"), [(1, "## Environment"), (180, "x = [1]"), (2000, "the 2-op script")])

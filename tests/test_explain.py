@@ -82,7 +82,7 @@ def test_one_unlucky_measurement_changes_no_culprit(bench, program):
 
 
 def test_two_options_that_cure_only_together_are_found(bench, program):
-    pair = {pass_names(bench, bench.lift(Eager().apply(program)))[-1], "xla_cpu_use_xnnpack=false"}
+    pair = {pass_names(bench, bench.lift(Eager().apply(program)))[-1], "xla_cpu_multi_thread_eigen=false"}
     (culprit,) = culprits(bench, program, lambda off: 0.9 if pair <= off else 0.0)
     assert (set(culprit.name.split(",")), culprit.removed, culprit.ratio_without) == (pair, 0.9, 2.0)
     assert culprit.option.options == culprit.options

@@ -12,13 +12,13 @@ from xlamin import policy
 from xlamin.baselines.base import Baseline, Clues, Plainness
 from xlamin.errors import XlaminError
 from xlamin.measure.bench import Trial
-from xlamin.program.comparison import Comparison, Options
+from xlamin.program.comparison import DISABLE, Comparison, Options, Setup
 from xlamin.program.graph import Program
 from xlamin.worker.runner import compiler
 
-DISABLE = "xla_disable_hlo_passes"
-# The first jaxlib that dropped an option, or that accepts it but calls it deprecated.
+# The first jaxlib that dropped an option, or that accepts it but calls it deprecated or never reads it.
 _RETIRED_IN = {
+    "xla_cpu_use_xnnpack": "0.8.2",
     "xla_cpu_use_fusion_emitters": "0.11.1",
     "xla_cpu_copy_insertion_use_region_analysis": "0.12.2",
     "xla_gpu_copy_insertion_use_region_analysis": "0.12.2",
@@ -45,6 +45,7 @@ _BACKEND_OPTIONS = {
         "xla_gpu_deterministic_ops=true",
     ),
 }
+_TRIED_UNASKED = {"cpu": 2, "gpu": 3}  # how many of those are candidates for any program
 # Those that decide which intermediates are stored, and in what order.
 _MEMORY_OPTIONS = {
     "cpu": (
@@ -163,7 +164,11 @@ class Option(Baseline):
 
     @property
     def advice(self) -> str:  # type: ignore[override]
-        return f"Pass `compiler_options={self.options!r}` to `jax.jit`."
+        return self.advice_under(Setup())
+
+    def advice_under(self, setup: Setup) -> str:
+        """Returns the advice for a user whose own disabled passes must stay so."""
+        return f"Pass `compiler_options={setup.keeping_disabled(self.options)!r}` to `jax.jit`."
 
     def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
         if (
@@ -171,7 +176,7 @@ class Option(Baseline):
         ):  # together, as one pass often makes the buffer that another was kept from
             return iter([Option.all_of(clues.options)])
         passes = [f"{DISABLE}={name}" for name in _USUAL_PASSES.get(clues.backend, ())]
-        options = backend_options(clues.backend)[:3]
+        options = backend_options(clues.backend)[: _TRIED_UNASKED.get(clues.backend, 0)]
         return map(Option, [self.argument] if self.argument else [*passes[:1], *options[:1], *passes[1:], *options[1:]])
 
     def apply(self, program: Program) -> Comparison:

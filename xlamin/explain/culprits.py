@@ -14,7 +14,7 @@ from xlamin.explore.explorer import Explorer
 from xlamin.lift.script import Repro
 from xlamin.measure.bench import Bench
 from xlamin.policy import CURES, HELPS
-from xlamin.program.comparison import Options
+from xlamin.program.comparison import Options, Setup
 from xlamin.symptoms.verdict import Seen
 from xlamin.worker.client import WorkerFailure
 from xlamin.worker.runner import compiler
@@ -46,7 +46,7 @@ def pass_names(bench: Bench, repro: Repro, options: Options | None = None) -> li
     with scratch.folder() as folder:
         crashed = True
         with suppress(WorkerFailure), bench.trial(repro) as trial:
-            trial.ask(compiler.dump_passes, folder=str(folder), options=options or {})
+            trial.ask(compiler.dump_passes, folder=str(folder), options=bench.setup.keeping_disabled(options or {}))
             crashed = False
         steps = [match.groups() for path in sorted(folder.iterdir()) if (match := _DUMP.search(path.name))]
     names = [after for after, _ in steps] + [before for _, before in steps[-1:] if crashed]
@@ -67,7 +67,7 @@ def find_culprits(
     def name(result: Result) -> None:
         in_original = (original.share(result.baseline) or 0.0) if original else None
         if in_original is None or in_original >= least_in_original:
-            named.append(_culprit(explorer.seen, result, in_original))
+            named.append(_culprit(explorer.seen, result, in_original, bench.setup))
 
     def name_first(results: Iterable[Result]) -> None:
         for result in takewhile(lambda _: not named, results):
@@ -105,9 +105,8 @@ def _all_off(explorer: Explorer) -> list[Option]:
     return [*switches, *(option for option, result in zip(passes, explorer.explore(passes)) if result.is_usable)]
 
 
-def _culprit(seen: Seen, result: Result, in_original: float | None) -> Culprit:
+def _culprit(seen: Seen, result: Result, in_original: float | None, setup: Setup) -> Culprit:
     option, share = Option(result.baseline.argument), min(1.0, result.share_of(seen))
     without = round(1 + (1 - share) * (seen.ratio - 1), 3) if seen.ratio else None
-    return Culprit(
-        option.label, without, round(share, 3), option.options, in_original and round(min(1.0, in_original), 3)
-    )
+    options = setup.keeping_disabled(option.options)
+    return Culprit(option.label, without, round(share, 3), options, in_original and round(min(1.0, in_original), 3))

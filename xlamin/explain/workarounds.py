@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from xlamin import policy
 from xlamin.baselines.base import Baseline
+from xlamin.baselines.option import Option
 from xlamin.explore.evidence import Result
 from xlamin.explore.explorer import Explorer
 from xlamin.explore.fault import Fault
@@ -31,9 +32,8 @@ def workarounds(fault: Fault, explorer: Explorer) -> list[Workaround]:
         baseline = result.baseline
         if baseline.advice and result.share_of(seen) >= policy.HELPS:
             costs = (seen.slow, seen.slow * result.left) if isinstance(seen, Gap) else ()
-            best.setdefault(
-                baseline.name, Workaround(baseline.name, advice(baseline, program), baseline.places(program), *costs)
-            )
+            words = Option(baseline.argument).advice_under(fault.setup) if baseline.flags else advice(baseline, program)
+            best.setdefault(baseline.name, Workaround(baseline.name, words, baseline.places(program), *costs))
     return list(best.values())
 
 

@@ -1,6 +1,5 @@
 """Measures the other forms of one program. It compiles a batch of them on all cores, and then measures each alone."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -16,6 +15,7 @@ from xlamin.explore.evidence import Evidence, Result
 from xlamin.explore.notes import errors_noted
 from xlamin.lift.script import Repro
 from xlamin.measure.bench import Bench, Trial
+from xlamin.measure.cores import usable_cores
 from xlamin.program.graph import Program
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.effort import Effort
@@ -24,7 +24,7 @@ from xlamin.symptoms.verdict import Gap, Holds, Rejected, Seen, Unsure, Verdict
 from xlamin.worker.client import WorkerFailure
 from xlamin.worker.runner import compiler
 
-_BATCH = min(4, os.cpu_count() or 1)  # what is built after a winner is wasted
+_BATCH = min(4, usable_cores())  # what is built after a winner is wasted
 _WORTH_A_PART = 0.9  # of the cost, what a further part of a combination may leave
 _MOST_PARTS = 5
 

@@ -104,7 +104,7 @@ def lift(
         "way": comparison.way,
         "suspect": suspect,
         "baseline": baseline,
-        "options": setup.compiler_options | comparison.options,
+        "options": setup.options_with(comparison.options),
         "donated": _donated(program, bound=True),
         "baseline_donated": _donated(other or program, bound=comparison.way != "arguments"),
     }

@@ -1,7 +1,6 @@
 """The environment that a draft states."""
 
 import json
-import os
 import platform
 import re
 import subprocess
@@ -9,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from xlamin.measure.cores import usable_cores
 from xlamin.report.record import Environment
 
 # For the commit of each release of JAX, the one of XLA that its third_party/xla/revision.bzl names.
@@ -38,7 +38,7 @@ def describe(seen_by_worker: dict[str, Any]) -> Environment:
         device = [f"compiled for an {seen_by_worker['device']} without one", *seen_by_worker["wheels"]]
     elif seen_by_worker["backend"] != "cpu":
         device = [seen_by_worker["device"], _driver(), seen_by_worker["platform"]]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     system = f"{platform.system()} {platform.machine()}"
     versions = seen_by_worker["jax"], seen_by_worker["jaxlib"], seen_by_worker["python"]
     commits = seen_by_worker["jax_commit"], json.loads(_XLA_COMMITS.read_bytes()).get(seen_by_worker["jax_commit"], "")

@@ -5,16 +5,15 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xlamin.program.comparison import Options, Setup
+from xlamin.program.comparison import DISABLE, Options, Setup
 
 TARGET_CONFIG = "gpu_target_config.pbtxt"
 _PARTITIONING = "partitioning.pbtxt"
-_DISABLED_PASSES = "xla_disable_hlo_passes"
 _DEVICE_TYPES = {"cpu": "host", "gpu": "gpu"}  # as hlo_runner_main names them; no tool can be built for a TPU
 
 # The debug options that JAX sets when one of its settings is not at its default.
 _OPTIONS_OF_SETTINGS: dict[str, Options] = {
-    "jax_compiler_enable_remat_pass": {_DISABLED_PASSES: "rematerialization"},
+    "jax_compiler_enable_remat_pass": {DISABLE: "rematerialization"},
     "jax_cpu_flush_subnormals": {"xla_cpu_ftz": False},
     "jax_disable_most_optimizations": {"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True},
 }
@@ -72,13 +71,18 @@ def _tools(setup: Setup, devices: int, card: str, has_optimized: bool) -> dict[s
         return {"compile it": [*compiler, *absent_card, "reduced.hlo"]}
 
     device_type = f"--device_type={_DEVICE_TYPES[setup.backend]}"
-    runner = ["hlo_runner_main", device_type, "--num_repeats=20", "--profile_execution=true"]
+    runner = ["hlo_runner_main", device_type, "--num_repeats=20"]
+    if setup.backend == "cpu":  # whose client ignores the profile, so that each run would be printed as 0 ns
+        purpose = "run it 20 times (the tool gives no times on the CPU)"
+    else:
+        purpose = "time it"
+        runner.append("--profile_execution=true")
     if devices > 1:
         runner += [f"--execution_options_path={_PARTITIONING}", f"--num_partitions={devices}", "--num_replicas=1"]
-    tools = {"time it": [*runner, "reduced.hlo"]}
+    tools = {purpose: [*runner, "reduced.hlo"]}
     if has_optimized:
         no_passes = ["--run_xla_backend_only=true", *(["--is_spmd_partitioned_module=true"] if devices > 1 else [])]
-        tools["time it as JAX optimised it"] = [*runner, *no_passes, "reduced.optimized.hlo"]
+        tools["the same, as JAX optimised it"] = [*runner, *no_passes, "reduced.optimized.hlo"]
     if devices == 1:  # these two tools cannot be told how to partition
         checker = ["run_hlo_module", f"--platform={platform}", "--reference_platform=Interpreter"]
         tools |= {"check its values": [*checker, "reduced.hlo"], "compile it": [*compiler, "reduced.hlo"]}
@@ -87,7 +91,7 @@ def _tools(setup: Setup, devices: int, card: str, has_optimized: bool) -> dict[s
 
 def _xla_flags(setup: Setup, devices: int) -> list[str]:
     """Lists the flags in the order in which JAX applies them, since the last value of a flag wins."""
-    users_flags = setup.xla_flags.split()
+    users_flags = shlex.join(flag for flag in shlex.split(setup.xla_flags) if not flag.startswith(f"--{DISABLE}="))
     options: Options = {}
     if setup.backend == "cpu":
         options["xla_cpu_enable_fast_min_max"] = False  # the tools' default lets min and max drop a NaN
@@ -95,16 +99,15 @@ def _xla_flags(setup: Setup, devices: int) -> list[str]:
             options["xla_force_host_platform_device_count"] = devices
     for setting in setup.config:
         options |= _OPTIONS_OF_SETTINGS.get(setting, {})
-    disabled = [flag.partition("=")[2] for flag in users_flags if flag.startswith(f"--{_DISABLED_PASSES}=")]
-    if disabled and _DISABLED_PASSES in options:
-        options[_DISABLED_PASSES] = f"{disabled[-1]},{options[_DISABLED_PASSES]}"
     options |= {name: value for name, value in setup.compiler_options.items() if name.startswith("xla_")}
+    if setup.disabled_passes:  # given once, since the lists of this flag add up
+        options[DISABLE] = ",".join(setup.disabled_passes)
     own = (f"--{name}={str(value).lower() if isinstance(value, bool) else value}" for name, value in options.items())
-    return [*filter(None, [setup.xla_flags]), *own]
+    return [*filter(None, [users_flags]), *own]
 
 
 def _write_partitioning(setup: Setup, devices: int) -> str:
-    """hlo_runner_main has no flag for the choice of partitioner, but reads it from a file of ExecutionOptions."""
+    """Returns a command that writes ExecutionOptions. Only newer builds of the runner have a flag for Shardy."""
     counts = f"num_replicas: 1 num_partitions: {devices}"
     text = f"{counts} use_spmd_partitioning: true use_shardy_partitioner: {str(uses_shardy(setup)).lower()}"
     return f"echo {shlex.quote(text)} > {_PARTITIONING}"

@@ -9,6 +9,7 @@ from multiprocessing.pool import AsyncResult, ThreadPool
 from queue import SimpleQueue
 from typing import Any
 
+from xlamin.measure.cores import usable_cores
 from xlamin.program.graph import Program
 from xlamin.search.search import Candidate, Check
 from xlamin.symptoms.effort import Effort
@@ -20,9 +21,8 @@ _MOST_JOBS = 8  # the first acceptance wastes all that was begun after it
 
 def default_jobs(program_bytes: int) -> int:
     """One a core, as far as half of the memory goes."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2
-    return max(1, min(cores, memory // (_WORKER_BYTES + program_bytes), _MOST_JOBS))
+    return max(1, min(usable_cores(), memory // (_WORKER_BYTES + program_bytes), _MOST_JOBS))
 
 
 class Jobs:
