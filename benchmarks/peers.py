@@ -1,8 +1,8 @@
 """Two other reducers: plain ddmin over ops, and Shrink Ray on the StableHLO text.
 
 Both get xlamin's capture, warm worker, compilation cache, eager baseline and threshold for nothing, and their clock
-starts only at their first trial. Each may search for as long as xlamin took after triage. What differs is the
-search, and a fixed number of timing rounds.
+starts only at their first trial. Each may search for as long as xlamin took after triage, and at least for
+LEAST_SECONDS. What differs is the search, and a fixed number of timing rounds.
 """
 
 import shutil
@@ -32,6 +32,8 @@ from xlamin.symptoms.verdict import Holds
 from xlamin.worker.process import Child
 
 ROUNDS = 3
+LEAST_SECONDS = 300.0  # in the twenty that xlamin may take, Shrink Ray has made a single trial
+LEAST_TRIALS = 10  # a run with fewer has hardly begun, and is no comparison
 _CLIENT = """#!{python} -IS
 import socket, sys
 with socket.socket(socket.AF_UNIX) as server:

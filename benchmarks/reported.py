@@ -1,18 +1,18 @@
-"""Scores `xlamin check` on programs written from public reports: python benchmarks/reported.py [CASE ...]
+"""Scores `xlamin check` on programs written from public reports.
+
+python benchmarks/reported.py [--repeats N] [CASE ...]
 
 Each program has a patch beside it with a faster form that was found without xlamin. An answer is right if it is a
 `run` or `spelling` finding of 2x or more.
 """
 
-import json
 import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import NamedTuple
 
 from cases import SCRIPTS
-from scoreboard import described
+from scoreboard import Answer, answer, parse_arguments, rate, typical
 
 LEAST_RATIO = 2
 
@@ -44,28 +44,24 @@ def gain_of_patch(script: Path, function: str) -> str:
     return judged.stdout.split(", ")[1] if judged.returncode == 0 else "it fails"
 
 
+def is_right(answer: Answer) -> bool:
+    return any(each["kind"] in ("run", "spelling") and each["ratio"] >= LEAST_RATIO for each in answer.findings)
+
+
 def main() -> int:
-    names, right = sys.argv[1:] or list(CASES), 0
-    print("| program | report | its patch gains | `check` says | right | seconds |\n|---|---|--:|---|---|--:|")
-    for name in names:
-        case, script, start = CASES[name], SCRIPTS / "reported" / f"{name}.py", time.monotonic()
-        run = subprocess.run([sys.executable, "-P", "-m", "xlamin", "check", "--json", script], capture_output=True)
-        seconds, findings = time.monotonic() - start, json.loads(run.stdout)["findings"]
-        is_right = any(each["kind"] in ("run", "spelling") and each["ratio"] >= LEAST_RATIO for each in findings)
-        right += is_right
+    args, everywhere = parse_arguments(__doc__, CASES), []
+    print("| program | report | its patch gains | `check` says | right | seconds |\n|---|---|--:|---|--:|--:|")
+    for name in args.cases:
+        case, script = CASES[name], SCRIPTS / "reported" / f"{name}.py"
+        answers = [answer(script) for _ in range(args.repeats)]
+        outcomes = [is_right(each) for each in answers]
+        everywhere += outcomes
         link = f"[{case.report.replace('/issues/', ' ')}](https://github.com/{case.report})"
-        answer = "; ".join(map(described, findings)) or "no fault"
-        cells = (
-            name,
-            link,
-            gain_of_patch(script, case.function),
-            answer,
-            "yes" if is_right else "**no**",
-            f"{seconds:.0f}",
-        )
+        words, seconds = typical(answers, outcomes)
+        cells = name, link, gain_of_patch(script, case.function), words, rate(outcomes), seconds
         print(f"| {' | '.join(cells)} |", flush=True)
-    print(f"\n{right} of {len(names)}.")
-    return 0 if right >= 0.8 * len(names) else 1
+    print(f"\nRight in {rate(everywhere)} runs.")
+    return 0 if sum(everywhere) >= 0.8 * len(everywhere) else 1
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from cases import CASES, Case
 from commands import judge, measured, reduce_command
-from peers import run_peer
+from peers import LEAST_SECONDS, LEAST_TRIALS, run_peer
 
 PEERS = ("ddmin", "shrinkray")
 
@@ -33,8 +33,8 @@ def run_case(case: Case, bundle: Path, with_peers: bool) -> dict:
 
 
 def limit(result: dict) -> float:
-    """All the time that xlamin took after triage, its confirmation and dumps included."""
-    return result["report"]["seconds"] - result["report"]["progress"][0][0]
+    """Returns a peer's seconds: no fewer than xlamin took after triage, its confirmation and dumps included."""
+    return max(LEAST_SECONDS, result["report"]["seconds"] - result["report"]["progress"][0][0])
 
 
 def row(*cells: object) -> str:
@@ -51,6 +51,7 @@ def tables(results: dict[str, dict]) -> str:
         row(*["---"] * 8),
     ]
     against = [row("case", "limit", "reducer", "ops", "ratio", "trials", "seconds to that size"), row(*["---"] * 7)]
+    left_out: list[str] = []
     for name, result in results.items():
         if not (report := result.get("report")):
             lines.append(row(name, *"-" * 4, f"{result['seconds']:.0f}", "-", result["verdict"]))
@@ -78,12 +79,18 @@ def tables(results: dict[str, dict]) -> str:
                     f"{reached:.0f}",
                 )
             )
-    return "\n".join([*lines, "", *(against if len(against) > 2 else [])])
+        left_out += (
+            f"{peer} is left out on {name}: {result[peer]['trials']} trials in {limit(result):.0f} s are no comparison."
+            for peer in PEERS
+            if peer in result and peer not in curves(result)
+        )
+    return "\n".join([*lines, "", *(against if len(against) > 2 else []), "", *left_out]).rstrip()
 
 
 def curves(result: dict) -> dict[str, dict]:
-    """For a case with peers, each reducer's run. Every clock starts with the search."""
-    if PEERS[0] not in result:
+    """Returns xlamin's run and those of the peers that got going, if any did. Every clock starts with the search."""
+    peers = {name: result[name] for name in PEERS if name in result and has_got_going(result[name], limit(result))}
+    if not peers:
         return {}
     report = result["report"]
     progress = [(seconds - report["progress"][0][0], ops) for seconds, ops in report["progress"]]
@@ -93,7 +100,12 @@ def curves(result: dict) -> dict[str, dict]:
         "trials": report["trials"],
         "progress": progress,
     }
-    return {"xlamin": own} | {name: result[name] for name in PEERS}
+    return {"xlamin": own} | peers
+
+
+def has_got_going(run: dict, seconds: float) -> bool:
+    """Returns whether a peer made enough trials to be judged, or else finished with fewer."""
+    return run["trials"] >= LEAST_TRIALS or (run["trials"] > 1 and run["seconds"] < seconds)
 
 
 def plot(results: dict[str, dict], path: Path) -> None:

@@ -1,5 +1,6 @@
 """The memory symptom, which is read from the compiler."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -51,10 +52,12 @@ def test_the_largest_buffer_is_named_with_its_line_and_a_program_that_would_not_
 
 
 def test_a_stored_product_that_is_only_summed_is_a_fault(bench):
-    examination = examined(bench, lambda x, y: jnp.sin(x[:, None] * y).sum(axis=0), ROWS, ROWS)
-    if examination.run.footprint.scratch < PAIRS_BYTES:
+    def sums(x, y):
+        return jnp.sin(x[:, None] * y).sum(axis=0)
+
+    if jax.jit(sums).lower(ROWS, ROWS).compile().memory_analysis().temp_size_in_bytes < PAIRS_BYTES:
         pytest.skip("this jax does not store the product")
-    (finding,) = costs.look(examination, Memory())
+    (finding,) = costs.look(examined(bench, sums, ROWS, ROWS), Memory())
     assert finding.fault.seen.slow > PAIRS_BYTES and finding.fault.seen.ratio > 2 and finding.fault.seen.is_compared
     assert not isinstance(finding.baseline, Option) or len(finding.baseline.argument.split()) <= 2
 

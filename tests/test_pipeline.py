@@ -64,9 +64,16 @@ def simulate(monkeypatch, slow, fast, without_fusion=1.0):
     def add_options(self, side, options):
         self.costs = 1.0, without_fusion if "fusion" in options.get("xla_disable_hlo_passes", "") else 1.0
 
+    def compare(self, trial, side, seen):
+        if side == "imported" or trial.worker_of(side) is not trial.own:  # the suspect from HLO, or in another process
+            return Gap(((1.0, 1.0),) * 3)
+        if not hasattr(trial, "costs"):
+            pytest.fail(f"the side {side!r} has no simulated cost")  # which no `except Exception` can swallow
+        return Gap((trial.costs,) * 3)
+
     monkeypatch.setattr(one_program, "first_run", first_run)
     monkeypatch.setattr(Run, "observe", observe)
-    monkeypatch.setattr(Run, "compare", lambda self, trial, side, seen: Gap((getattr(trial, "costs", (1.0, 1.0)),) * 3))
+    monkeypatch.setattr(Run, "compare", compare)
     monkeypatch.setattr(Baseline, "is_built_ahead", False)
     monkeypatch.setattr(Option, "shows_in_hlo", False)
     monkeypatch.setattr(bench.Trial, "add", add)

@@ -1,5 +1,6 @@
 """This process has one device. It lowers for an abstract mesh, and workers run the scripts on simulated devices."""
 
+import os
 import re
 import subprocess
 import sys
@@ -282,13 +283,16 @@ def test_a_comparator_loses_its_ops_one_bypass_at_a_time(store):
 
 @pytest.mark.end_to_end
 def test_an_op_for_which_the_partitioner_gathers_is_tried_under_shard_map(tmp_path):
-    weld = Target("script", str(SCRIPTS / "sharded" / "weld_inspection.py"))
-    (function,) = capture(weld, folder := CaptureFolder(tmp_path), "cpu", 20, 300).functions
+    weld = SCRIPTS / "sharded" / "weld_inspection.py"
+    dumping = os.environ | {"JAX_PLATFORMS": "cpu", "XLA_FLAGS": f"--xla_dump_to={tmp_path / 'dump'}"}
+    subprocess.run([sys.executable, weld], env=dumping, check=True, capture_output=True)
+    (optimized,) = (tmp_path / "dump").glob("*jit_inspect*after_optimizations.txt")
+    if " all-gather" not in optimized.read_text():
+        pytest.skip("this jax does not gather the batch")
+    (function,) = capture(Target("script", str(weld)), folder := CaptureFolder(tmp_path), "cpu", 20, 300).functions
     program = folder.program(variant := function.variants[0])
     with Bench(variant.setup, folder.store, Budget(600)) as bench:
-        if not (gathering := first_run(bench, program).gathering):
-            pytest.skip("this jax does not gather the batch")
-        (baseline,) = ShardMap().candidates(program, Clues(gathering=gathering))
+        (baseline,) = ShardMap().candidates(program, Clues(gathering=first_run(bench, program).gathering))
         comparison = baseline.apply(program)
         assert baseline.places(program) == ("weld_inspection.py:22",) and not collectives(bench, comparison.other)
         with bench.trial(bench.lift(comparison)) as trial:
