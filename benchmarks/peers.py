@@ -32,7 +32,7 @@ from xlamin.symptoms.verdict import Holds
 from xlamin.worker.process import Child
 
 ROUNDS = 3
-LEAST_SECONDS = 300.0  # in the twenty that xlamin may take, Shrink Ray has made a single trial
+LEAST_SECONDS = 300.0  # xlamin can finish in 20 s, in which Shrink Ray made a single trial
 LEAST_TRIALS = 10  # a run with fewer has hardly begun, and is no comparison
 _CLIENT = """#!{python} -IS
 import socket, sys
