@@ -115,7 +115,7 @@ def captured(folder, body, seconds=20):
 @pytest.fixture(scope="module")
 def routes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("routes")
-    (folder / "site-packages").mkdir()
+    (folder / "site-packages" / "solver-1.0.dist-info").mkdir(parents=True)
     (folder / "site-packages" / "solver.py").write_text(textwrap.dedent(LIBRARY))
     store, recording = captured(folder, ROUTES)
     assert recording.missed == []

@@ -52,9 +52,9 @@ def test_help_does_not_import_jax():
     [
         (None, [], "s.py does not exist"),
         ("def f(:", [], "SyntaxError"),
-        ("def prepare():\n  raise KeyError('mine')\nprepare()", [], "line 6, in prepare"),
+        ("def prepare():\n  raise KeyError('mine')\nprepare()", [], "failed with KeyError: 'mine'"),
         ("jax.jit(lambda x: 1 if x else 2)(1.0)", [], "TracerBoolConversionError"),
-        ("raise SystemExit('usage: s.py N')", [], "usage: s.py N"),
+        ("raise SystemExit('usage: s.py N')", [], "exited with status 1"),
         ("jnp.sin(1.0)", [], "made no jitted call"),
         (TINY, ["--function", "g"], "Choose among those seen: f."),
         (TINY, ["--backend", "abacus"], "no backend 'abacus' here. Choose among: cpu"),

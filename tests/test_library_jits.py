@@ -12,7 +12,7 @@ import xlamin
 from xlamin.baselines.donated import Donated
 from xlamin.capture.callables import jittable_forms
 from xlamin.capture.recording import CaptureFolder
-from xlamin.capture.run import capture
+from xlamin.capture.run import Script
 from xlamin.capture.target import Target
 from xlamin.fix.document import NoEdit
 from xlamin.fix.edits import donation
@@ -24,7 +24,8 @@ from xlamin.triage.recompiles import recompile_finding
 
 def captured(script, tmp_path):
     folder = CaptureFolder(tmp_path / "work")
-    (function,) = capture(Target("script", str(script)), folder, None, 60, 300).functions
+    with Script(Target("script", str(script)), folder, watches_every_call=True) as running:
+        (function,) = running.recording().functions
     return folder, function
 
 
@@ -70,7 +71,7 @@ def test_equinox_is_told_to_donate_only_if_the_other_arguments_may_go_too(tmp_pa
     suspect = Suspect(function, folder.program(variant), Sources(tmp_path, None), variant.replaced)
     edits = partial(donation.edits, Donated(at=(variant.replaced[0].input,)), suspect)
     if keeps_row:
-        with pytest.raises(NoEdit, match="other arguments"):
+        with pytest.raises(NoEdit, match="still held"):
             edits()
     else:
         assert b'donate="all"' in Patch.of(edits(), tmp_path, "this runs slower").changes[0].after

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import numpy as np
 from jax._src import core, pjit, xla_bridge
 from jax._src.interpreters import mlir
 
@@ -31,7 +32,7 @@ def send_ops_to(evaluate: Callable[[Evaluation], list[Packed]]) -> None:
 
     def run_elsewhere(*arrays: Any, **params: Any) -> Any:
         lowering = hooks.lowering_of(arrays, params, ("cpu",))
-        inputs = [*map(packed, compat.main_arrays(lowering, arrays))]
+        inputs = [packed(np.asarray(each, jax.typeof(each).dtype)) for each in compat.main_arrays(lowering, arrays)]
         results = evaluate(Evaluation(str(lowering.stablehlo()), inputs))
         return [*map(_as_array, results, params["jaxpr"].out_avals)], None, None, []
 

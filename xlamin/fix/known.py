@@ -16,8 +16,9 @@ from xlamin.triage.findings import Finding, Patchable
 
 def suspect_of(finding: Finding, sources: Sources) -> Suspect:
     assert finding.measured and finding.variant
-    fault = finding.measured
-    return Suspect(finding.origin, fault.original, sources, finding.variant.replaced, fault.symptom == "mismatch")
+    fault, variant = finding.measured, finding.variant
+    is_wrong = fault.symptom == "mismatch"
+    return Suspect(finding.origin, fault.original, sources, variant.replaced, is_wrong, variant.setup)
 
 
 def is_jitted_anew(finding: Finding) -> bool:

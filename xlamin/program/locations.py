@@ -35,15 +35,16 @@ def is_users_file(path: str) -> bool:
 
 def installed_path(path: str) -> str | None:
     """Returns the path of a library's file from the package's name on, and None for any other file."""
-    return next((path.removeprefix(folder) for folder in _library_folders() if path.startswith(folder)), None)
+    folders = _library_folders(tuple(sys.path))
+    return next((path.removeprefix(folder) for folder in folders if path.startswith(folder)), None)
 
 
 @cache
-def _library_folders() -> list[str]:
+def _library_folders(search_path: tuple[str, ...]) -> list[str]:
     """Returns where Python installs libraries, and the folders on its path that hold an installer's record."""
     folders = {*site.getsitepackages(), site.getusersitepackages()}
     own = "", os.getcwd(), os.path.dirname(os.path.realpath(sys.argv[0]))
-    folders |= {each for each in sys.path if each not in own and any(Path(each).glob("*.dist-info"))}
+    folders |= {each for each in search_path if each not in own and any(Path(each).glob("*.dist-info"))}
     return sorted({f"{spelled(each)}/" for each in folders for spelled in (os.path.abspath, os.path.realpath)})[::-1]
 
 

@@ -1,13 +1,14 @@
 """What an edit is made from, and the changes to a call that several edits share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import libcst as cst
 
 from xlamin.capture.recording import Function, Replaced
 from xlamin.fix.document import NoEdit
 from xlamin.fix.sources import Sources
+from xlamin.program.comparison import Setup
 from xlamin.program.graph import Program
 
 _TIGHT_EQUAL = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
@@ -22,6 +23,7 @@ class Suspect:
     sources: Sources
     replaced: Sequence[Replaced] = ()
     gives_wrong_results: bool = False
+    setup: Setup = field(default_factory=Setup)
 
 
 def keyword_of(call: cst.Call, name: str) -> cst.Arg | None:

@@ -13,7 +13,8 @@ _WHY = "The option turns off a choice of XLA's that does not suit this function.
 
 
 def edits(baseline: Option, suspect: Suspect) -> list[Edit]:
-    jit, options = Jit.of(suspect.function, suspect.sources), cst.ensure_type(literal(baseline.options), cst.Dict)
+    jit = Jit.of(suspect.function, suspect.sources)
+    options = cst.ensure_type(literal(suspect.setup.keeping_disabled(baseline.options)), cst.Dict)
     require(not suspect.gives_wrong_results, "the wrong result would return unseen if the function were nested later")
     if use := first_maybe_transformed(jit.uses(suspect.sources), suspect.sources):
         raise NoEdit(f"it may be called under another jit or transformation, at {use}")
