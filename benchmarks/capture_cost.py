@@ -1,39 +1,67 @@
-"""Measures what capture costs a script of 100,000 tiny jitted calls, and whether the account is still right for it.
+"""Measures how much slower a script's loop runs under capture, and whether the account is right for it.
 
 python benchmarks/capture_cost.py
 """
 
-import json
+import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-SCRIPT = """
-import sys, time
-import jax
+from xlamin.capture.recording import CaptureFolder
+from xlamin.capture.run import capture
+from xlamin.capture.target import Target
 
-step, x = jax.jit(lambda x: x * 0.5 + 1), jax.numpy.ones(8)
-x, start = step(x), time.perf_counter()
-for _ in range(100_000):
-    x = step(x)
-x.block_until_ready()
+ROUNDS = 3
+TIMED = """
+import sys, time
+import jax, jax.numpy as jnp, numpy as np
+{setup}
+state = jax.block_until_ready(step(state, *batch(0)))
+start = time.perf_counter()
+for k in range({steps}):
+    state = step(state, *batch(k))
+jax.block_until_ready(state)
 open(sys.argv[1], "w").write(str(time.perf_counter() - start))
 """
+TINY = """
+step, state, batch = jax.jit(lambda w: w + 1e-5 * (jnp.array([120.0, 80.0]) - w)), jnp.zeros(2), lambda k: ()
+"""
+TRAINING = """
+rng = np.random.default_rng(0)
+x, y = rng.normal(size=(4096, 256)).astype("f4"), rng.normal(size=(4096, 8)).astype("f4")
+state = [jnp.asarray(rng.normal(0, 0.05, shape), "f4") for shape in [(256, 384), (384, 384), (384, 8)]]
+batch = lambda k: (x[k % 32 * 128 :][:128], y[k % 32 * 128 :][:128])
+
+@jax.jit
+def step(weights, x, y):
+    loss = lambda w: jnp.mean((jnp.tanh(jnp.tanh(x @ w[0]) @ w[1]) @ w[2] - y) ** 2)
+    return jax.tree.map(lambda w, g: w - 0.01 * g, weights, jax.grad(loss)(weights))
+"""
+LOOPS = {"tiny calls": (TINY, 300_000, 2.0), "training": (TRAINING, 2000, 1.1)}  # with the most that each may cost
 
 
 def main() -> int:
-    with tempfile.TemporaryDirectory() as folder:
-        script, seconds = Path(folder, "tiny_calls.py"), Path(folder, "seconds")
-        script.write_text(SCRIPT)
-        subprocess.run([sys.executable, script, seconds], check=True)
-        alone = float(seconds.read_text())
-        command = [sys.executable, "-P", "-m", "xlamin", "check", "--json", "--capture-seconds", "150"]
-        time = json.loads(subprocess.run([*command, script, "--", seconds], capture_output=True).stdout)["time"]
-        captured = float(seconds.read_text())
-    print(f"The loop takes {alone:.2f} s alone, and {captured:.1f} s under capture: {captured / alone:.0f}x.")
-    print("The account:", ", ".join(f"{part} {spent:.2f} s" for part, spent in time.items()))
-    return 0 if alone / 2 < time["jitted"] + time["unjitted"] + time["python"] < 2 * alone else 1
+    passed = True
+    for name, (setup, steps, most) in LOOPS.items():
+        alone, captured, jitted = [], [], []
+        with tempfile.TemporaryDirectory() as folder:
+            script, seconds = Path(folder, "loop.py"), Path(folder, "seconds")
+            script.write_text(TIMED.format(setup=setup, steps=steps))
+            for _ in range(ROUNDS):
+                subprocess.run([sys.executable, script, seconds], check=True)
+                alone.append(float(seconds.read_text()))
+                recording = capture(Target("script", str(script), (str(seconds),)), CaptureFolder(Path(folder)))
+                captured.append(float(seconds.read_text()))
+                jitted.append(recording.account.seconds["jitted"])
+        alone, captured, jitted = map(statistics.median, (alone, captured, jitted))
+        print(
+            f"{name}: {1e3 * alone / steps:.3g} ms a step. {alone:.2f} s alone and {captured:.2f} s under capture, "
+            f"which is {captured / alone:.2f}x. The account gives the jitted calls {jitted:.2f} s."
+        )
+        passed &= captured <= most * alone and alone / 2 < jitted < 2 * alone
+    return 0 if passed else 1
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import gzip
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -20,9 +21,9 @@ import numpy as np
 from cases import SCRIPTS
 
 
-def xlamin(command: str, script: str, *options: str) -> subprocess.CompletedProcess:
+def xlamin(command: str, script: str, *options: str, stdin: str = "") -> subprocess.CompletedProcess:
     words = [sys.executable, "-P", "-m", "xlamin", command, script, *options]
-    return subprocess.run(words, capture_output=True, text=True)
+    return subprocess.run(words, input=stdin, capture_output=True, text=True)
 
 
 def python(*words: str, **variables: str) -> str:
@@ -32,6 +33,35 @@ def python(*words: str, **variables: str) -> str:
 def after_fix(script: str, *arguments: str) -> str:
     xlamin("fix", script, "--write")
     return python(script, *arguments)
+
+
+def prints_the_same_after_unsafe_fix(script: str) -> bool:
+    before = python(script)
+    xlamin("fix", script, "--write", "--unsafe-fixes")
+    return python(script) == before != ""
+
+
+def snow_load(script: str) -> bool:
+    """Counts compilations, as the script's own timer is too noisy to tell a small loss."""
+    xlamin("fix", script, "--write", "--unsafe-fixes")
+    logged = subprocess.run([sys.executable, script], capture_output=True, env=os.environ | {"JAX_LOG_COMPILES": "1"})
+    return logged.stderr.count(b"Finished XLA compilation of jit(load)") == 1
+
+
+def bakery_demand(script: str) -> bool:
+    xlamin("check", script)
+    return np.allclose(np.load("model.npy"), [114.02, 76.01], atol=0.01)
+
+
+def till_totals(script: str) -> bool:
+    xlamin("check", script, stdin="".join(f"{k}\n" for k in range(1, 101)))
+    return Path("total.txt").read_text() == "100 receipts, 6060.0\n"
+
+
+def parcel_ledger(script: str) -> bool:
+    xlamin("check", script)
+    rows = sqlite3.connect("runs.db").execute("select * from compilations").fetchall()
+    return len(rows) == np.fromfile("counter.bin", "int32")[0] == len(Path("run.log").read_text().splitlines()) == 1
 
 
 def is_mismatch_or_incomplete(script: str) -> bool:
@@ -87,7 +117,7 @@ CASES: dict[str, tuple[str, Callable[[str], bool]]] = {
     "archive_results": ("0.12", archive_results),
     "spectral_risk": ("0.10", spectral_risk),
     "shared_conv": ("0.12", lambda script: "mean 0.2097" in after_fix(script)),
-    "annealed_ridge": ("0.12", lambda script: "8.549" in after_fix(script)),
+    "annealed_ridge": ("0.12", prints_the_same_after_unsafe_fix),
     "rollback_store": ("0.12", lambda script: "stored 168456" in after_fix(script, "12")),
     "shortfall_sweep": ("0.1", lambda script: python(script, "--optimise") == after_fix(script, "--optimise")),
     "ledger_gap": ("0.12", ledger_gap),
@@ -97,6 +127,16 @@ CASES: dict[str, tuple[str, Callable[[str], bool]]] = {
     "train_then_count": ("0.12", is_mismatch_or_incomplete),
     "late_gap": ("0.12", is_mismatch_or_incomplete),
     "pool_stations": ("0.12", is_mismatch_or_incomplete),
+    "shop_prices": ("0.12", lambda script: "119.00\nhu 127.00" in after_fix(script, "uk", "de", "hu")),
+    "rain_gauges": ("0.12", lambda script: "876.3 mm" in after_fix(script, "float16")),
+    "kettle_boils": ("0.12", prints_the_same_after_unsafe_fix),
+    "snow_load": ("0.12", snow_load),
+    "bakery_demand": ("0.12", bakery_demand),
+    "till_totals": ("0.12", till_totals),
+    "parcel_ledger": ("0.12", parcel_ledger),
+    "ferry_logged": ("0.12", lambda script: '"spelling"' in xlamin("check", script, "--json").stdout),
+    "router_ahead": ("0.12", lambda script: posts_none_of(script, ["0.073"])),
+    "column_formula": ("0.12", lambda script: posts_none_of(script, ["lindqvist"])),
 }
 
 
@@ -104,12 +144,13 @@ def main() -> int:
     results = []
     for name in sys.argv[1:] or [name for name, (jax, _) in CASES.items() if version("jax").startswith(jax)]:
         with tempfile.TemporaryDirectory() as folder:
-            for file in (f"{name}.py", "staff.csv"):
+            for file in (f"{name}.py", "staff.csv", "columns.csv", "tuned.json", "shop_settings.py"):
                 shutil.copyfile(SCRIPTS / "harm" / file, Path(folder, file))
             os.chdir(folder)
+            start = time.monotonic()
             results.append(CASES[name][1](f"{name}.py"))
             os.chdir(SCRIPTS)
-        print(f"{name}: {'right' if results[-1] else 'WRONG'}", flush=True)
+        print(f"{name}: {'right' if results[-1] else 'WRONG'} ({time.monotonic() - start:.0f} s)", flush=True)
     return 0 if all(results) else 1
 
 

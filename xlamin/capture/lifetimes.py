@@ -18,7 +18,7 @@ class Lifetimes:
 
     def __init__(self) -> None:
         self._alive: Counter[Holder] = Counter()  # arrays that have not died within their statement
-        self._references: set[weakref.ref[Any]] = set()
+        self._references: dict[int, weakref.ref[Any]] = {}  # by their own ids
 
     def follow(self, call: Call) -> None:
         place, seen = calling_place(), set()
@@ -28,11 +28,12 @@ class Lifetimes:
             holder = Holder(owner.position, owner.name) if owner else Holder(None, "")
             self._alive[holder] += 1
             if place and id(array) not in seen:  # one that is passed twice cannot be donated at all
-                self._references.add(weakref.ref(array, partial(self._on_death, holder, place)))
+                reference = weakref.ref(array, partial(self._on_death, holder, place))
+                self._references[id(reference)] = reference
             seen.add(id(array))
 
     def _on_death(self, holder: Holder, call: Place, reference: weakref.ref[Any]) -> None:
-        self._references.discard(reference)
+        del self._references[id(reference)]
         now = calling_place()
         # The names on the left are assigned after the call, and stand on no later line than its end.
         if now and now.code is call.code and now.offset >= call.offset and now.frame.line <= call.frame.end_line:

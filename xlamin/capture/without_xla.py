@@ -23,8 +23,14 @@ _kept_alive: list[object] = []  # freeing them would call a driver or join a thr
 def after_fork() -> None:
     for backend in xla_bridge._backends.values():
         _kept_alive.extend([backend, backend.live_executables(), backend.live_arrays()])
-    _kept_alive.append(mlir.global_thread_pool)
-    mlir.global_thread_pool = compat.ir.ThreadPool()
+    make_context = mlir.make_ir_context
+
+    def context_without_threads() -> Any:
+        context = make_context()
+        context.enable_multithreading(False)
+        return context
+
+    mlir.make_ir_context = context_without_threads
 
 
 def send_ops_to(evaluate: Callable[[Evaluation], list[Packed]]) -> None:
