@@ -42,7 +42,7 @@ CLOSURES = """
 
 def watched(folder, body):
     target = Target("script", str(write_script(folder / "s.py", body)))
-    with Script(target, CaptureFolder(folder / "capture"), watches_every_call=True) as script:
+    with Script(target, CaptureFolder(folder / "capture"), purpose="unsafe edits") as script:
         return script.recording().functions
 
 

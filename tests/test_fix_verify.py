@@ -61,7 +61,7 @@ def verdict_of(tmp_path_factory):
     layers.write_text(LAYERS)
     captured, budget, sources = CaptureFolder(tmp_path_factory.mktemp("capture")), Budget(600), Sources(folder)
     with (
-        Script(target, captured, "cpu", with_tracer=True) as script,
+        Script(target, captured, "cpu", purpose="examine") as script,
         Bench(Setup(), captured.store, budget) as bench,
     ):
         recording, retracer = script.recording(), Retracer(script.tracing, captured, bench)

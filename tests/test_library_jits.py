@@ -24,7 +24,7 @@ from xlamin.triage.recompiles import recompile_finding
 
 def captured(script, tmp_path):
     folder = CaptureFolder(tmp_path / "work")
-    with Script(Target("script", str(script)), folder, watches_every_call=True) as running:
+    with Script(Target("script", str(script)), folder, purpose="unsafe edits") as running:
         (function,) = running.recording().functions
     return folder, function
 

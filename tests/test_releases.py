@@ -13,13 +13,14 @@ from support import DATA
 from xlamin import baselines
 from xlamin.capture.recording import Function
 from xlamin.explore.fault import Fault
-from xlamin.pipeline.regression import Bisection, CannotInstall
+from xlamin.pipeline.regression import Bisection
 from xlamin.program.comparison import GPU_COMPILER, Setup
 from xlamin.report import draft
 from xlamin.report.bundle import Bundle
 from xlamin.symptoms.verdict import Gap
 from xlamin.triage.findings import Finding, Triage
 from xlamin.worker import environments, wheels
+from xlamin.worker.environments import CannotInstall
 
 RELEASES = [f"0.{minor}.0" for minor in range(30, 5, -1)]  # the first is the installed one
 

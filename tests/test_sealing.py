@@ -55,7 +55,9 @@ def retraced(tmp_path_factory, bench):
         patch.chdir(folder)
         server.bind("socket")
         server.listen()
-        with Script(Target("script", str(write_script(folder / "s.py", SCRIPT))), captured, with_tracer=True) as script:
+        with Script(
+            Target("script", str(write_script(folder / "s.py", SCRIPT))), captured, purpose="examine"
+        ) as script:
             files = [variant.file for function in script.recording().functions for variant in function.variants]
             retracer = Retracer(script.tracing, captured, bench)
             errors = [retracer.lower(TraceRequest(file)).error for file in files]

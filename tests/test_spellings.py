@@ -65,7 +65,7 @@ LAYERS = """
 def traced(tmp_path_factory, bench):
     folder = CaptureFolder(tmp_path_factory.mktemp("capture"))
     target = Target("script", str(write_script(tmp_path_factory.mktemp("user") / "s.py", SITES)))
-    with Script(target, folder, "cpu", with_tracer=True) as script:
+    with Script(target, folder, "cpu", purpose="examine") as script:
         yield Retracer(script.tracing, folder, bench), script.recording().functions[0].variants[0].file
 
 

@@ -9,9 +9,9 @@ from xlamin.errors import XlaminError
 from xlamin.system import require_posix
 
 if TYPE_CHECKING:
-    from xlamin.api import CheckResult, Finding, Reduction, check, reduce
+    from xlamin.api import CheckResult, ComparisonResult, Finding, Reduction, check, compare, reduce
 
-__all__ = ["CheckResult", "Finding", "Reduction", "XlaminError", "check", "reduce"]
+__all__ = ["CheckResult", "ComparisonResult", "Finding", "Reduction", "XlaminError", "check", "compare", "reduce"]
 
 
 def __getattr__(name: str) -> Any:

@@ -13,9 +13,10 @@ from xlamin.capture.recording import CaptureFolder, Recording
 from xlamin.errors import XlaminError
 from xlamin.lift.names import identifier
 from xlamin.pipeline import check as checking
+from xlamin.pipeline import compare as comparing
 from xlamin.pipeline import reduce as reducing
 from xlamin.pipeline.request import Progress, Request, Subject
-from xlamin.report import diagnosis, summary
+from xlamin.report import comparison, diagnosis, summary
 from xlamin.triage.findings import Triage
 from xlamin.triage.question import Question
 
@@ -63,6 +64,14 @@ class Reduction(_Displayed):
         return super()._repr_html_() + (script if self.repro else "")
 
 
+@dataclass(frozen=True)
+class ComparisonResult(_Displayed):
+    results: Literal["same", "differ", "unknown"]
+    speed: Literal["faster", "same", "slower", "unknown"]  # of one call
+    ratio: float | None  # the old call's time over the new one's
+    line: int | None = None  # from which a difference comes
+
+
 class _Printing(Progress):
     def say(self, text: str) -> None:
         print(text, file=sys.stderr)
@@ -72,14 +81,18 @@ class _Printing(Progress):
             self.say(summary.status(ops, ratio, trials, seconds_left))
 
 
+def _require_functions(functions: Sequence[object]) -> None:
+    for function in functions:
+        if not callable(function):
+            raise XlaminError(f"A {type(function).__name__} is not a function. Pass the function, then its arguments.")
+
+
 def _subject(functions: Sequence[Callable[..., Any]], args: Sequence[Any], kwargs: dict[str, Any] | None) -> Subject:
+    _require_functions(functions)
+
     def record(folder: CaptureFolder) -> Recording:
         recorder = Recorder(folder, Recording())
         for position, function in enumerate(functions):
-            if not callable(function):
-                raise XlaminError(
-                    f"A {type(function).__name__} is not a function. Pass the function, then its arguments."
-                )
             recorder.record_without_running(function, args, kwargs or {}, _OTHER if position else None)
         return recorder.recording
 
@@ -104,6 +117,26 @@ def check(
     return CheckResult(
         "\n".join([*diagnosis.table_as_lines(triage), *diagnosis.lines(triage)]), _findings(triage), triage.complete
     )
+
+
+def compare(
+    old: Callable[..., Any],
+    new: Callable[..., Any],
+    /,
+    *args: Any,
+    kwargs: dict[str, Any] | None = None,
+    budget: float = 600,
+) -> ComparisonResult:
+    """Judges whether `new(*args, **kwargs)` gives what `old` gives under jit, with the same derivatives, and how fast.
+
+    Both are traced in this process, and run only in workers.
+    """
+    _require_functions([old, new])
+    verdict = comparing.compare_functions(old, new, args, kwargs or {}, Request(budget=budget))
+    (function,) = verdict.functions
+    source = function.difference and function.difference.source
+    text = "\n".join(comparison.lines(verdict))
+    return ComparisonResult(text, verdict.results, verdict.speed, function.ratio, source.line if source else None)
 
 
 def reduce(

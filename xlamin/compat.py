@@ -5,6 +5,7 @@ It imports nothing of xlamin, because workers under other jax versions load it b
 
 import hashlib
 import importlib
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -37,7 +38,7 @@ def whole_digest(lowering: Any) -> str:
     """Returns a digest of the module with all its constants, also those that JAX passes beside it."""
     digest = hashlib.sha256(lowering.stablehlo().operation.get_asm(binary=True, enable_debug_info=False))
     for constant in getattr(lowering, "const_args", ()):
-        digest.update(np.asarray(_plain(constant)).tobytes())
+        digest.update(np.asarray(plain(constant)).tobytes())
     return digest.hexdigest()
 
 
@@ -64,7 +65,18 @@ def main_arrays(lowering: Any, arrays: Sequence[Any]) -> list[Any]:
     leaves = [*getattr(lowering, "const_args", ()), *arrays]
     kept = [leaves[i] for i in sorted(lowering.compile_args["kept_var_idx"]) if i < len(leaves)]
     refs = getattr(lowering.compile_args.get("mut"), "in_mut", ())
-    return [_plain(leaf) for leaf in (*kept, *refs)]
+    return [plain(leaf) for leaf in (*kept, *refs)]
+
+
+def result_names(module: Any) -> list[str]:
+    main = next(
+        each for each in module.body.operations if each.operation.name == "func.func" and each.name.value == "main"
+    )
+    return (
+        re.findall(r'jax\.result_info = "([^"]*)"', str(main.attributes["res_attrs"]))
+        if "res_attrs" in main.attributes
+        else []
+    )
 
 
 def main_positions(lowering: Any) -> list[int]:
@@ -72,7 +84,7 @@ def main_positions(lowering: Any) -> list[int]:
     return [i - len(getattr(lowering, "const_args", ())) for i in sorted(lowering.compile_args["kept_var_idx"])]
 
 
-def _plain(leaf: Any) -> Any:
+def plain(leaf: Any) -> Any:
     if isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
         return jax.random.key_data(leaf)
     return leaf[...] if isinstance(leaf, jax.Ref) else leaf

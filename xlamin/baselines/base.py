@@ -124,6 +124,11 @@ class Baseline:
         return self.plainness is not Plainness.HELPER
 
     @property
+    def project(self) -> str:
+        """Returns the project to which a draft against this baseline is addressed."""
+        return "XLA"
+
+    @property
     def assumption(self) -> str:
         """Returns a sentence on what its edit needs of other data and callers. A safe edit needs nothing."""
         return ""

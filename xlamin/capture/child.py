@@ -19,9 +19,10 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from xlamin.capture import open_files
+from xlamin.capture import files_used, open_files
 from xlamin.capture.messages import Instructions
 from xlamin.capture.notebook import run_notebook
+from xlamin.capture.old_imports import FromCopy
 from xlamin.capture.sampler import Activity, Sampler
 from xlamin.capture.stopping import XLAMIN_ENDS, Stopped
 from xlamin.capture.target import Target
@@ -91,6 +92,10 @@ class _Run:
 
     def run(self) -> None:
         sys.meta_path.insert(0, AfterJaxImport(self._start_recording, self._sampler))
+        if self._instructions.copied_repository:
+            FromCopy(*self._instructions.copied_repository).install()
+        if self._instructions.purpose == "compare":
+            files_used.watch_writes()
         self._watch.start()
         self._sampler.start()
         try:
@@ -137,18 +142,13 @@ class _Run:
         from xlamin.capture import hooks
         from xlamin.capture.recorder import Recorder
         from xlamin.capture.recording import CaptureFolder, Recording
+        from xlamin.program.values import ValueStore
 
         if self._watch.stopper.reason is XLAMIN_ENDS:  # the folder may be gone, and must not be made again
             return
         instructions, stopper = self._instructions, self._watch.stopper
-        folder = CaptureFolder(Path(instructions.folder))
-        recorder = Recorder(
-            folder,
-            Recording(),
-            stopper,
-            keeps_functions=instructions.with_tracer,
-            watches_every_call=instructions.watches_every_call,
-        )
+        folder = CaptureFolder(Path(instructions.folder), ValueStore(Path(instructions.store)))
+        recorder = Recorder(folder, Recording(), instructions.purpose, stopper)
         recorder.install(None if instructions.target.kind == "ir" else self._sampler)
         _report_deaths_of_threads(recorder)
         self._jax_exit_handlers = hooks.take_exit_handlers()
@@ -169,6 +169,10 @@ class _Run:
             self._watch.end()
             open_files.flush_all()
             if recorder:
+                recorder.recording.source_files = files_used.source_files()
+                recorder.recording.written = files_used.written_files(
+                    self._instructions.folder, self._instructions.store
+                )
                 with suppress(OSError):  # xlamin has gone, and the folder with it
                     recorder.close()
                 if recorder.clock.has_unfinished_call:

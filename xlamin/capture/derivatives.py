@@ -27,6 +27,10 @@ def traced_under(call: AbstractCall, transformation: Transformation) -> Any:
     return jax.jit(transformed).trace(*call.leaves)
 
 
+def float_places(call: AbstractCall) -> list[int]:
+    return [place for place, leaf in enumerate(call.leaves) if _is_inexact(leaf)]
+
+
 def _of_floats(function: Callable[..., Any], leaves: Sequence[Any]) -> Callable[[list[Any]], list[Any]]:
     """Returns the function from its floating-point arguments to its floating-point results."""
 

@@ -1,8 +1,14 @@
 """Defines what xlamin and the script's process tell each other."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from xlamin.capture.target import Target
+
+# What the recording is for. All but "read" leave a tracer. For "unsafe edits" every call is watched, which slows the
+# script, and shows whether such an edit would be right for this run. For "compare" the data of the calls is noted.
+Purpose = Literal["read", "examine", "unsafe edits", "compare"]
 
 
 class Limits(Struct, frozen=True):
@@ -17,9 +23,10 @@ class Instructions(Struct, frozen=True):
 
     target: Target
     folder: str  # for the recording
+    store: str  # for its arrays
     limits: Limits
-    with_tracer: bool
-    watches_every_call: bool  # which slows the script, and shows whether an unsafe edit would be right for this run
+    purpose: Purpose
+    copied_repository: tuple[str, str] | None  # its real folder, and that of the copy in which the script runs
 
 
 class Notice(Struct, tag=True):

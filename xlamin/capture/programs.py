@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from xlamin import compat, limits
-from xlamin.capture import hooks
+from xlamin.capture import hooks, ledger
 from xlamin.capture.abstract_call import AbstractCall
 from xlamin.capture.arguments import Carried, Trait, is_deleted, traits
 from xlamin.capture.calls import Call
@@ -24,7 +24,6 @@ class _Stored:
 
     variant: Variant
     traits: set[Trait] | None  # None if there was no data
-    positions: list[int]  # of main's parameters among the call's arrays
     replaced: set[int] = field(default_factory=set)  # positions
     calls: int = 0
 
@@ -32,7 +31,10 @@ class _Stored:
 class Programs:
     """Fills a Function's variants."""
 
-    def __init__(self, folder: CaptureFolder, function: Function, tracer: Tracer | None = None) -> None:
+    def __init__(
+        self, folder: CaptureFolder, function: Function, tracer: Tracer | None = None, *, for_compare: bool = False
+    ) -> None:
+        self._for_compare = for_compare
         self._folder, self._function, self._tracer = folder, function, tracer
         self._stored: dict[tuple[str, str], _Stored] = {}  # by module and compiler options
         self._carried = Carried()
@@ -55,10 +57,21 @@ class Programs:
             return None, False
         if call.execute and arrays is not None:
             stored.calls += 1
+            if self._for_compare:
+                self._note_data(stored.variant, arrays)
             self._last_read = stored
             if call.arguments and call.jit.maker == "jit":
                 self._note_replaced(call, stored, self._carried.replaced(arrays))
         return stored.variant, stored is not old
+
+    def _note_data(self, variant: Variant, arrays: Sequence[Any]) -> None:
+        number, carried = self._function.calls + 1, self._carried.positions(arrays) | self._carried.usual_positions
+        if ledger.is_noted(number):
+            # Where calls pass unwatched, only the place tells that an array is the function's own result.
+            own = carried if self._function.unread_calls else self._carried.positions(arrays)
+            self._function.noted[number] = ledger.gists(arrays, own)
+        if variant.file:
+            ledger.keep_as_late(self._folder, variant, arrays)
 
     def not_carried(self, arrays: Sequence[Any]) -> list[Any]:
         """Returns those of a call's arrays that are not usually the last call's results, and can still be read."""
@@ -85,15 +98,15 @@ class Programs:
         if len(variants) >= limits.PROGRAMS_PER_FUNCTION:
             self.is_full = True
             return
-        variant, positions = self._variant(call, lower)
-        variant.compile_seconds = compile_seconds
+        variant = self._variant(call, lower)
+        variant.compile_seconds, variant.module = compile_seconds, repr(key)
         same = (each for each in variants if each.file and (each.file, each.setup) == (variant.file, variant.setup))
         if (known := next(same, None)) is None:
             variants.append(variant)
-        self._stored[key] = _Stored(known or variant, found, positions)
+        self._stored[key] = _Stored(known or variant, found)
         if self._tracer and variant.file and call.arguments and call.jit.maker in ("jit", "pmap"):
             with suppress(Exception):  # an argument has no abstract form, so the call cannot be traced again
-                self._tracer.keep(AbstractCall(call), variant, positions)
+                self._tracer.keep(AbstractCall(call), variant)
 
     def _drop_placeholders(self, key: tuple[str, str]) -> float:
         """A module that was lowered ahead of time gets its options later, and its data later still.
@@ -107,21 +120,24 @@ class Programs:
                 self._function.variants[:] = [each for each in self._function.variants if each is not stored.variant]
         return seconds
 
-    def _variant(self, call: Call, lower: Callable[[], Any]) -> tuple[Variant, list[int]]:
+    def _variant(self, call: Call, lower: Callable[[], Any]) -> Variant:
         try:
             lowering = lower()
             arrays = None if call.arrays is None else compat.main_arrays(lowering, call.arrays)
+            module, devices = lowering.stablehlo(), hooks.devices_of(lowering)
             variant = store_variant(
-                self._folder, lowering.stablehlo(), arrays, call.options, hooks.devices_of(lowering)
+                self._folder, module, arrays, call.options, devices, keeps_outputs=self._for_compare
             )
-            return variant, compat.main_positions(lowering)
+            variant.positions, variant.array_count = compat.main_positions(lowering), len(call.arrays or ())
+            variant.result_names = compat.result_names(module)
+            return variant
         except XlaminError as error:
             problem = str(error)
         except OSError as error:
             raise XlaminError(f"Cannot store the inputs of {call.name}: {error.strerror}. Free some space.") from None
         except Exception as error:
             problem = f"xlamin failed to read it ({error!r:.200}), which is no fault of your script."
-        return Variant("", Setup(), 0, problem=problem), []
+        return Variant("", Setup(), 0, problem=problem)
 
     def _note_replaced(self, call: Call, stored: _Stored, positions: set[int]) -> None:
         new, variant = positions - stored.replaced, stored.variant
@@ -130,7 +146,7 @@ class Programs:
         stored.replaced |= new
         holders, known = owners(call), {each.input for each in variant.replaced}
         for each in self._folder.program(variant).inputs:  # the k-th parameter of main has the id k
-            position = stored.positions[each.var.id] if each.var.id < len(stored.positions) else None
+            position = variant.positions[each.var.id] if each.var.id < len(variant.positions) else None
             holder = holders[position] if position in new else None
             if holder and not each.donated and not each.captured and each.var.id not in known:
                 variant.replaced.append(Replaced(each.var.id, holder.position, holder.name))

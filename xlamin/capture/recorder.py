@@ -14,7 +14,7 @@ from typing import Any
 import jax
 
 from xlamin import compat, limits, storage
-from xlamin.capture import hooks
+from xlamin.capture import hooks, ledger
 from xlamin.capture.accounting import Accountant
 from xlamin.capture.arguments import is_deleted
 from xlamin.capture.callables import jittable_forms
@@ -22,6 +22,7 @@ from xlamin.capture.calls import Arguments, Call
 from xlamin.capture.clock import Clock
 from xlamin.capture.fast_path import FastPath
 from xlamin.capture.lifetimes import Lifetimes
+from xlamin.capture.messages import Purpose
 from xlamin.capture.origins import identify
 from xlamin.capture.programs import Programs
 from xlamin.capture.recording import CaptureFolder, Function, Recording, Variant
@@ -53,19 +54,18 @@ class Recorder:
         self,
         folder: CaptureFolder,
         recording: Recording,
+        purpose: Purpose = "read",
         stopper: Stopper | None = None,
-        *,
-        keeps_functions: bool = False,
-        watches_every_call: bool = False,
     ) -> None:
         self.folder, self.recording = folder, recording
         self.clock = Clock()
-        self.tracer = Tracer(folder) if keeps_functions else None
+        self.tracer = None if purpose == "read" else Tracer(folder, keeps_outputs=purpose == "compare")
         self._stopper = stopper or Stopper(lambda _: None)
         self._hooks = hooks.Hooks(self)
         self._fast_path = FastPath(self._hooks.repeats_of)
         self._accountant: Accountant | None = None
-        self._is_closed, self._watches_every_call = False, watches_every_call
+        self._is_closed = False
+        self._watches_every_call, self._for_compare = purpose == "unsafe edits", purpose == "compare"
         self._watched_calls = 0
         self.lock = threading.RLock()  # held for the records, and never while XLA compiles or runs
         self._events = Events()
@@ -138,6 +138,8 @@ class Recorder:
         known = self._known(call, least_calls=_WATCHED_CALLS)
         if not (known and call.arguments and self._accountant) or self._stopper.is_waiting_for_a_call:
             return None
+        if self._for_compare and self._is_next_noted(known[0]):
+            return None
         with self._guarded(call), self.lock:
             arrays, types = _flattened(call.arguments)
             if len(arrays) == len(call.arrays or ()):
@@ -162,7 +164,7 @@ class Recorder:
     def _sampled_call(self, call: Call, record: _Record, lowered: Lowered) -> Sequence[Any]:
         """Only counts a call that JAX makes in Python, unless it is time to look at one."""
         repeats, start, at_start = self._counter(record, lowered), time.perf_counter(), self._events.total
-        if start >= repeats.look_at:
+        if self._is_next_noted(record) if self._for_compare else start >= repeats.look_at:
             outputs = self._call(call)
             repeats.has_looked(max(0.0, time.perf_counter() - start - lowered.call_seconds), self._share_for_looks)
             return outputs
@@ -176,14 +178,26 @@ class Recorder:
             self._accountant.add_callbacks(record.tally.function)
         return outputs
 
+    def _is_next_noted(self, record: _Record) -> bool:
+        """Returns whether `compare` needs the data of the function's next call. Its count is then up to date."""
+        repeats = record.repeats
+        if ledger.is_noted(record.tally.function.calls + repeats.unsettled_calls + 1):
+            with self.lock:
+                repeats.settle()
+            return True
+        return self._stopper.is_waiting_for_a_call
+
     @property
     def _share_for_looks(self) -> float:
         return SHARE_FOR_LOOKS / len(self._repeats)
 
     def _look(self, record: _Record, jitted: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
         """Reads the data of a call that the fast path has just made, and stores it if it is of a new kind."""
-        if self._stopper.is_waiting_for_a_call:
-            jitted._clear_cache()  # an exception now would lose the results, and with them any donated arrays
+        # To note data or to stop, it takes the moment before a call: afterwards, donated arrays are gone.
+        if self._is_next_noted(record) if self._for_compare else self._stopper.is_waiting_for_a_call:
+            jitted._clear_cache()
+            return
+        if self._for_compare:
             return
         start, arguments = time.perf_counter(), Arguments.of(jitted._jit_info, args, kwargs)
         name, options = record.tally.function.name, dict(jitted._jit_info.compiler_options_kvs)
@@ -219,6 +233,7 @@ class Recorder:
             jax.block_until_ready(call.arrays)  # not under the lock: a callback that they wait for may need it
             with self.lock:
                 if known := self._lowerings.get(lowering) or self._enter(call, lowering):
+                    known[0].repeats.settle()
                     variant = self._store(call, lowering, *known)
                     self._last_lowering[call.jaxpr] = weakref.ref(lowering)
                     if self._watches_every_call:
@@ -306,7 +321,7 @@ class Recorder:
 
     def _open_record(self, function: Function) -> _Record:
         self.recording.functions.append(function)
-        record = _Record(Tally(function), Programs(self.folder, function, self.tracer))
+        record = _Record(Tally(function), Programs(self.folder, function, self.tracer, for_compare=self._for_compare))
         record.repeats = Repeats(function, partial(self._look, record))
         return record
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from xlamin import policy, storage
 from xlamin.program.comparison import Setup
-from xlamin.program.graph import Program, Source
+from xlamin.program.graph import Input, Program, Source
 from xlamin.program.values import ValueStore
 
 BY_IDENTITY = "object "  # begins the digest of a field that equals only itself
@@ -76,6 +76,15 @@ class Replaced(Struct, frozen=True):
     argument: str
 
 
+class Gist(Struct, frozen=True, array_like=True):
+    """Holds a few numbers by which an array can be told from another."""
+
+    type: str
+    total: float
+    weighted: float  # a sum in which each element has a weight of its own
+    scale: float  # about what those sums would move by, if each element moved by its own size
+
+
 class Holder(Struct, frozen=True):
     """Names an argument of a call."""
 
@@ -104,6 +113,11 @@ class Variant(Struct):
     library_call: LibraryCall | None = None  # that makes most of its ops
     unfinished_seconds: float = 0.0  # of a call in which the script was stopped
     has_callbacks: bool = False  # which the Program lacks
+    module: str = ""  # a digest that is the same for the variants which differ only in their data
+    positions: list[int] = []  # of main's parameters among the call's arrays
+    array_count: int = 0  # of the call, also those that it does not read
+    result_names: list[str] = []  # JAX's, which spell their places in the pytree
+    late: list[Input] = []  # the arguments of a late call; kept only for `compare`
 
     @property
     def call_seconds(self) -> float:
@@ -131,6 +145,7 @@ class Function(Struct):
     callbacks: list[Cost] = []  # their seconds are within `run_seconds`
     unfinished_seconds: float = 0.0
     unread_calls: int = 0  # that were only counted, so their data is not known
+    noted: dict[int, dict[int, Gist]] = {}  # for `compare`: the data of some calls, by their numbers and places
     # These two are known only where every call was watched.
     outliving: list[Holder] | None = None  # the arguments that the script still held after some call's statement
     has_steady_constants: bool | None = None  # it always traced to the very same module for the same types
@@ -153,14 +168,17 @@ class Recording(Struct):
     notes: list[str] = []
     missed: list[str] = []  # what may have gone unseen, each with the way to cover it
     account: Account | None = None  # only a script's run has one
+    has_failed: bool = False  # the script ended with an error
+    source_files: list[str] = []  # the user's, that it imported
+    written: list[str] = []  # files; known only for `compare`
 
 
 class CaptureFolder:
     """Where a capture keeps its recording, its Programs and their data."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, store: ValueStore | None = None) -> None:
         self.path = path
-        self.store = ValueStore(path / "values")
+        self.store = store or ValueStore(path / "values")
         self.index = path / "recording.json"
         self.jax_processes = path / "jax-processes"  # the id of each process of the script's that has used JAX
 

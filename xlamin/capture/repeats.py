@@ -55,8 +55,12 @@ class Repeats:
         self._looking_seconds += seconds
         self.look_at = time.perf_counter() + seconds / share if self._looking_seconds > _FREE_SECONDS else 0.0
 
+    @property
+    def unsettled_calls(self) -> int:
+        return self.calls - self._settled_calls
+
     def settle(self) -> None:
-        calls = self.calls - self._settled_calls
+        calls = self.unsettled_calls
         waits = list(self._waits) or [self._first_guess]
         self.estimated_seconds += calls * statistics.median_low(waits)
         seconds = max(self.estimated_seconds, self.seen_seconds) - self._settled_seconds

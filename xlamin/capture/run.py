@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any, Self
@@ -15,7 +16,7 @@ from typing import Any, Self
 import msgspec
 
 from xlamin import limits
-from xlamin.capture.messages import CtrlC, Instructions, Limits, LongCall, NeverEnds, Notice
+from xlamin.capture.messages import CtrlC, Instructions, Limits, LongCall, NeverEnds, Notice, Purpose
 from xlamin.capture.recording import CaptureFolder, Function, Recording, Variant
 from xlamin.capture.target import Target
 from xlamin.errors import Terminated, XlaminError
@@ -28,6 +29,16 @@ _STDERR = 2
 _LONGEST_STOP_SECONDS = (2 + limits.STOP_MOST_GRACE_PERIODS) * limits.STOP_GRACE_SECONDS
 
 
+@dataclass(frozen=True)
+class Surroundings:
+    """Says where the script runs, if not here as under `python`."""
+
+    python: str = sys.executable
+    first_on_path: str = ""  # a folder of packages that hide the installed ones
+    folder: str | None = None  # to work in
+    copied_repository: tuple[str, str] | None = None
+
+
 class Script:
     """Owns the process in which the user's code runs. Leaving the `with` block stops it gently, and waits for it."""
 
@@ -38,27 +49,38 @@ class Script:
         backend: str | None = None,
         limits: Limits = Limits(),  # noqa: B008
         say: Callable[[str], None] = lambda _: None,
+        surroundings: Surroundings = Surroundings(),  # noqa: B008
         *,
-        with_tracer: bool = False,
-        watches_every_call: bool = False,
+        purpose: Purpose = "read",
+        stdout: int = _STDERR,  # ours holds only xlamin's answer, such as a patch
     ) -> None:
         self._target, self._folder, self._say = target, folder, say
         self._out_of_time_at = time.monotonic() + (limits.most_seconds or math.inf)
         self._has_had_ctrl_c = False
+        folder.path.mkdir(parents=True, exist_ok=True)
         folder.index.unlink(missing_ok=True)
         folder.jax_processes.unlink(missing_ok=True)
         environment = os.environ | platform_variables(backend)
         environment.setdefault("MPLBACKEND", "agg")  # a plot window would wait for a click
-        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [environment.get("PYTHONPATH"), str(_WITNESS)]))
+        search_path = surroundings.first_on_path, environment.get("PYTHONPATH"), str(_WITNESS)
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, search_path))
         environment["XLAMIN_JAX_PROCESSES"] = str(folder.jax_processes.resolve())
-        instructions = Instructions(target, str(folder.path.resolve()), limits, with_tracer, watches_every_call)
-        command = [sys.executable, "-P", "-m", "xlamin.capture.child", msgspec.json.encode(instructions).decode()]
+        instructions = Instructions(
+            target,
+            str(folder.path.resolve()),
+            str(folder.store.folder.resolve()),
+            limits,
+            purpose,
+            surroundings.copied_repository,
+        )
+        command = [surroundings.python, "-P", "-m", "xlamin.capture.child", msgspec.json.encode(instructions).decode()]
         (self._control, control), (self.tracing, tracing) = Pipe(), Pipe()
         with control, tracing:
             descriptors = control.fileno(), tracing.fileno()
             self._process = subprocess.Popen(
                 [*command, *map(str, descriptors)],
-                stdout=_STDERR,  # ours holds only xlamin's answer, such as a patch
+                stdout=stdout,
+                cwd=surroundings.folder,
                 env=environment,
                 pass_fds=descriptors,
                 start_new_session=True,  # so that a terminal's Ctrl-C reaches it only through xlamin
@@ -100,6 +122,7 @@ class Script:
             if self._has_had_ctrl_c:
                 raise KeyboardInterrupt
             raise XlaminError(_why_nothing(self._target, recording, ending if status else None))
+        recording.has_failed = bool(recording.traceback or status)
         unseen = "so what it does later was not seen"
         if recording.traceback:
             recording.missed.append(f"{name} ended with {_error(recording.traceback)}, {unseen}. Fix that first.")

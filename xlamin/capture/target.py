@@ -48,10 +48,13 @@ class Target(Struct, frozen=True):
     def stem(self) -> str:
         return self.name if self.kind == "module" else Path(self.name).resolve().stem
 
+    @property
+    def path(self) -> Path:
+        return _module_file(self.name) if self.kind == "module" else Path(self.name)
+
     def digest(self) -> str:
         """Changes when the content does."""
-        path = _module_file(self.name) if self.kind == "module" else Path(self.name)
-        digest = hashlib.sha256()
+        path, digest = self.path, hashlib.sha256()
         for each in sorted(path.glob("*before_optimizations.txt")) if path.is_dir() else [path]:
             with each.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())

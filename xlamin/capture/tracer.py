@@ -6,6 +6,7 @@ not run again, and nothing is compiled here.
 """
 
 import gc
+import operator
 import os
 import signal
 import sys
@@ -22,7 +23,7 @@ from xlamin import compat
 from xlamin.capture import hooks, live_code, sealing, without_xla
 from xlamin.capture.abstract_call import AbstractCall
 from xlamin.capture.call_sites import CallSites
-from xlamin.capture.derivatives import traced_under
+from xlamin.capture.derivatives import float_places, traced_under
 from xlamin.capture.interruptible import own_thread
 from xlamin.capture.recording import CaptureFolder, Variant
 from xlamin.capture.short_loops import shorter_loops
@@ -42,17 +43,16 @@ _DEATHS = {
 class _Kept(NamedTuple):
     call: AbstractCall
     variant: Variant
-    positions: list[int]  # of main's parameters among the call's arrays
 
 
 class Tracer:
-    def __init__(self, folder: CaptureFolder) -> None:
-        self._folder = folder
+    def __init__(self, folder: CaptureFolder, *, keeps_outputs: bool = False) -> None:
+        self._folder, self._keeps_outputs = folder, keeps_outputs
         self.call_sites = CallSites()
         self._kept: dict[str, _Kept] = {}  # by the file of the captured Program
 
-    def keep(self, call: AbstractCall, variant: Variant, positions: list[int]) -> None:
-        self._kept[variant.file] = _Kept(call, variant, positions)
+    def keep(self, call: AbstractCall, variant: Variant) -> None:
+        self._kept[variant.file] = _Kept(call, variant)
 
     def fork(self, connection: Connection) -> None:
         """Leaves a copy of this process to answer requests until xlamin closes the connection.
@@ -103,8 +103,12 @@ class Tracer:
             signal.setitimer(signal.ITIMER_REAL, patience)
             return results
 
+        def unsealed(*call: Any, **keywords: Any) -> Any:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            return in_other_thread(*call, **keywords)
+
         try:
-            unsealed = own_thread()  # it starts before the seal, and so can still store a Program
+            in_other_thread = own_thread()  # it starts before the seal, and so can still store a Program
             without_xla.send_ops_to(evaluate)
             sealing.forbid_reaching_out()
             signal.setitimer(signal.ITIMER_REAL, patience)
@@ -112,7 +116,14 @@ class Tracer:
         except PermissionError:
             return Lowering(error="tracing it writes a file, starts a program or opens a connection")
         except BaseException as error:
-            return Lowering(error=f"tracing it fails with {type(error).__name__}: {' '.join(str(error).split())[:200]}")
+            return _failed(error)
+
+    def lower_here(self, request: TraceRequest) -> Lowering:
+        """Answers a request in this very process, whose caller has handed over the function to be traced."""
+        try:
+            return self._lower(self._kept[request.file], request, operator.call)
+        except Exception as error:
+            return _failed(error)
 
     def _lower(self, kept: _Kept, request: TraceRequest, unsealed: Callable[..., Any]) -> Lowering:
         call, platform = kept.call, os.environ.get(LOWER_FOR)
@@ -125,21 +136,29 @@ class Tracer:
         ):
             traced = traced_under(call, request.transformation) if request.transformation else call.trace()
         types = [str(jax.tree.structure(traced.out_info)), *map(str, jax.tree.leaves(traced.out_info))]
-        found = Lowering("", types, kept.positions, sites, has_run_all_edits=not edited)
+        found = Lowering(
+            "", types, kept.variant.positions, sites, has_run_all_edits=not edited, float_places=float_places(call)
+        )
         if request.only_types:
             return found
         with call.settings(), hooks.whole_call_stacks():
             compat.mark_stages(traced)
             lowering = traced.lower(lowering_platforms=(platform,) if platform else None)._lowering
             arrays = compat.main_arrays(lowering, self._captured_values(kept))
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        stored = unsealed(store_variant, self._folder, lowering.stablehlo(), arrays, {}, hooks.devices_of(lowering))
+        if self._keeps_outputs and not jax.tree.leaves(traced.out_info):  # it has no floats to differentiate
+            return found
+        devices = hooks.devices_of(lowering)
+        stored = unsealed(
+            store_variant, self._folder, lowering.stablehlo(), arrays, {}, devices, keeps_outputs=self._keeps_outputs
+        )
         return msgspec.structs.replace(found, file=stored.file, positions=compat.main_positions(lowering))
 
     def _captured_values(self, kept: _Kept) -> list[Any]:
         """Returns the call's flat arguments. Those that the captured Program does not read are zeros."""
         inputs = self._folder.program(kept.variant).inputs  # the k-th parameter of main has the id k
-        stored = {kept.positions[each.var.id]: each for each in inputs if each.var.id < len(kept.positions)}
+        stored = {
+            kept.variant.positions[each.var.id]: each for each in inputs if each.var.id < len(kept.variant.positions)
+        }
         return [
             self._values_of(stored[position]) if position in stored else _zeros_like(leaf)
             for position, leaf in enumerate(kept.call.leaves)
@@ -149,6 +168,11 @@ class Tracer:
         if each.key:
             return self._folder.store.load(each)
         return np.full(each.var.type.shape, float(each.cycle[0]) if each.cycle else each.low, each.var.type.numpy)
+
+
+def _failed(error: BaseException) -> Lowering:
+    message = f"tracing it fails with {type(error).__name__}: {' '.join(str(error).split())[:200]}"
+    return Lowering(error=message, is_jaxs_refusal=isinstance(error, TypeError | ValueError | NotImplementedError))
 
 
 def _fork() -> int:

@@ -57,5 +57,7 @@ class Lowering(Struct, frozen=True, tag=True):
     positions: list[int] = []  # of main's parameters among the call's arrays
     sites: list[CallSite] = []
     has_run_all_edits: bool = True
+    float_places: list[int] = []  # among the call's arrays: a gradient has one output for each
     error: str = ""  # follows "as"
+    is_jaxs_refusal: bool = False  # the error is of the kind that JAX raises for an op that has no derivative
     is_out_of_reach: bool = False  # the error is a limit of the tracer's that holds for every such call

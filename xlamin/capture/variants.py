@@ -19,10 +19,16 @@ LOWER_FOR = "XLAMIN_LOWER_FOR"  # a variable that names a platform other than th
 
 
 def store_variant(
-    folder: CaptureFolder, module: Any, arguments: Sequence[Any] | None, options: Options, on: Sequence[Any] = ()
+    folder: CaptureFolder,
+    module: Any,
+    arguments: Sequence[Any] | None,
+    options: Options,
+    on: Sequence[Any] = (),
+    *,
+    keeps_outputs: bool = False,
 ) -> Variant:
     ops, notes = count_ops(module), []
-    program, cut = cut_callbacks(parse(module, folder.store, arguments))
+    program, cut = cut_callbacks(parse(module, folder.store, arguments, keeps_outputs=keeps_outputs))
     program = with_true_promises(program)
     if cut:
         notes.append(f"{', '.join(cut)} cannot run outside your process; seeded inputs stand in for the results.")

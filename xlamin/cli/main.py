@@ -11,6 +11,7 @@ import click
 
 from xlamin.cli.archive import archive
 from xlamin.cli.check import check
+from xlamin.cli.compare import compare
 from xlamin.cli.explain import explain
 from xlamin.cli.fix import fix
 from xlamin.cli.reduce import reduce
@@ -63,6 +64,7 @@ class _Main(click.Group):
     cls=_Main,
     commands=[
         check,
+        compare,
         fix,
         reduce,
         explain,
@@ -75,5 +77,5 @@ def main() -> None:
     """Find out why a JAX program is slow, wrong or crashes, patch it, and reduce it to an XLA issue draft.
 
     Exit status: 0 done, or found something; 1 error; 2 wrong usage; 3 no fault was found; 4 could not tell;
-    130 interrupted.
+    5 compare found other results or a slower run; 130 interrupted.
     """

@@ -10,16 +10,19 @@ from xlamin.cli.options import (
     FOUND,
     NOTHING,
     PATH,
+    TwoScripts,
     baseline_option,
+    other_side_options,
     platform_options,
+    sides_of,
     subject_options,
     symptom_option,
-    target_of,
 )
 
 
-@click.command()
+@click.command(cls=TwoScripts)
 @subject_options
+@other_side_options
 @click.option(
     "-o", "--output", type=PATH, metavar="DIR", help="A new or empty folder for the bundle. [default: xlamin-SCRIPT]"
 )
@@ -41,17 +44,24 @@ from xlamin.cli.options import (
 @click.option("--no-explain", is_flag=True, help="Skip the search for a culprit pass and a workaround.")
 @click.option("--resume", is_flag=True, help="Go on from the best program so far in the output folder.")
 @click.option("--anonymize", is_flag=True, help="Leave your function, variable and file names out of the bundle.")
-def reduce(words: tuple[str, ...], module: str | None, no_explain: bool, **options: Any) -> None:
+def reduce(
+    words: tuple[str, ...], module: str | None, since: str | None, release: str | None, no_explain: bool, **options: Any
+) -> None:
     """Reduce the worst fault to a bundle: a repro, its HLO and an issue draft.
 
     SCRIPT is a Python script, a notebook, a StableHLO or HLO file, or an --xla_dump_to folder.
     A script or notebook really runs, side effects and all.
+    With two scripts, --since or --release, it reduces the difference in cost that compare shows.
     """
     if sum(bool(options[name]) for name in ("baseline", "against", "test")) > 1 or (
         options["test"] and options["symptom"]
     ):
         raise click.UsageError("Give only one of --baseline, --against and --test, and no --symptom with --test.")
-    target = target_of(words, module)
+    target, other = sides_of(words, module, since, release)
+    if other and any(options[name] for name in ("baseline", "against", "test", "target")):
+        raise click.UsageError(
+            "The other version is the baseline, so give no --baseline, --against, --test or --target."
+        )
     from xlamin.cli.terminal import Terminal, show
     from xlamin.pipeline import reduce as pipeline
     from xlamin.pipeline.request import Request
@@ -60,7 +70,9 @@ def reduce(words: tuple[str, ...], module: str | None, no_explain: bool, **optio
 
     question = Question(**{name: options.pop(name) for name in ("function", "symptom", "baseline", "against", "test")})
     with Terminal() as terminal:
-        outcome = pipeline.reduce(target, target.stem, Request(question, explain=not no_explain, **options), terminal)
+        outcome = pipeline.reduce(
+            target, target.stem, Request(question, explain=not no_explain, other_side=other, **options), terminal
+        )
     show(outcome.lines(Invocation(target, platform_options(options), question.baseline)))
     if outcome.status == "confirmed":
         sys.exit(FOUND)

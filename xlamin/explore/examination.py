@@ -13,6 +13,9 @@ from xlamin.explore.explorer import Explorer
 from xlamin.explore.fault import Fault
 from xlamin.explore.notes import Notes, errors_noted
 from xlamin.explore.record import Record
+from xlamin.judge import values
+from xlamin.judge.lines import line_of_difference
+from xlamin.judge.pair import Pair
 from xlamin.measure.bench import Bench
 from xlamin.measure.first_run import FirstRun
 from xlamin.measure.inside_loops import with_loops_opened
@@ -108,12 +111,14 @@ class Examination:
         repro = self.bench.lift(Comparison(self.suspect, "none"))
         return Explorer(self.bench, criterion, repro, seen, unexamined=self.notes.missed)
 
-    def gives_same_values(self, baseline: Baseline) -> bool:
-        """Returns False only where both sides run and differ. A crash is for its own symptom to find."""
+    def difference_from(self, baseline: Baseline) -> str | None:
+        """Returns words for where the baseline's values differ, if both sides run. A crash is for its own symptom."""
         if comparison := baseline.apply(self.program):
-            with suppress(WorkerFailure), self.bench.trial(self.bench.lift(comparison)) as trial:
-                return trial.agreement(on_other_inputs=True).is_same
-        return True
+            with suppress(WorkerFailure, values.MostlyNaN):
+                if seen := values.disagreement(self.bench, pair := Pair(comparison), within_tolerance=True):
+                    line = line_of_difference(*pair.programs, seen.output)
+                    return f"{seen.words()}." + (f" It comes from {line}." if line else "")
+        return None
 
     def verdict(self, criterion: Criterion[Any], baseline: Baseline, part: Program | None = None) -> Verdict[Any]:
         """Judges the program, or a part of it, against the baseline."""

@@ -12,12 +12,10 @@ from xlamin import scratch
 from xlamin.capture import sealing
 from xlamin.capture.recording import CaptureFolder
 from xlamin.capture.tracing import Evaluation, Lowering, TraceRequest
+from xlamin.judge.joining import Placed, joined
 from xlamin.measure.bench import Bench
 from xlamin.measure.budget import OutOfTime
 from xlamin.program.comparison import Comparison
-from xlamin.program.edit import map_values
-from xlamin.program.graph import Input, Value, Var
-from xlamin.program.pairing import id_past, shifted
 from xlamin.worker.client import WorkerFailure
 from xlamin.worker.runner import evaluate
 
@@ -72,24 +70,6 @@ class Retracer:
 
     def comparison(self, before: Lowering, patched: Lowering) -> Comparison:
         """Returns the two programs over the same inputs, with the unpatched one as the suspect."""
-        program = self.folder.read_program(before.file)
-        other = shifted(self.folder.read_program(patched.file), shift := id_past(program))
-        own = {_identity(each, before.positions, 0): each for each in program.inputs}
-        same: dict[Value, Value] = {}
-        added = []
-        for each in other.inputs:
-            if match := own.get(_identity(each, patched.positions, shift)):
-                same[each.var] = match.var
-            else:
-                added.append(each)
-        inputs = (*program.inputs, *added)
-        other = map_values(other, lambda value: same.get(value, value))
-        return Comparison(replace(program, inputs=inputs), "jit", other=replace(other, inputs=inputs))
-
-
-def _identity(each: Input, positions: list[int], shift: int) -> object:
-    """An argument is known by its place in the call, and a constant by its content."""
-    parameter = each.var.id - shift  # the k-th parameter of main has the id k
-    if parameter < len(positions):
-        return positions[parameter]
-    return replace(each, var=Var(0, each.var.type), name="")
+        old, new = (Placed(self.folder.read_program(each.file), each.positions) for each in (before, patched))
+        both = joined(old, new)
+        return Comparison(both.before, "jit", other=both.after)

@@ -19,11 +19,12 @@ from xlamin.capture.tracing import CallSite, Lowering, Substitution, TraceReques
 from xlamin.explore.examination import Examination
 from xlamin.explore.explorer import Explorer
 from xlamin.explore.retracing import Retracer
+from xlamin.judge import values
+from xlamin.judge.pair import Pair
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import CONTROL_FLOW, Op, Program, walk
 from xlamin.program.shortening import cut_lengths, with_fewer_trips
 from xlamin.program.sites import stack_of
-from xlamin.symptoms.equality import difference
 from xlamin.symptoms.gap import GapCriterion
 from xlamin.symptoms.verdict import Gap, Holds, Rejected, Unsure, Verdict
 from xlamin.worker.client import WorkerFailure
@@ -175,8 +176,9 @@ class RewriteSearch:
         if candidate.keeps_arithmetic:
             return None
         try:
-            with bench.trial(bench.lift(comparison)) as trial:
-                is_worse = difference(trial, "fast", "slow")
+            is_worse = values.disagreement(bench, Pair(comparison), within_tolerance=True)
+        except values.MostlyNaN:
+            return Unsure("its results are mostly NaN, which any edit would match", seen)
         except WorkerFailure as failure:
             return Unsure(f"its accuracy could not be measured ({failure.first_line})", seen)
         return Rejected(f"{seen.ratio:.2f}x, but it is less accurate", seen) if is_worse else None

@@ -11,24 +11,25 @@ from xlamin.explore.fault import Fault
 from xlamin.explore.retracing import Retracer
 from xlamin.fix.choose import Offer
 from xlamin.fix.sources import Sources
-from xlamin.measure.bench import Bench, Trial
+from xlamin.judge import values
+from xlamin.judge.costs import costs_of, memory_of
+from xlamin.judge.pair import Pair
+from xlamin.measure.bench import Bench
 from xlamin.measure.buffers import footprint
-from xlamin.policy import WORTH_REPORTING
+from xlamin.policy import COSTLY_COMPILE_SECONDS, WORTH_REPORTING
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import walk
 from xlamin.program.shortening import cut_lengths, with_fewer_trips
 from xlamin.program.sites import stack_of
 from xlamin.symptoms import COSTS
 from xlamin.symptoms.effort import Effort
-from xlamin.symptoms.equality import difference
+from xlamin.symptoms.equality import differs_only_by_rounding
 from xlamin.symptoms.verdict import Gap, Holds, Rejected, Seen, Unsure, Verdict
 from xlamin.worker.client import WorkerFailure
-from xlamin.worker.runner import compare, script
 
 _PROCESSES = 2  # in which a crash or a wrong result must be gone
 _MOST_OTHER_FORMS = 6  # of the functions that run the edited lines too
-_DEARER, _MOSTLY = 1.5, 0.5
-_NOTICEABLE = {"Compiling": 1.0, "A call of": 1e-3}  # seconds
+_DEARER, _NOTICEABLE_SECONDS = 1.5, 1e-3
 _WORDS = {None: "values", "jvp": "forward derivatives", "vjp": "gradients", "vmap": "values under vmap"}
 _FOR_TARGET = "Compiling and memory were measured on the target's compiler. Results are the CPU's."
 
@@ -122,6 +123,7 @@ class Verifier:
         return Comparison(program, "jit", other=other)
 
     def _gain(self, comparison: Comparison) -> Gap:
+        self._note_compiling(comparison)
         self._compare(comparison, None, self.function)
         self.bench.close_workers()
         criterion = COSTS[self.fault.symptom]()
@@ -148,42 +150,57 @@ class Verifier:
                 ):
                     raise _Refused(Rejected("the fault stays in a fresh process"))
                 is_comparable = trial.has_fast and trial.worker_of("fast") is trial.own
-                if is_comparable and difference(trial, "cured", "fast"):
+                if is_comparable:
+                    trial.tighten()
+                if is_comparable and not differs_only_by_rounding(trial, "cured", "fast"):
                     raise _Refused(Rejected("it gives other values than without jit"))
         self.checked += ["values"] if is_comparable else []
         return Seen()
 
     def _compare(self, comparison: Comparison, transformation: Transformation | None, function: Function) -> float:
         """Refuses the patch if it changes these values. Returns the seconds that it adds to a call."""
-        what = _WORDS[transformation]
-        with self.bench.trial(self.bench.lift(comparison)) as trial:
-            added = 0.0 if transformation else self._prices(trial, function)
-            if not all(footprint(trial, side).fits for side in ("slow", "fast")) and not self.bench.setup.target:
-                self.caveats.append(f"The {what} of {function.name} were not compared, for lack of memory.")
-            elif not self.bench.setup.target and trial.ask(compare.share_of_nan, "slow") > _MOSTLY:
-                if function is self.function and not transformation:
-                    raise _Refused(Unsure("its results are mostly NaN, which any edit would match"))
-                self.caveats.append(f"The {what} of {function.name} are mostly NaN, so they were not compared.")
-            elif where := difference(trial, "fast", "slow", with_hard_inputs=self._has_helper):
-                raise _Refused(Rejected(f"it changes the {what} of {function.name}, {where}"))
-            elif what not in self.checked:
-                self.checked.append(what)
+        what, bench, pair = _WORDS[transformation], self.bench, Pair(comparison)
+        if not bench.setup.target and not all(each.fits for each in memory_of(bench, pair)):
+            self.caveats.append(f"The {what} of {function.name} were not compared, for lack of memory.")
+            return 0.0
+        added = 0.0 if transformation else self._prices(pair, function)
+        try:
+            seen = values.disagreement(bench, pair, within_tolerance=True)
+        except values.MostlyNaN:
+            if function is self.function and not transformation:
+                raise _Refused(Unsure("its results are mostly NaN, which any edit would match")) from None
+            self.caveats.append(f"The {what} of {function.name} are mostly NaN, so they were not compared.")
+            return added
+        if seen:
+            raise _Refused(
+                Rejected(f"it changes the {what} of {function.name}, on the captured inputs: {seen.words()}")
+            )
+        for kind, _ in values.on_hard_inputs(bench, pair) if self._has_helper else ():
+            raise _Refused(Rejected(f"it changes the {what} of {function.name}, on inputs with {kind}"))
+        if what not in self.checked:
+            self.checked.append(what)
         return added
 
-    def _prices(self, trial: Trial, function: Function) -> float:
+    def _prices(self, pair: Pair, function: Function) -> float:
         """Notes what the patch makes noticeably dearer, and returns the seconds that it adds to a call."""
-        if self.bench.setup.target or not footprint(trial, "slow").fits:
-            return 0.0
-        compiling = function.compile_seconds / max(1, function.compilations), trial.first_call("fast")
-        calling = [0.0, 0.0]
-        if (
-            function is not self.function or not self.fault.criterion.is_paid_in_each_call
-        ):  # that gain is measured later
-            calling = [trial.ask(script.block, side, seconds=0.05, least=3)[0] for side in ("slow", "fast")]
-        for what, (old, new) in zip(_NOTICEABLE, (compiling, calling)):
-            if new > _DEARER * old and new - old > _NOTICEABLE[what]:
-                self.caveats.append(f"{what} {function.name} now takes {new:.3g} s where it took {old:.3g} s.")
-        return calling[1] - calling[0] if calling[1] > WORTH_REPORTING * calling[0] else 0.0
+        if self.bench.setup.target or (function is self.function and self.fault.criterion.is_paid_in_each_call):
+            return 0.0  # that gain is measured later
+        calls = costs_of(self.bench, pair).calls
+        if calls.fast > _DEARER * calls.slow and -calls.gap > _NOTICEABLE_SECONDS:
+            self.caveats.append(
+                f"A call of {function.name} now takes {calls.fast:.3g} s where it took {calls.slow:.3g} s."
+            )
+        return -calls.gap if calls.fast > WORTH_REPORTING * calls.slow else 0.0
+
+    def _note_compiling(self, comparison: Comparison) -> None:
+        if self.bench.setup.target:
+            return
+        function = self.function
+        with self.bench.trial(self.bench.lift(comparison)) as trial:
+            if footprint(trial, "slow").fits:
+                old, new = function.compile_seconds / max(1, function.compilations), trial.first_call("fast")
+                if new > _DEARER * old and new - old > COSTLY_COMPILE_SECONDS:
+                    self.caveats.append(f"Compiling {function.name} now takes {new:.3g} s where it took {old:.3g} s.")
 
     def _check_transformations(self) -> None:
         for transformation in get_args(Transformation):

@@ -50,7 +50,8 @@ def fix(target: Target, request: Request, progress: Progress) -> Outcome:
     if target.kind in ("ir", "log"):
         raise XlaminError(f"{target.name} is no Python, so there is nothing to patch. Give the script that made it.")
     budget = request.new_budget()
-    request = replace(request, question=replace(checked_question(request.question), wants_patch=True))
+    question = replace(checked_question(request.question), edits="any" if request.unsafe_fixes else "safe")
+    request = replace(request, question=question)
     with scratch.folder() as work, Bench(Setup(), (folder := CaptureFolder(work)).store, budget) as bench:
         bench.server()  # it imports jax while the script does
         with captured(target, folder, request, bench, progress) as (recording, retracer):

@@ -1,6 +1,7 @@
 """capture → triage → search → confirm → explain → bundle."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -8,14 +9,17 @@ from typing import Literal
 
 import msgspec
 
-from xlamin.capture.recording import CaptureFolder
+from xlamin.capture.recording import CaptureFolder, Recording
 from xlamin.capture.target import Target
 from xlamin.errors import XlaminError
 from xlamin.explore import page_faults
 from xlamin.explore.fault import Fault
 from xlamin.explore.record import Record
+from xlamin.explore.retracing import Retracer
 from xlamin.measure.bench import Bench
 from xlamin.measure.fidelity import mislifted, with_embedded
+from xlamin.pipeline.compare import both_runs
+from xlamin.pipeline.from_pair import as_question
 from xlamin.pipeline.reduction import Reduction
 from xlamin.pipeline.regression import examine
 from xlamin.pipeline.request import Progress, Request, Subject, captured, checked_question
@@ -30,6 +34,7 @@ from xlamin.report.record import Report
 from xlamin.search.checkpoint import Checkpoints, Origin
 from xlamin.search.room import with_room
 from xlamin.triage.findings import Finding, Triage
+from xlamin.triage.question import Question
 
 _TRIAGE_SHARE = 0.6
 
@@ -79,11 +84,10 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
         else:
             stored, record = CaptureFolder(work.resolve()), Record(is_written=False)
             bench.server()  # it imports jax while the script does
-            with (
-                captured(subject, stored, request, bench, progress) as (recording, retracer),
-                budget.at_most(_TRIAGE_SHARE * budget.left),
-            ):
-                found = examine(bench, stored, recording, question, progress.say, retracer, record)
+            with _recorded(subject, stored, replace(request, question=question), bench, progress) as seen:
+                recording, retracer, question = seen
+                with budget.at_most(_TRIAGE_SHARE * budget.left):
+                    found = examine(bench, stored, recording, question, progress.say, retracer, record)
             assert found
             for line in record.words:
                 progress.say(line)
@@ -98,6 +102,20 @@ def reduce(subject: Subject, name: str, request: Request, progress: Progress) ->
         reduction = Reduction(bench, Bundle(folder), checkpoints, origin, progress, resumed=not found)
         report = reduction.run(request.explain, request.jobs)
         return Outcome("confirmed" if report.confirmed else "unconfirmed", found, folder, report, worst)
+
+
+@contextmanager
+def _recorded(
+    subject: Subject, folder: CaptureFolder, request: Request, bench: Bench, progress: Progress
+) -> Iterator[tuple[Recording, Retracer | None, Question]]:
+    """Runs the script, or both its versions. Their difference then becomes the question."""
+    if request.other_side and isinstance(subject, Target):
+        with both_runs(subject, request.other_side, request, bench, progress) as (old, new):
+            recording, question = as_question(bench, old, new, request.question, folder, progress)
+        yield recording, None, question
+    else:
+        with captured(subject, folder, request, bench, progress) as (recording, retracer):
+            yield recording, retracer, request.question
 
 
 def _line_of(cause: str | None) -> str | None:
@@ -132,6 +150,7 @@ def _origin(subject: Subject, request: Request) -> Origin:
         "target": request.target,
         "anonymize": request.anonymize,
         "cause": request.cause,
+        "other side": request.other_side,
     }
     options = {name: str(value) for name, value in asked.items() if value}
     releases = f"jax {version('jax')}, jaxlib {version('jaxlib')}"

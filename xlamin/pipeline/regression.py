@@ -10,7 +10,6 @@ import msgspec
 
 from xlamin import baselines
 from xlamin.capture.recording import CaptureFolder, Recording
-from xlamin.errors import XlaminError
 from xlamin.explain.versions import narrow
 from xlamin.explore.record import Record
 from xlamin.explore.retracing import Retracer
@@ -48,7 +47,7 @@ def examine(
         for variant in (variant for function in recording.functions for variant in function.variants):
             variant.setup = msgspec.structs.replace(variant.setup, first_bad=newer or "")
             for each in filter(None, (newer, older)):
-                _install(each, variant.setup.platform)
+                environments.install_or_explain(each, variant.setup.platform)
         return triage(bench, folder, recording, asked, say)
 
     if release != environments.BISECT:
@@ -59,19 +58,6 @@ def examine(
 
 def _release(question: Question) -> str | None:
     return baselines.find(question.baseline).release if question.baseline else None
-
-
-class CannotInstall(XlaminError):
-    pass
-
-
-def _install(release: str, platform: str) -> None:
-    try:
-        environments.install(release, platform)
-    except environments.Offline:
-        raise
-    except environments.Unavailable as error:
-        raise CannotInstall(f"Cannot compare with jax {release}: {error}. Name another release.") from None
 
 
 def _regression(found: Triage) -> Finding | None:
@@ -94,7 +80,7 @@ class Bisection:
         tried: dict[str, Triage] = {}
         while self.has_time() and (further := list(islice(older, max(1, len(line) - 1)))):
             line += further
-            with suppress(CannotInstall):
+            with suppress(environments.CannotInstall):
                 found = tried[line[-1]] = self.compare(None, line[-1], None)
                 if finding := _regression(found):
                     return self._narrowed(line, found, finding)
@@ -103,7 +89,7 @@ class Bisection:
     def _narrowed(self, line: list[str], wide: Triage, finding: Finding) -> Triage:
         def between(newer: str, older: str) -> Triage | None:
             if (newer, older) not in self._known and self.has_time():
-                with suppress(CannotInstall):
+                with suppress(environments.CannotInstall):
                     self._known[newer, older] = self.compare(newer, older, finding)
             return self._known.get((newer, older))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from xlamin import baselines, policy
-from xlamin.capture.messages import Limits
+from xlamin.capture.messages import Limits, Purpose
 from xlamin.capture.recording import CaptureFolder, Recording
 from xlamin.capture.run import Script
 from xlamin.capture.target import Target
@@ -42,6 +42,15 @@ class Progress:
 
 
 @dataclass(frozen=True)
+class OtherSide:
+    """Names the old version of a script, in one of three ways."""
+
+    script: Target | None = None
+    since: str | None = None  # a git revision
+    release: str | None = None  # of jax, or the path of a Python
+
+
+@dataclass(frozen=True)
 class Request:
     question: Question = Question()
     output: Path | None = None
@@ -55,6 +64,7 @@ class Request:
     target: str | None = None  # a GPU to compile for
     cause: str | None = None  # to reduce, in place of the largest
     unsafe_fixes: bool = False
+    other_side: OtherSide | None = None  # for `reduce`
 
     def new_budget(self) -> Budget:
         return Budget(self.budget or policy.BUDGET_SECONDS)
@@ -88,15 +98,8 @@ def captured(
     if request.budget:
         most = bench.budget.left / 2
         limits = Limits(request.capture_seconds and min(request.capture_seconds, most / 2), most)
-    with Script(
-        subject,
-        folder,
-        platform.name,
-        limits,
-        progress.say,
-        with_tracer=not dump,
-        watches_every_call=request.unsafe_fixes,
-    ) as script:
+    purpose: Purpose = "read" if dump else "unsafe edits" if request.unsafe_fixes else "examine"
+    with Script(subject, folder, platform.name, limits, progress.say, purpose=purpose) as script:
         with progress.script_running(), nullcontext() if request.budget else bench.budget.paused():
             recording = script.recording(lambda variant: never_ends(folder, variant))
         yield platform.mark(recording), None if dump else Retracer(script.tracing, folder, bench)

@@ -28,6 +28,7 @@ from xlamin.program.graph import (
     Value,
     Var,
     free_vars,
+    next_id,
 )
 from xlamin.program.locations import read_location, source_of
 from xlamin.program.loops import raise_scans
@@ -37,6 +38,7 @@ from xlamin.program.spelling import TOKEN, parse_dense, parse_string, parse_type
 from xlamin.program.values import ValueStore, default_range, exact_literal
 
 CONSTANT = "stablehlo.constant"
+_BARRIER = "stablehlo.optimization_barrier"
 _IDENTITIES = ("mhlo.copy",)
 _IDENTITY_TARGETS = ('"LayoutConstraint"', '"annotate_device_placement"')
 _TOKEN_MAKERS = ("stablehlo.create_token", "stablehlo.after_all")
@@ -90,11 +92,40 @@ def count_ops(module: Any) -> int:
     return called("main", 0)
 
 
-def parse(module: Any, store: ValueStore, arguments: Sequence[Any] | None = None) -> Program:
-    """`arguments` are main's, tokens aside. Without them the inputs are seeded."""
+def parse(
+    module: Any, store: ValueStore, arguments: Sequence[Any] | None = None, *, keeps_outputs: bool = False
+) -> Program:
+    """`arguments` are main's, tokens aside. Without them the inputs are seeded.
+
+    An output that is an input, a constant or a repeat is dropped, unless it `keeps_outputs`.
+    """
     limits.refuse_over(count_ops(module), limits.OPS, "ops", "Reduce a part of the program, such as one layer.")
-    program = _Parser(module, store, read_lines=arguments is not None).program(arguments)
-    return prune(raise_scans(prune(read_shardings(program, module))))
+    program = read_shardings(_Parser(module, store, read_lines=arguments is not None).program(arguments), module)
+    if not keeps_outputs:
+        return prune(raise_scans(prune(program)))
+    return _without_needless_barriers(prune(raise_scans(prune(_with_barriers_on_outputs(program)))))
+
+
+def _with_barriers_on_outputs(program: Program) -> Program:
+    """Makes each output the result of an op of its own, which pruning keeps."""
+    first, stage = next_id(program), Stage(1 + max((op.stage.id for op in program.ops), default=0), "result")
+    barriers = [Op(_BARRIER, (each,), (Var(first + k, each.type),), stage) for k, each in enumerate(program.outputs)]
+    return replace(program, ops=(*program.ops, *barriers), outputs=tuple(op.results[0] for op in barriers))
+
+
+def _without_needless_barriers(program: Program) -> Program:
+    count = len(program.ops) - len(program.outputs)
+    ops, outputs = list(program.ops[:count]), list[Value]()
+    computed: set[Value] = {result for op in ops for result in op.results}
+    for barrier in program.ops[count:]:
+        (value,) = barrier.operands
+        if value in computed:
+            computed.remove(value)
+            outputs.append(value)
+        else:
+            ops.append(barrier)
+            outputs.append(barrier.results[0])
+    return replace(program, ops=tuple(ops), outputs=tuple(outputs))
 
 
 class _Parser:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from xlamin.capture.recording import Account, Cost, Function
 from xlamin.report import words
 
-_NAMES = {
+NAMES = {
     "imports": "imports",
     "tracing": "tracing",
     "compiling": "compiling",
@@ -25,7 +25,7 @@ def lines(account: Account, functions: Sequence[Function], *, was_stopped: bool)
     yield f"Where the script's {'first ' if was_stopped else ''}{words.duration(total)} went:"
     for part, seconds in sorted(account.seconds.items(), key=lambda each: -each[1]):
         if seconds >= _LEAST_PART * total or part == "jitted":
-            yield f"  {100 * seconds / total:3.0f}%  {words.duration(seconds):>8}  {_NAMES[part]}"
+            yield f"  {100 * seconds / total:3.0f}%  {words.duration(seconds):>8}  {NAMES[part]}"
             details = _of_functions(functions, seconds) if part == "jitted" else _of_lines(part, account, functions)
             for spent, text in sorted(details, reverse=True)[:_MOST_LINES]:
                 if spent >= _LEAST_LINE * total:

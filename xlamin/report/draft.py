@@ -10,11 +10,14 @@ from xlamin.report import opening, upstream, words
 from xlamin.report.privacy import without_what_data_made
 from xlamin.report.record import Report
 
-REPOSITORY = "openxla/xla"
-_ISSUES = f"https://github.com/{REPOSITORY}/issues"
+_REPOSITORIES = {"XLA": "openxla/xla", "JAX": "jax-ml/jax"}
 _SIGN_IN = "https://github.com/login?return_to="
 _CUT_SHORT = "\n<!-- Too long for a link: replace this text with the whole of issue.md. -->"
 _LONGEST_BLOCKS = (20_000, 8_000, 2_000, 0)
+
+
+def repository(report: Report) -> str:
+    return _REPOSITORIES[report.other_way.project]
 
 
 def _fence(text: str, least: int) -> str:
@@ -69,7 +72,8 @@ def new_issue_link(report: Report, draft: str) -> str:
     """Fills the form with as much of the draft as survives GitHub's sign-in page, which encodes the link again."""
     script_end = draft.find("\n## ", draft.find("\n## Script") + 1)
     parts = (draft[:end] + _CUT_SHORT for end in (script_end, draft.find("\n## Script")))
-    links = (f"{_ISSUES}/new?{urlencode({'title': words.title(report), 'body': body})}" for body in (draft, *parts, ""))
+    issues = f"https://github.com/{repository(report)}/issues"
+    links = (f"{issues}/new?{urlencode({'title': words.title(report), 'body': body})}" for body in (draft, *parts, ""))
     return next(link for link in links if len(_SIGN_IN + quote(link, safe="")) <= limits.URL_CHARACTERS)
 
 
@@ -77,7 +81,7 @@ def search_links(report: Report) -> list[str]:
     """Most of XLA's faults are first reported to JAX."""
     word = report.criterion.search_word
     query = quote(" ".join(["is:issue", report.setup.backend, *report.kinds[:2], word]).strip())
-    return [f"https://github.com/{repository}/issues?q={query}" for repository in (REPOSITORY, "jax-ml/jax")]
+    return [f"https://github.com/{each}/issues?q={query}" for each in _REPOSITORIES.values()]
 
 
 def gh_command(report: Report, folder: Path) -> str:
@@ -87,7 +91,7 @@ def gh_command(report: Report, folder: Path) -> str:
             "issue",
             "create",
             "--repo",
-            REPOSITORY,
+            repository(report),
             "--title",
             words.title(report),
             "--body-file",

@@ -12,6 +12,7 @@ class Invocation:
     target: Target
     options: Mapping[str, str | None]  # by name
     baseline: str | None = None
+    old: Target | None = None  # the script that it is compared with
 
     @property
     def has_source(self) -> bool:
@@ -19,8 +20,9 @@ class Invocation:
 
     def command(self, verb: str, **chosen: str | bool | None) -> str:
         """Returns the command line. An option that is True is a flag."""
-        name = self.target.name
-        subject = ["-m", name] if self.target.kind == "module" else [f"./{name}" if name.startswith("-") else name]
+        names = [each.name for each in (self.old, self.target) if each]
+        paths = [f"./{name}" if name.startswith("-") else name for name in names]
+        subject = ["-m", *names] if self.target.kind == "module" else paths
         options = []
         for key, value in {**chosen, **self.options}.items():
             if value:

@@ -37,7 +37,7 @@ def reduced_size(report: Report) -> str:
 
 def title(report: Report) -> str:
     """Returns the fullest title that fits. It holds only our words and the names of ops, passes and options."""
-    tag, baseline = f"[XLA:{report.setup.backend.upper()}] ", report.other_way
+    tag, baseline = f"[{report.other_way.project}:{report.setup.backend.upper()}] ", report.other_way
     if report.setup.first_bad:
         tag += f"Regression in jax {report.setup.first_bad}: "
     headline, name = report.criterion.headline(report.reduced, baseline), opening.at_fault(report)

@@ -1,4 +1,4 @@
-"""Checks that a patched program gives the values of the one that it replaces.
+"""Checks whether rounding accounts for the difference between a baseline and the suspect.
 
 No share of the elements may simply differ. Each must agree within the tolerance for its dtype and its ops, or else
 rounding must be shown to account for it.
@@ -10,29 +10,15 @@ from xlamin.measure.arbiter import Arbiter
 from xlamin.measure.bench import Trial
 from xlamin.program.tolerance import tolerances
 from xlamin.symptoms.difference import Difference
-from xlamin.worker.runner import hard_inputs, script
-from xlamin.worker.runner.hard_inputs import KINDS
+from xlamin.worker.runner import script
 
 
-def difference(trial: Trial, patched: str, trusted: str, *, with_hard_inputs: bool = False) -> str | None:
-    """Returns words for where these two sides differ, or None. The trial's sides have other names afterwards."""
-    trial.ask(script.rename, sources={"slow": patched, "fast": trusted})
-    trial.tighten()
-    if _differs(trial):
-        return "on the captured inputs"
-    for kind in KINDS if with_hard_inputs and not trial.bench.setup.target else ():
-        trial.ask(hard_inputs.use, kind=kind)
-        if _differs(trial):
-            return f"on inputs with {kind}"
-    return None
-
-
-def differs_only_by_rounding(trial: Trial, side: str) -> bool:
-    """Returns whether rounding accounts for a side's difference from the suspect, as where an optimiser scales it up.
+def differs_only_by_rounding(trial: Trial, side: str, trusted: str = "slow") -> bool:
+    """Returns whether rounding accounts for a side's difference from another, as where an optimiser scales it up.
 
     The trial's sides have other names afterwards.
     """
-    trial.ask(script.rename, sources={"slow": side, "fast": "slow"})
+    trial.ask(script.rename, sources={"slow": side, "fast": trusted})
     return not _differs(trial)
 
 

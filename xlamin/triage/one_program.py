@@ -102,8 +102,9 @@ def _look_for_costs(
     if not question.wants_draft:
         result.findings += rewrites
         causes = (each for each in result.findings if each.fix and each.kind != "donation" and not each.is_slight)
-        if question.wants_patch:
-            causes = (each for each in result.findings if each.fix and each.baseline and not each.baseline.assumption)
+        if question.edits:
+            allowed = (each for each in result.findings if each.kind == "spelling" and each.baseline)
+            causes = (each for each in allowed if question.edits == "any" or not each.baseline.assumption)  # type: ignore[union-attr]
         whole.is_explained = short.is_explained = not question.symptom and any(
             each.origin is whole.function for each in causes
         )

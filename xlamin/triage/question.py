@@ -1,7 +1,7 @@
 """Defines what the user asks triage to look for."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from xlamin.symptoms import SYMPTOMS
 from xlamin.symptoms.base import Criterion
@@ -13,9 +13,10 @@ class Question:
     symptom: str | None = None
     baseline: str | None = None
     against: str | None = None
+    against_release: str | None = None  # the jax that made the module of `against` from the same source
     test: str | None = None
     wants_draft: bool = False  # skips the user's own spellings once XLA is found at fault
-    wants_patch: bool = False  # so a cause that has no safe edit is no reason to stop looking
+    edits: Literal["safe", "any"] | None = None  # that are wanted: a cause without one is no reason to stop looking
     only_worst: bool = False  # skips what cannot outrank a finding already made
 
     @property

@@ -56,7 +56,8 @@ def triage(
         result.notes += outside_xla.notes(recording.account, functions)
     least = 0.0 if question.function or question.baseline or rival else _least_seconds(recording.account)
     too_small = [each for each in functions if each.calls and each.running_seconds < least]
-    baseline = baselines.find("against") if rival else baselines.find(question.baseline) if question.baseline else None
+    named_baseline = f"against:{question.against_release or ''}" if rival else question.baseline
+    baseline = baselines.find(named_baseline) if named_baseline else None
     error_share = 1 / max(1, len(pending) * (1 if baseline else _TESTS_PER_PROGRAM))
     announced, first_of = 0, dict[int, Variant]()
     examined: dict[object, tuple[float, float]] = {}  # by function and ops: a call's seconds, and its share of trips
@@ -175,6 +176,6 @@ def _paired(bench: Bench, suspect: Program, folder: CaptureFolder, rival: Functi
         raise XlaminError(f"{rival.name} could not be captured. Run xlamin check to see why.")
     alike = (each for each in programs if [v.type for v in each.outputs] == [v.type for v in suspect.outputs])
     paired = pair(suspect, next(alike, programs[0]))
-    if not Examination(bench, paired).gives_same_values(baselines.find("against")):
-        raise XlaminError(f"{rival.name} gives other values than the suspect. --against needs the same results.")
+    if words := Examination(bench, paired).difference_from(baselines.find("against")):
+        raise XlaminError(f"{rival.name} gives other values than the suspect, which is called old here: {words}")
     return paired

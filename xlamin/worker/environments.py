@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
 from functools import cache
@@ -28,6 +28,7 @@ _ONLY_WHEELS = [f"--only-binary={name}" for name in ("jaxlib", "numpy", "scipy")
 _NEWEST_PYTHON = "3.99"  # for resolving only: no release is hidden because it needs a newer Python
 _NO_PYTHON = "it cannot be installed with any Python on this machine"
 _OFFLINE = re.compile(r"Failed to fetch|error sending request|network was disabled|Request failed", re.IGNORECASE)
+_adopted: dict[str, str] = {}  # Pythons that the user has named, by the version of their jax
 
 
 class Unavailable(XlaminError):
@@ -133,6 +134,8 @@ def python_for(version: str, platform: str) -> str:
     """A Python that already has this release of jax. `version` is resolved, or "nightly"."""
     if version == installed():
         return sys.executable
+    if version in _adopted:
+        return _adopted[version]
     folder = _folder(version, platform)
     if (folder / "ready").exists() and (folder / "bin" / "python").exists():
         return str(folder / "bin" / "python")
@@ -140,6 +143,28 @@ def python_for(version: str, platform: str) -> str:
         f"This needs jax {version} too, and nothing is downloaded unasked. "
         f"To get it, run xlamin check on any script with --baseline version:{version}."
     )
+
+
+def adopt(version: str, python: str) -> None:
+    """Has this Python of the user's stand for the release, so that nothing is downloaded."""
+    _adopted[version] = python
+
+
+def install_into(folder: Path, python: str, packages: Sequence[str]) -> None:
+    _uv("pip", "install", "--python", python, "--target", str(folder), *packages)
+
+
+class CannotInstall(XlaminError):
+    pass
+
+
+def install_or_explain(release: str, platform: str) -> None:
+    try:
+        install(release, platform)
+    except Offline:
+        raise
+    except Unavailable as error:
+        raise CannotInstall(f"Cannot compare with jax {release}: {error}. Name another release.") from None
 
 
 def install(version: str, platform: str) -> None:

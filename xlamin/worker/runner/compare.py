@@ -68,11 +68,6 @@ def _degenerate_share(outputs: list[np.ndarray]) -> float:
     return degenerate / max(1, sum(x.size for x in outputs))
 
 
-def share_of_nan(side: str) -> float:
-    outputs = widened(script.outputs(side))
-    return sum(int(np.sum(x != x)) for x in outputs) / max(1, sum(x.size for x in outputs))
-
-
 def save(side: str, path: str) -> None:
     np.savez(path, *widened(script.outputs(side)))
 

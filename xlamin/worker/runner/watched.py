@@ -40,7 +40,7 @@ def x64(is_on: bool) -> Iterator[None]:
         jax.config.update("jax_enable_x64", before)
 
 
-def _scope(program: dict[str, Any], **hooks: Any) -> dict[str, Any]:
+def scope_of(program: dict[str, Any], **hooks: Any) -> dict[str, Any]:
     exec(f"import jax.numpy as jnp, numpy as np\nfrom jax import lax\n{program['source']}", hooks)
     return hooks
 
@@ -51,7 +51,7 @@ def _on_numpy(program: dict[str, Any]) -> tuple[Callable[..., list[np.ndarray]],
     if source not in _interpreted:
         if len(_interpreted) == _MOST_REMEMBERED:
             del _interpreted[next(iter(_interpreted))]
-        scope = _scope(program, watch=interpreter.mark)
+        scope = scope_of(program, watch=interpreter.mark)
         captured, inputs = scope["CAPTURED"], scope["make_inputs"]()
         with x64(program["x64"]):
             traced = interpreter.Interpreted(scope[program["function"]], [*captured, *inputs])
@@ -99,7 +99,7 @@ def runner(
         on_numpy, made = _on_numpy(program)
         inputs = script.changed(made)
         return lambda *numbers: widened(on_numpy(inputs, partial(watch, np.array(numbers, np.int32))))
-    scope = _scope(program, drive=drive)
+    scope = scope_of(program, drive=drive)
     arguments = [*scope["CAPTURED"], *script.changed(scope["make_inputs"]())]
 
     def function(dial: Any, *arrays: Any) -> Any:

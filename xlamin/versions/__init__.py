@@ -1,0 +1,1 @@
+"""Compares two versions of a script: runs each, pairs their functions, and gives the verdicts."""
