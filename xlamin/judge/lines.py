@@ -13,14 +13,18 @@ from xlamin.program.pairing import form
 from xlamin.program.sites import stack_of
 
 
-def line_of_difference(before: Program, after: Program, output: int) -> Source | None:
-    """Returns the first edited line among the ops that only one side has, or else the line of the first such op."""
+def line_of_difference(before: Program, after: Program, output: int, around: Sequence[Program] = ()) -> Source | None:
+    """Returns the first edited line among the ops that only one side has, or else the line of the first such op.
+
+    For a derivative, `around` holds the two functions themselves, as it may have lost the ops of the edited file.
+    """
     old_ops, new_ops = (_numbered(slice_for(each, [each.outputs[output]])) for each in (before, after))
     only_new = [op for number, op in new_ops.items() if number not in old_ops]
     only_old = [op for number, op in old_ops.items() if number not in new_ops]
-    old_paths, new_frames = {frame.path for frame in _frames(walk(before.ops))}, list(_frames(walk(after.ops)))
+    old, new = around or (before, after)
+    old_paths, new_frames = {frame.path for frame in _frames(walk(old.ops))}, list(_frames(walk(new.ops)))
     old_path_of = {path: _counterpart(path, old_paths) for path in {frame.path for frame in new_frames}}
-    edits = {path: _edits(old, path) for path, old in old_path_of.items() if old}
+    edits = {path: _edits(was, path) for path, was in old_path_of.items() if was}
     for frame in _frames(only_new):
         if frame.line in edits.get(frame.path, {}).values():
             return source_of([frame], read_lines=True)

@@ -41,16 +41,19 @@ class Disagreement(Struct, frozen=True):
     nearer: Literal["old", "new", "neither"]  # to the old one in float64
     is_on_paper: bool  # they differ in float64 too. Otherwise one side rounds much worse
 
-    def words(self, what: str = "result") -> str:
+    def words(self, label: str = "") -> str:
+        """`label` names the output."""
+        (old, new, exact), label = self.values, label or f"result {self.output}"
         element = f"element {list(self.index)} of " if self.index else ""
-        old, new, exact = self.values
-        size = f"by up to {self.size:.2g} of its largest" if math.isfinite(self.size) and self.size < 1e99 else "wholly"
-        why = "They differ in float64 too" if self.is_on_paper else "They agree in float64, so accuracy is at stake"
-        nearer = "" if self.nearer == "neither" else f", and the {self.nearer} one is nearer to that"
-        return (
-            f"{element}{what} {self.output} was {old} and is {new}. {self.count:,} of its {self.total:,} elements "
-            f"differ, {size}. {why}. The old one gives {exact} in float64{nearer}"
-        )
+        sentences = [f"{element}{label} was {old} and is {new}"]
+        if self.index:
+            size = f", by up to {self.size:.2g} times the largest" if self.size < 1e99 else ""
+            sentences.append(f"{self.count:,} of its {self.total:,} elements differ{size}")
+        nearer = "" if self.nearer == "neither" else f", which is nearer to the {self.nearer} value"
+        sentences.append(f"In float64 the old version gives {exact}{nearer}")
+        if self.is_on_paper:
+            return ". ".join([*sentences, "The versions differ in float64 too, so this is no rounding"])
+        return ". ".join([*sentences, "The versions agree in float64, so one of them rounds worse"])
 
 
 def disagreement(

@@ -43,8 +43,9 @@ def _of_function(function: FunctionVerdict, verdict: Verdict, invocation: Invoca
             yield f"  It comes from {difference.source}  {difference.source.text}".rstrip()
     else:
         yield from (f"  Not known, as {doubt.rstrip('.')}." for doubt in dict.fromkeys(function.doubts))
-        if function.grounds:
-            yield f"  Found equal: {'; '.join(dict.fromkeys(function.grounds))}."
+        for what in dict.fromkeys(what for what, _ in function.grounds):
+            inputs = dict.fromkeys(inputs for each, inputs in function.grounds if each == what)
+            yield f"  The same {what} on: {'; '.join(inputs)}."
     yield from (f"  Caveat: {caveat}" for caveat in dict.fromkeys(function.caveats))
     if old and new:
         yield from _costs(function, old, new)

@@ -19,11 +19,12 @@ from xlamin.program.precision import is_inexact
 from xlamin.program.size import fingerprint
 from xlamin.versions import matching
 from xlamin.versions.matching import Form
-from xlamin.versions.verdicts import Difference, FunctionVerdict, Timed
+from xlamin.versions.verdicts import SAME_MODULE, Difference, FunctionVerdict, Timed, What
 from xlamin.worker.client import Ending, WorkerFailure
 from xlamin.worker.runner import judging
 
 _FIRST, _LATE, _SEEDED = "its first call", "a late call", "seeded values of the same range"
+_DERIVATIVES: dict[Transformation, What] = {"vjp": "gradient", "jvp": "derivative"}
 _QUICK_CALL_SECONDS = 0.3  # a longer one is not run on six kinds of hard input as well
 _LONG_CALL_SECONDS = 3.0  # the runs themselves have timed a longer one well enough
 _FOR_ZEROS = 0.1, 0.5  # positive, as such a state may be a variance
@@ -59,7 +60,7 @@ class FormJudge:
         if any(each.first.has_callbacks for each in (self.old, self.new)) and with_derivatives:
             verdict.caveats.append("What its host callbacks do was not compared.")
         if self.is_same_module and not release:
-            verdict.grounds.append("the very same module")
+            verdict.grounds.append(("results", SAME_MODULE))
             verdict.timed.append(Timed((self.old.calls, self.new.calls), None, self._seconds_in_run))
         elif not self._judge_values():
             return
@@ -88,7 +89,7 @@ class FormJudge:
         if not all(each.fits for each in memory_of(self.bench, pair)):
             verdict.doubts.append("it needs more memory than this machine has to spare")
             return False
-        self._compare(pair, self._joined, "result")
+        self._compare(pair, self._joined, "result", self.old.first.result_names)
         if not verdict.difference and not verdict.doubts and self._call_seconds < _QUICK_CALL_SECONDS:
             self._try_hard_inputs(pair)
         if self._call_seconds < _LONG_CALL_SECONDS and self.old.first.setup == self.new.first.setup:
@@ -125,8 +126,8 @@ class FormJudge:
             outputs.append(after.outputs[nearest])
         return Pair.of(before, replace(after, outputs=tuple(outputs)), self.old.run.release)
 
-    def _compare(self, pair: Pair, shared: Joined, what: str) -> None:
-        """Tries each set of inputs until one shows a difference."""
+    def _compare(self, pair: Pair, shared: Joined, what: What, labels: Sequence[str] = ()) -> None:
+        """Tries each set of inputs until one shows a difference. `labels` name the outputs."""
         verdict, is_derivative = self.verdict, what != "result"
         has_own_arguments = not set(shared.from_after.values()) <= set(shared.from_before.values())
         for name, inputs in self._input_sets(shared):
@@ -148,10 +149,11 @@ class FormJudge:
                 verdict.doubts.append(f"it has new arguments, and with those kept it gives another {what} on {name}")
                 return
             if seen:
-                line = line_of_difference(*pair.programs, seen.output)
-                verdict.difference = Difference(what, name, seen, line and line.without_stack)  # type: ignore[arg-type]
+                line = line_of_difference(*pair.programs, seen.output, self._joined[:2])
+                label = labels[seen.output] if seen.output < len(labels) else f"{what} {seen.output}"
+                verdict.difference = Difference(what, name, seen, line and line.without_stack, label)
                 return
-            verdict.grounds.append(f"{what}s on {name}")
+            verdict.grounds.append((f"{what}s", name))
 
     def _input_sets(self, shared: Joined) -> Iterator[tuple[str, Sequence[Input]]]:
         """Yields the inputs of the old run's stored calls, and then seeded values in every argument."""
@@ -186,15 +188,15 @@ class FormJudge:
     def _judge_derivatives(self) -> None:
         """Compares gradients, or forward derivatives where the old version has no gradient."""
         verdict = self.verdict
-        for transformation, what in (("vjp", "gradient"), ("jvp", "derivative")):
-            old, new = (self._traced(form, transformation) for form in (self.old, self.new))  # type: ignore[arg-type]
+        for transformation, what in _DERIVATIVES.items():
+            old, new = (self._traced(form, transformation) for form in (self.old, self.new))
             if old.is_out_of_reach or new.is_out_of_reach:
                 verdict.caveats.append(f"Its derivatives were not compared, as {old.error or new.error}.")
                 return
             if old.is_jaxs_refusal:
                 continue
             if new.is_jaxs_refusal and not old.error:
-                verdict.difference = Difference(what, _FIRST, f"It had a {what}, and now {new.error}.")  # type: ignore[arg-type]
+                verdict.difference = Difference(what, _FIRST, f"It had a {what}, and now {new.error}.")
             elif old.error or new.error:
                 verdict.doubts.append(f"its derivatives could not be compared, as {old.error or new.error}")
             elif old.file and new.file:
@@ -205,26 +207,25 @@ class FormJudge:
     def _traced(form: Form, transformation: Transformation) -> Lowering:
         return form.run.trace(TraceRequest(form.first.file, transformation=transformation))
 
-    def _compare_derivatives(self, old: Lowering, new: Lowering, what: str) -> None:
+    def _compare_derivatives(self, old: Lowering, new: Lowering, what: What) -> None:
         before = Placed(self.old.run.folder.read_program(old.file), old.positions)
         after = Placed(self.new.run.folder.read_program(new.file), new.positions)
         shared = joined(before, after, self._places)
-        outputs = list(zip(shared.before.outputs, shared.after.outputs))
+        outputs, labels = list(zip(shared.before.outputs, shared.after.outputs)), []
         if what == "gradient":  # one for each argument of floats
-            of_old, of_new = (
-                dict(zip(old.float_places, shared.before.outputs)),
-                zip(new.float_places, shared.after.outputs),
-            )
-            outputs = [(of_old[self._places[k]], each) for k, each in of_new if self._places.get(k) in of_old]
+            of_old = dict(zip(old.float_places, shared.before.outputs))
+            of_new = {self._places.get(k): each for k, each in zip(new.float_places, shared.after.outputs)}
+            outputs = [(each, of_new[k]) for k, each in of_old.items() if k in of_new]
+            labels = [f"the gradient for {self.old.placed.arguments[k].name}" for k in of_old if k in of_new]
         if len(self._places) < len(self.new.placed.arguments) or any(a.type != b.type for a, b in outputs):
             self.verdict.caveats.append("Its derivatives were not compared, as it has new arguments or results.")
         elif outputs:
             old_outputs, new_outputs = zip(*outputs)
             programs = replace(shared.before, outputs=old_outputs), replace(shared.after, outputs=new_outputs)
             if _is_same(*programs):
-                self.verdict.grounds.append(f"the very same module for its {what}s")
+                self.verdict.grounds.append((f"{what}s", SAME_MODULE))
             else:
-                self._compare(Pair.of(*programs), shared, what)
+                self._compare(Pair.of(*programs), shared, what, labels)
 
 
 def _is_same(before: Program, after: Program) -> bool:

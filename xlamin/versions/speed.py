@@ -41,8 +41,9 @@ def speed_of(
     seconds, margin = sum(each.seconds for each in changes), math.hypot(*(each.margin for each in changes))
     least = max(_NOTICEABLE_SHARE * whole, _NOTICEABLE_SECONDS)
     largest = sorted((each for each in changes if abs(each.seconds) > least), key=lambda each: -abs(each.seconds))
-    parts = "".join(f" {each.seconds:+.2f} s for {each.what}." for each in largest[:3])
-    words = f"The new run takes {seconds:+.2f} s, give or take {margin:.2f}.{parts}"
+    parts = ", ".join(f"{each.seconds:+.2f} s for {each.what}" for each in largest[:3])
+    amount = f"{abs(seconds):.2f} s {'more' if seconds > 0 else 'less'}, give or take {margin:.2f}"
+    words = f"The new run takes {amount}{': ' * bool(parts)}{parts}."
     if abs(seconds) > margin + least:
         return "slower" if seconds > 0 else "faster", words
     return "same" if abs(seconds) < least + (policy.WORTH_REPORTING - 1) * whole else "unknown", words

@@ -11,17 +11,20 @@ from xlamin.symptoms.verdict import Gap
 
 Results = Literal["same", "differ", "unknown"]
 Speed = Literal["faster", "same", "slower", "unknown"]
+What = Literal["result", "gradient", "derivative"]
+SAME_MODULE = "any inputs, as the module is the same"
 
 
 class Difference(Struct, frozen=True):
-    what: Literal["result", "gradient", "derivative"]
+    what: What
     inputs: str  # those that show it, such as "its first call"
     seen: Disagreement | str  # or a sentence, where the types differ
     source: Source | None = None
+    label: str = ""  # of the output, such as "result['loss']"
 
     @property
     def words(self) -> str:
-        return f"On {self.inputs}, {self.seen.words(self.what)}." if isinstance(self.seen, Disagreement) else self.seen
+        return f"On {self.inputs}, {self.seen.words(self.label)}." if isinstance(self.seen, Disagreement) else self.seen
 
 
 class Timed(Struct, frozen=True):
@@ -39,7 +42,7 @@ class FunctionVerdict(Struct):
     difference: Difference | None = None
     doubts: list[str] = []  # why it cannot be called the same
     caveats: list[str] = []
-    grounds: list[str] = []  # what was compared
+    grounds: list[tuple[str, str]] = []  # what was found equal, and on which inputs
     timed: list[Timed] = []
     is_same_module: bool = False
     is_jaxs_matter: bool = False  # between releases: the module that JAX makes has changed, and that is what costs
