@@ -2,7 +2,7 @@
 
 python benchmarks/mutation.py [--seed N] [PROGRAM ...]
 
-A wrong edit counts only if plain JAX, in float64 and with none of our code, shows that it changes a value or a gradient.
+A wrong edit counts only if plain JAX, in float64 and without our code, shows it to change a value or a gradient.
 """
 
 import argparse
