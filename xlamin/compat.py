@@ -135,6 +135,17 @@ def partitions_with_shardy() -> bool:
     return compiler.get_compile_options(1, 1).executable_build_options.use_shardy_partitioner
 
 
+def cache_entry(executable: bytes) -> Callable[[], object]:
+    """Packs a serialised executable as the persistent cache does. Returns the function that unpacks and loads it."""
+    from jax._src import compilation_cache
+    from jax._src.lib import xla_client
+    from jax.extend.backend import get_backend, get_compile_options
+
+    entry, devices = compilation_cache.compress_executable(executable), xla_client.DeviceList((jax.devices()[0],))
+    load, options = get_backend().deserialize_executable, get_compile_options(1, 1)
+    return lambda: load(compilation_cache.decompress_executable(entry), devices, options)
+
+
 def working_backends() -> list[str]:
     from jax.extend.backend import backends
 

@@ -4,6 +4,7 @@
 BUDGET_SECONDS = 600.0  # for a command, unless the user gives another
 DEAR_TRIAL_SECONDS = 1.5  # once a cause is known, other ways at this price can wait until it is mended
 EXPLORING_SECONDS = 3.0, 15.0  # for further forms of one program: what its calls would take, within these bounds
+LEAST_WORTH_SECONDS = 6.0  # that any function gets for forms of its whole: one of each kind, unless it is large
 FEW_OPS = 25  # about ten lines: a maintainer reads so many, and a cut of them would be tried no sooner
 SCREEN_OPS = 60  # about twenty lines: a repro may have so many, if with fewer its gap would no longer be clear
 TYPICAL_CALLS = 1000  # a script that shows a fault often makes only a few of the calls that real use does
@@ -13,9 +14,11 @@ LEAST_LOOSE_OPS = 500  # fewer, outside jit, set a model up or prepare its data,
 MANY_COMPILATIONS = 8  # of one function: a test suite or a search tries a few sizes on purpose
 MANY_COMPILATIONS_OF_AN_OP = 50  # setting up a model compiles an op once for each shape of its layers
 COSTLY_COMPILE_SECONDS = 1.0  # a few compilations that take less are not worth a change
+LEAST_CACHED_SECONDS = 2.0  # of compiling, below which a persistent cache is not worth its two lines
 LONG_CALL_SECONDS = 1.0  # trials make dozens of calls, so a longer one has its loops shortened
 
 # A loss of time.
+WORTH_A_LINE = 1.15  # a gain that is under its bar is still shown from here on
 WORTH_REPORTING = 1.3  # times of one program differ by up to a third between runs on a shared machine
 CLEAR_RATIO = 3.0  # a familiar baseline that gains this much needs no other
 SLOW_OP_RATIO = 3.0  # spellings of a healthy op differ by less, and which of them wins depends on the machine

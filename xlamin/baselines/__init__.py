@@ -14,6 +14,7 @@ from xlamin.baselines import (
     reordered,
     respelled,
     rewritten,
+    rolled,
     select,
     shard_map,
     split,
@@ -31,7 +32,7 @@ BASELINES = {
         *(donated.Donated, one_device.OneDevice, shard_map.ShardMap, eager.Eager, op_by_op.OpByOp, select.Select),
         *(constants.Constants, reordered.Reordered, respelled.Respelled, unrolled.Unrolled, barrier.Barrier),
         *(by_numpy.Numpy, stages.Stages, option.Option, split.Split, rewritten.Rewritten, version.Version),
-        *(allocator.Allocator, against.Against, Baseline),
+        *(rolled.Rolled, allocator.Allocator, against.Against, Baseline),
     )
 }
 

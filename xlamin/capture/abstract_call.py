@@ -1,6 +1,7 @@
 """Keeps what it takes to trace a call again after the script has ended. Like `hooks`, this file knows private JAX."""
 
 import inspect
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -50,6 +51,8 @@ class AbstractCall:
             for holder, value in self._settings.items():
                 if holder.value != value:
                     stack.enter_context(holder(value))
+            if (nnx := sys.modules.get("flax.nnx")) and (tag := getattr(self._function, "ctxtag", None)):
+                stack.enter_context(nnx.update_context(tag))  # in which nnx.jit calls its function
             if self._mesh and not self._mesh.empty:
                 stack.enter_context(jax.set_mesh(self._mesh))
             yield

@@ -32,7 +32,7 @@ _MAY_BE_WAITS = ("waiting", "copying", "python")
 
 class Accountant:
     def __init__(self, sampler: Sampler, fast_path: FastPath) -> None:
-        self._sampler, self._fast_path = sampler, fast_path
+        self.sampler, self._fast_path = sampler, fast_path
         self.hooks = SideHooks(fast_path)
         self._pauses: list[ExitStack] = []
         self._ended_at: float | None = None
@@ -47,14 +47,15 @@ class Accountant:
             FastPath.wait_for_op.__code__: "wait",
             SideHooks.run_callback.__code__: "callback",
         }
-        self._sampler.classify = Classifier(marks, is_users_jit)
+        self.sampler.classify = Classifier(marks, is_users_jit)
 
     def _on_begin(self, event: str, *_: object, **__: object) -> None:
         """Pauses the profiler while JAX traces or lowers. That is all small Python calls, which it slows most."""
         if (role := _UNSAMPLED.get(event.rpartition("/")[2])) and threading.current_thread() is threading.main_thread():
             self._pauses.append(pause := ExitStack())
-            if self._sampler.is_running:
-                pause.enter_context(self._sampler.paused(self._sampler.classify(sys._getframe(1), role)))
+            self.sampler.wake()
+            if self.sampler.is_running:
+                pause.enter_context(self.sampler.paused(self.sampler.classify(sys._getframe(1), role)))
 
     def _on_end(self, event: str, *_: object, **__: object) -> None:
         if event.rpartition("/")[2] in _UNSAMPLED and threading.current_thread() is threading.main_thread():
@@ -62,7 +63,7 @@ class Accountant:
                 self._pauses.pop().close()
 
     def close(self) -> None:
-        self._sampler.stop()
+        self.sampler.stop()
         self._ended_at = self._ended_at or time.perf_counter()
 
     def add_callbacks(self, function: Function) -> None:
@@ -76,13 +77,13 @@ class Accountant:
 
     def account(self, functions: Sequence[Function], repeats: Sequence[Repeats]) -> Account:
         """Any thread may ask for it, while the script goes on."""
-        lines = defaultdict[tuple[str, Source | None], float](float)
-        for (kind, code, line, _), spent in dict(self._sampler.seconds).items():
+        lines = defaultdict[tuple[str, Source | None, str], float](float)
+        for (kind, code, line, library, _), spent in dict(self.sampler.seconds).items():
             if kind != CAPTURE:
-                lines[kind, _source(code, line) if code else None] += spent
-        costs = [Cost(kind, source, spent) for (kind, source), spent in lines.items()]
+                lines[kind, _source(code, line) if code else None, library] += spent
+        costs = [Cost(kind, source, spent, library=library) for (kind, source, library), spent in lines.items()]
         running = sum(each.running_seconds for each in functions)
-        elapsed = (self._ended_at or time.perf_counter()) - self._sampler.started_at
+        elapsed = (self._ended_at or time.perf_counter()) - self.sampler.started_at
         # While the device ran a call, or another thread waited for one, the profiler saw the main thread elsewhere.
         unseen = sum(max(0.0, each.estimated_seconds - each.seen_seconds) for each in repeats)
         _deduct(costs, max(unseen, running + sum(lines.values()) - elapsed))
@@ -117,10 +118,11 @@ def _deduct(costs: Sequence[Cost], seconds: float) -> None:
 
 
 def _joined(costs: Sequence[Cost]) -> list[Cost]:
-    """Returns one cost for each kind and line."""
+    """Returns one cost for each kind, line and library."""
     joined: dict[object, Cost] = {}
     for cost in costs:
-        joined.setdefault((cost.kind, cost.source), Cost(cost.kind, cost.source)).seconds += cost.seconds
+        empty = Cost(cost.kind, cost.source, library=cost.library)
+        joined.setdefault((cost.kind, cost.source, cost.library), empty).seconds += cost.seconds
     return list(joined.values())
 
 

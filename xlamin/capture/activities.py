@@ -7,12 +7,13 @@ from collections.abc import Callable, Collection
 from types import CodeType, FrameType
 
 from xlamin.capture.sampler import Activity
-from xlamin.capture.stacks import is_jaxs_file, is_users_code
+from xlamin.capture.stacks import is_jaxs_file, is_users_code, package_of
 
 CAPTURE = "capture"  # xlamin's own work, and the jitted calls, which have a clock of their own
 _COMPILING = ("lower_jaxpr_to_module", "compile_or_get_cached")
 _COPYING = ("_value", "__array__", "device_get", "block_until_ready")
-_NOT_OPS = ("/tree_util.py", "/tree.py", "/traceback_util.py")
+# What libraries use while they walk a model, and which dispatches nothing.
+_NOT_OPS = ("/tree_util.py", "/tree.py", "/traceback_util.py", "/config.py", "/core.py", "/util.py", "/basearray.py")
 
 
 class Classifier:
@@ -27,8 +28,10 @@ class Classifier:
             frame = frame.f_back  # the time was spent before this function began
         roles = [event] if event in ("trace", "compile") else []  # which JAX is about to begin
         place: tuple[CodeType | None, int] = None, 0
+        called = None  # the outermost frame below the user's line
         while frame:
             role = self._role(frame)
+            called = frame if role != "user" and place[0] is None else called
             if role == "dispatched":
                 names = frame.f_locals
                 if "call" not in roles and (repeats := names["self"].repeats_of(names["jitted"])):
@@ -38,7 +41,8 @@ class Classifier:
             if role == "user" and place[0] is None:
                 place = frame.f_code, frame.f_lineno
             frame = frame.f_back
-        return Activity(_kind(roles), *place)
+        kind, library = _kind(roles), package_of(called.f_code.co_filename) if called else None
+        return Activity(kind, *place, library or "" if kind == "python" else "")
 
     def _role(self, frame: FrameType) -> str:
         code = frame.f_code
@@ -55,6 +59,8 @@ def _role_of(code: CodeType) -> str:
         return "import"
     if not is_jaxs_file(path) or path.endswith(_NOT_OPS):
         return "user" if is_users_code(code) else "other"
+    if name == "backends" and path.endswith("xla_bridge.py"):  # it starts them, which is no op
+        return "import"
     if name == "cache_miss":
         return "jit"
     if name.startswith("trace_to_jaxpr") and not name.endswith("nounits"):  # that one runs ops, under an eager grad

@@ -4,11 +4,14 @@ import ast
 import linecache
 from collections.abc import Mapping
 from functools import lru_cache
+from pathlib import PurePath
 
-from xlamin.program.graph import Frame
+from xlamin.program.graph import Frame, Source
+
+_LONGEST_LINE = 200
 
 
-def made_at(call: Frame, names: Mapping[int | str, str]) -> dict[str, str]:
+def made_at(call: Frame, names: Mapping[int | str, str]) -> dict[str, Source]:
     """Returns the place of the last assignment before the call, for each argument that is a plain variable.
 
     `names` gives the parameter for each position and keyword. A variable that went into that assignment, as `gain` goes
@@ -21,13 +24,21 @@ def made_at(call: Frame, names: Mapping[int | str, str]) -> dict[str, str]:
     found = {}
     for key, value in _arguments(node).items() if node else ():
         if key in names and (assignment := _last_assignment(scope, value, call.line)):
-            found[names[key]] = f"{call.file}:{assignment.lineno}"
+            found[names[key]] = line_of(call.path, assignment.lineno)
+            if isinstance(assignment.value, ast.Dict):
+                entries = zip(assignment.value.keys, assignment.value.values)
+                keyed = ((entry.value, each) for entry, each in entries if isinstance(entry, ast.Constant))
+                found |= {f"{names[key]}[{entry!r}]": line_of(call.path, each.lineno) for entry, each in keyed}
             parts = _arguments(assignment.value) if isinstance(assignment.value, ast.Call) else {}
             for field, part in parts.items():
                 if isinstance(part, ast.Name) and (earlier := _last_assignment(scope, part, assignment.lineno)):
                     name = field if isinstance(field, str) else part.id
-                    found[f"{names[key]}.{name}"] = f"{call.file}:{earlier.lineno}"
+                    found[f"{names[key]}.{name}"] = line_of(call.path, earlier.lineno)
     return found
+
+
+def line_of(path: str, line: int) -> Source:
+    return Source(PurePath(path).name, line, "", linecache.getline(path, line).strip()[:_LONGEST_LINE])
 
 
 def _arguments(call: ast.Call) -> dict[int | str, ast.expr]:
@@ -48,7 +59,13 @@ def _last_assignment(scope: ast.AST, variable: ast.expr, before: int) -> ast.Ass
         for name in ast.walk(target)
         if isinstance(name, ast.Name) and name.id == variable.id and isinstance(name.ctx, ast.Store)
     )
-    return max(assignments, key=lambda node: node.lineno, default=None)
+    # An update such as `params = apply_updates(params, steps)` hands on what an earlier line has made.
+    fresh = (
+        node
+        for node in assignments
+        if not any(getattr(each, "id", None) == variable.id for each in ast.walk(node.value))
+    )
+    return max(fresh, key=lambda node: node.lineno, default=None)
 
 
 def _scope(call: Frame) -> ast.AST:

@@ -58,3 +58,7 @@ class Call:
     compile: Callable[[Any], object] | None = None  # takes the lowering
     execute: Callable[[Sequence[Any]], Sequence[Any]] | None = None  # from flat inputs to flat outputs
     route: tuple[CodeType, ...] = ()  # tells apart what grad and vmap make of one function
+
+    def run(self) -> Sequence[Any]:
+        """Returns the outputs. A call that is only lowered or compiled has none."""
+        return self.execute(self.arrays or ()) if self.execute else ()

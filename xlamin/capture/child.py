@@ -82,7 +82,8 @@ class _Run:
 
     def __init__(self, instructions: Instructions, control: Connection, tracing: Connection) -> None:
         self._instructions, self._tracing = instructions, tracing
-        self._watch, self._sampler = Watch(instructions, control), Sampler()
+        self._sampler = Sampler()
+        self._watch = Watch(instructions, control, self._sampler)
         self._jax_exit_handlers: list[Callable[[], object]] = []
         self._process = os.getpid()
 

@@ -39,6 +39,7 @@ from jax.interpreters import mlir
 
 from xlamin import compat
 from xlamin.capture.calls import Arguments, Call, Jit
+from xlamin.capture.compilations import Compilations
 from xlamin.capture.interruptible import WatchedExecutable, interruptibly
 from xlamin.capture.repeats import Repeats
 from xlamin.capture.stacks import callers, is_jaxs_file, jax_route
@@ -80,8 +81,8 @@ class _PerThread(threading.local):
 
 
 class Hooks:
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
+    def __init__(self, listener: Listener, compilations: Compilations) -> None:
+        self._listener, self._compilations = listener, compilations
         self._thread = _PerThread()
         self._jits: dict[int, Jit] = {}  # by the id of JAX's PjitInfo
         self._transformed: dict[tuple[str, str], Call] = {}  # by what a rewritten jaxpr keeps: its name and source
@@ -119,7 +120,11 @@ class Hooks:
         return jitted
 
     def _on_backend_compile(self, original: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return interruptibly(original, *args, **kwargs) if self._thread.is_compiling else original(*args, **kwargs)
+        compile = functools.partial(original, *args, **kwargs)
+        has_callbacks = bool(kwargs.get("host_callbacks") or any(args[4:5]))
+        return self._compilations.timed(
+            functools.partial(interruptibly, compile) if self._thread.is_compiling else compile, has_callbacks
+        )
 
     def _compile(self, lowering: Any, jaxpr: Any) -> None:
         """Compiles so that the script can be stopped meanwhile, and during a call that may be endless."""

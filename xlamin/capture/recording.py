@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from xlamin import policy, storage
 from xlamin.program.comparison import Setup
-from xlamin.program.graph import Input, Program, Source
+from xlamin.program.graph import Frame, Input, Program, Source
 from xlamin.program.values import ValueStore
 
 BY_IDENTITY = "object "  # begins the digest of a field that equals only itself
@@ -20,6 +20,21 @@ class Cost(Struct):
     source: Source | None
     seconds: float = 0.0
     count: int = 0
+    library: str = ""  # in whose Python the time went
+
+
+class Compiling(Struct):
+    """Holds what XLA compiled in a run, ops outside jit included. What came from a persistent cache is not counted."""
+
+    seconds: float = 0.0
+    count: int = 0
+    too_quick: float = 0.0  # of those seconds: under `least_seconds` each, so the cache would not keep them
+    with_callbacks: float = 0.0  # of those seconds, on a jax that does not cache such functions
+    least_seconds: float = 0.0
+    folder_is_set: bool = False
+    is_cache_on: bool = False
+    hits: int = 0
+    samples: list[tuple[str, float]] = []  # files that each hold an executable, with the seconds that it took
 
 
 class Account(Struct):
@@ -31,6 +46,7 @@ class Account(Struct):
     ops: int = 0  # that were dispatched one by one
     most_compilations_of_an_op: int = 0
     overhead: float = 0.0  # of capture
+    compiling: Compiling = field(default_factory=Compiling)
 
     @property
     def total(self) -> float:
@@ -65,7 +81,7 @@ class Signature(Struct):
     module: str = ""  # a digest of the lowered module, its array constants aside
     options: str = ""  # the compiler's
     fields: dict[str, str] = {}  # digests of the functions and plain values within the arguments, by their paths
-    made_at: dict[str, str] = {}  # the line that last assigned an argument or a part of it, such as "train.py:34"
+    made_at: dict[str, Source] = {}  # the line that made an argument or a part of it
 
 
 class Replaced(Struct, frozen=True):
@@ -144,6 +160,7 @@ class Function(Struct):
     are_objects_reused: bool = False  # an older function object was called after a newer one was made
     callbacks: list[Cost] = []  # their seconds are within `run_seconds`
     unfinished_seconds: float = 0.0
+    called_at: list[Frame] = []  # the first few of the user's lines that called it, the latest last
     unread_calls: int = 0  # that were only counted, so their data is not known
     noted: dict[int, dict[int, Gist]] = {}  # for `compare`: the data of some calls, by their numbers and places
     # These two are known only where every call was watched.

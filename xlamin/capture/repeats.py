@@ -14,7 +14,6 @@ from xlamin.capture.recording import Function, Variant
 _TIMED_EVERY = 16  # calls; JAX lets 32 be under way, and beyond that would wait where no one can tell why
 _WAITS_KEPT = 5  # their median ignores a call that another process held up
 _FREE_SECONDS = 0.04  # for looking at later calls: a few hundred small ones are all looked at
-SHARE_FOR_LOOKS = 0.02  # of the run, after that
 
 
 class Repeats:

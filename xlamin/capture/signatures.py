@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from xlamin.capture.assignments import made_at
+from xlamin.capture.assignments import line_of, made_at
 from xlamin.capture.calls import Call
 from xlamin.capture.recording import BY_IDENTITY, Placement, Signature
-from xlamin.capture.stacks import calling_place
+from xlamin.capture.stacks import Place, calling_place
 from xlamin.capture.wrappers import written_call
+from xlamin.program.graph import Source
 
 _MOST_LEAVES, _DEEPEST_FIELD = 2000, 4
 
@@ -85,13 +86,23 @@ def describe(call: Call, *, with_lines: bool = False) -> Signature:
             path = name + jax.tree_util.keystr(path)
             if not is_static and (id(leaf) in dynamic or isinstance(leaf, jax.Array)):
                 signature.arrays[path], signature.placements[path] = _type(leaf), _placement(leaf)
+                if with_lines and signature.arrays[path].startswith("~") and (line := _birthplace(leaf)):
+                    signature.made_at[path] = line
             else:
                 signature.statics[path] = _digest(leaf)
                 signature.by_identity += [path] if is_static and _by_identity(leaf) else []
     if with_lines and (place := calling_place()):
         keys = {each.name if each.position is None else each.position: each.name for each in arguments}
-        signature.made_at = made_at(place.frame, keys)
+        signature.made_at = made_at(place.frame, keys) | signature.made_at
     return signature
+
+
+def _birthplace(leaf: Any) -> Source | None:
+    """Returns the user's line at which JAX made an array. A Python number has none."""
+    traceback = getattr(leaf, "traceback", None)
+    places = (Place(*each) for each in zip(*traceback.raw_frames())) if traceback else ()
+    frame = next((place.frame for place in places if place.is_users), None)
+    return line_of(frame.path, frame.line) if frame else None
 
 
 def _fields(path: str, value: Any, dynamic: Container[int], depth: int = 0) -> Iterator[tuple[str, str]]:

@@ -12,13 +12,12 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from types import FrameType
 
 from xlamin import limits
 from xlamin.capture.open_files import open_for_writing
 
 # Scripts leave this signal alone, unlike SIGINT and SIGUSR1, and it does nothing if its handler is gone.
-_NUDGE = signal.SIGURG
+NUDGE = signal.SIGURG
 _STILL_WRITING_SECONDS = 2.0  # a file that changed so lately is taken to be unfinished
 
 
@@ -53,10 +52,7 @@ class Stopper:
         self._raised_at: float | None = None
         self._last_raised_at = 0.0
         self._logs: set[tuple[int, int]] | None = None  # files that were open at every call since it was asked
-        self._is_exiting = False
-
-    def install(self) -> None:
-        signal.signal(_NUDGE, self._on_nudge)
+        self._is_exiting = self._is_nudged = False
 
     def ask(self, reason: Reason) -> None:
         """Asks for the stop, from any thread. A more pressing reason takes the place of an earlier one."""
@@ -115,7 +111,8 @@ class Stopper:
         if (reason := self.reason) is None:
             return
         if self._raised_at is None and not self._is_exiting and self._has_waited_for_a_call(reason):
-            signal.pthread_kill(threading.main_thread().ident or 0, _NUDGE)
+            self._is_nudged = True
+            signal.pthread_kill(threading.main_thread().ident or 0, NUDGE)
         if self._has_outstayed_its_grace(reason):
             if self._raised_at is None:
                 self._on_stop(reason)
@@ -140,10 +137,11 @@ class Stopper:
         last_write = max(open_for_writing().values(), default=0.0)
         return time.time() - last_write > _STILL_WRITING_SECONDS or periods > limits.STOP_MOST_GRACE_PERIODS
 
-    def _on_nudge(self, number: int, frame: FrameType | None) -> None:
+    def on_nudge(self) -> None:
         """Runs in the main thread, which therefore cannot open a file between the check and the exception."""
         reason = self.reason
-        if reason is None or self._raised_at is not None or self._is_exiting:
+        is_nudged, self._is_nudged = self._is_nudged, False
+        if not is_nudged or reason is None or self._raised_at is not None or self._is_exiting:
             return
         if not open_for_writing() or self._now() - self._asked_at > reason.longest_wait:
             self._raise(reason, with_children=True)

@@ -16,6 +16,7 @@ from xlamin.capture import hooks
 from xlamin.capture.calls import Call
 from xlamin.capture.recording import Function, Signature, Variant
 from xlamin.capture.signatures import describe
+from xlamin.capture.stacks import calling_place
 
 MOST_SIGNATURES = 20
 
@@ -94,6 +95,9 @@ class Tally:
         self._last_used = time.monotonic()
         self._settle_compilation(call, lowered, spent)
         self.function.lower_seconds += spent.lowering
+        called_at = self.function.called_at
+        if len(called_at) < MOST_SIGNATURES and (place := calling_place()) and place.frame not in called_at:
+            called_at.append(place.frame)
         lowered.calls += bool(call.execute)
         lowered.variant, lowered.call_seconds = variant, seconds
         for counted in (self.function, variant) if variant else (self.function,):

@@ -4,17 +4,22 @@ Nothing here stops a script unasked. The reasons are the user's Ctrl-C, a limit 
 has shown never to end.
 """
 
+import _thread
+import math
+import signal
 import threading
 import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from types import FrameType
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from xlamin import limits
 from xlamin.capture.messages import CtrlC, Instructions, LongCall, NeverEnds, Notice
-from xlamin.capture.stopping import CTRL_C, ONLY_REPEATS, XLAMIN_ENDS, Reason, Stopper
+from xlamin.capture.sampler import Sampler
+from xlamin.capture.stopping import CTRL_C, NUDGE, ONLY_REPEATS, XLAMIN_ENDS, Reason, Stopper
 
 if TYPE_CHECKING:
     from xlamin.capture.clock import Wait
@@ -29,7 +34,8 @@ _HOW_TO_STOP = "Ctrl-C stops the script, and xlamin goes on. A second Ctrl-C end
 class Watch:
     """xlamin closes `connection` when it is ended itself."""
 
-    def __init__(self, instructions: Instructions, connection: Connection) -> None:
+    def __init__(self, instructions: Instructions, connection: Connection, sampler: Sampler) -> None:
+        self._sampler, self._woken_at = sampler, math.inf
         self._name, self._limits, self._connection = instructions.target.name, instructions.limits, connection
         self.stopper = Stopper(self._on_stop)
         self.recorder: Recorder | None = None  # once the script has imported jax
@@ -40,17 +46,26 @@ class Watch:
         self._thread = threading.Thread(target=self._watch, daemon=True)
 
     def start(self) -> None:
-        self.stopper.install()
+        signal.signal(NUDGE, self._on_nudge)
         self._thread.start()
 
     def end(self) -> None:
         self._has_ended.set()
         self._thread.join()
 
+    def _on_nudge(self, number: int, frame: FrameType | None) -> None:
+        """Runs in the main thread, between two of its instructions."""
+        woken_at, self._woken_at = self._woken_at, math.inf
+        self._sampler.wake(frame, woken_at)
+        self.stopper.on_nudge()
+
     def _watch(self) -> None:
         flushed_at = self._started_at
         while not self._has_ended.wait(_WATCH_SECONDS):
             recorder, now = self.recorder, time.monotonic()
+            if self._sampler.is_resting and self._woken_at == math.inf:
+                self._woken_at = time.perf_counter()
+                _thread.interrupt_main(NUDGE)  # no real signal, which could cut a system call short
             self._hear()
             if (most := self._limits.most_seconds) and now - self._started_at > most:
                 self.stopper.ask(Reason(f"it had run for {most:.0f} s", "Raise --budget, or leave it out."))

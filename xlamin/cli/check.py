@@ -24,8 +24,9 @@ _MOST_ROWS = 30
 @subject_options
 @symptom_option
 @baseline_option
+@click.option("--quick", is_flag=True, help="End after the account of the run, and what needs no exploring.")
 @click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
-def check(words: tuple[str, ...], module: str | None, as_json: bool, **options: Any) -> None:
+def check(words: tuple[str, ...], module: str | None, quick: bool, as_json: bool, **options: Any) -> None:
     """Find where a script's time and memory go, and what is wrong; or what recompiles in a JAX_LOG_COMPILES=1 log."""
     target = target_of(words, module)
     from xlamin.cli.terminal import Terminal, show, show_table
@@ -36,7 +37,7 @@ def check(words: tuple[str, ...], module: str | None, as_json: bool, **options: 
     from xlamin.triage.question import Question
     from xlamin.triage.triage import Interrupted
 
-    question = Question(**{name: options.pop(name) for name in ("function", "symptom", "baseline")})
+    question = Question(**{name: options.pop(name) for name in ("function", "symptom", "baseline")}, is_quick=quick)
     interruption = None
     with Terminal(shows_account=not as_json) as terminal:
         try:

@@ -1,6 +1,7 @@
 """The group of commands, and what any of them says when it fails."""
 
 import errno
+import io
 import math
 import signal
 import sys
@@ -44,6 +45,8 @@ class _Main(click.Group):
         try:
             require_posix()
             _unwind_on_signals()
+            if isinstance(sys.stdout, io.TextIOWrapper):  # as stderr does, for a name that its encoding lacks
+                sys.stdout.reconfigure(errors="backslashreplace")
             return super().invoke(context)
         except XlaminError as error:
             raise click.ClickException(str(error)) from None

@@ -10,11 +10,12 @@ from msgspec import Struct
 from xlamin.baselines.base import Baseline
 from xlamin.measure.bench import Bench
 from xlamin.policy import WORTH_REPORTING
+from xlamin.program.axes.resizing import with_length
+from xlamin.program.axes.ties import Axis, size_of
 from xlamin.program.edit import map_ops, map_values
 from xlamin.program.graph import Literal, Program, Type, Value, Var, needs_x64, variables, walk
 from xlamin.program.text import is_valid
-from xlamin.search.passes.shapes import free_axes, with_length
-from xlamin.search.passes.ties import Axis, size_of
+from xlamin.search.passes.shapes import free_axes
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.effort import Effort
 from xlamin.symptoms.verdict import Gap, Holds, Rejected

@@ -15,6 +15,8 @@ from xlamin.measure.budget import OutOfTime
 from xlamin.symptoms.gap import GapCriterion
 from xlamin.symptoms.verdict import Holds
 
+_SPAN = {True: f"in this run or in {policy.TYPICAL_CALLS:,} calls", False: "in a run"}
+
 
 @dataclass
 class Contest:
@@ -59,7 +61,10 @@ class Contest:
         self, kinds: Iterable[Iterable[Baseline]], seconds: float, *, stops_at_a_clear_win: bool = False
     ) -> list[Result]:
         """Measures the first candidate of each kind, and further ones until a narrow one removes most of the cost."""
-        results = []
+        results, examination = [], self.examination
+        worth = (
+            float("inf") if examination.baseline else self.criterion.worth(examination.run, examination.variant.calls)
+        )
 
         def holds(result: Result, most_left: float) -> bool:
             return result.left < most_left and isinstance(self.explorer.verdict(result, self.criterion), Holds)
@@ -73,6 +78,13 @@ class Contest:
                     result = self.explorer.fewest(result.baseline.parts, self.gains) or result
                 results.append(result)
                 if stops_at_a_clear_win and holds(result, 1 / policy.CLEAR_RATIO):
+                    break
+                if (spent := sum(each.seconds for each in results)) > worth:
+                    span = _SPAN[self.criterion.is_paid_in_each_call]
+                    examination.notes.leads.append(
+                        f"For the symptom {self.criterion.name}, {len(results)} other forms were tried. They took "
+                        f"{spent:.0f} s, which is more than it costs {span}, so no more were."
+                    )
                     break
         return results
 

@@ -24,6 +24,7 @@ from xlamin.measure.profile import Kernel
 from xlamin.program.comparison import Comparison, Setup
 from xlamin.program.edit import suspect_of
 from xlamin.program.graph import Program
+from xlamin.program.shortening import Shortening
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.effort import Effort
 from xlamin.symptoms.gap import GapCriterion
@@ -44,14 +45,14 @@ class Examination:
     record: Record | None = None
     run: FirstRun = field(default_factory=FirstRun)
     notes: Notes = field(default_factory=Notes)
-    share_of_trips: float = 1.0  # that the program's loops make, beside those of the user's call
+    shortening: Shortening = Shortening()  # of the program that is measured, if its call is long
     cures: list[Baseline] = field(default_factory=list)  # that have won for a cost
     is_explained: bool = False  # a finding that is the user's to fix accounts for much of its cost
 
     @property
     def call_seconds(self) -> float:
         """Returns the time of the user's own call, with all its trips and its host callbacks."""
-        if self.share_of_trips < 1 or self.function.callbacks:
+        if self.shortening.share < 1 or self.function.callbacks:
             return max(self.run.seconds, self.variant.call_seconds)
         return self.run.seconds
 

@@ -26,6 +26,7 @@ def errors_noted(unexamined: list[str], what: str) -> Iterator[None]:
 @dataclass
 class Notes:
     ratios: dict[str, dict[str, float]] = field(default_factory=dict)  # of the whole function, by symptom and baseline
+    best: dict[str, tuple[float, Baseline]] = field(default_factory=dict)  # by symptom, of forms with the same values
     ruled_out: list[str] = field(default_factory=list)
     leads: list[str] = field(default_factory=list)  # measured facts with no verdict
     missed: list[str] = field(default_factory=list)  # why "no fault was found" cannot be said
@@ -35,7 +36,8 @@ class Notes:
     def add(self, criterion: Criterion[Any], baseline: Baseline, verdict: Verdict[Any]) -> None:
         kind, words = (criterion.name, baseline.name), f"{criterion.name} {baseline.phrase}: {verdict.why}"
         if verdict.seen and verdict.seen.ratio:
-            self.add_ratio(criterion, baseline, verdict.seen.ratio)
+            has_same_values = getattr(verdict.seen, "has_same_values", False)
+            self.add_ratio(criterion, baseline, verdict.seen.ratio, is_usable=has_same_values)
         if isinstance(verdict, Unsure) and verdict.seen is None:
             self._failures.setdefault(kind, words)
             return
@@ -45,7 +47,9 @@ class Notes:
         elif isinstance(verdict, Rejected):
             self.ruled_out.append(words)
 
-    def add_ratio(self, criterion: Criterion[Any], baseline: Baseline, ratio: float) -> None:
+    def add_ratio(self, criterion: Criterion[Any], baseline: Baseline, ratio: float, *, is_usable: bool = True) -> None:
+        if is_usable and ratio > self.best.get(criterion.name, (0.0,))[0]:
+            self.best[criterion.name] = ratio, baseline
         ratios = self.ratios.setdefault(criterion.name, {})
         ratios[baseline.spec] = max(ratio, ratios.get(baseline.spec, 0))
 

@@ -33,7 +33,7 @@ from xlamin.symptoms.difference import Difference
 from xlamin.symptoms.mismatch import Mismatch
 from xlamin.symptoms.verdict import Holds
 from xlamin.worker.client import WorkerFailure
-from xlamin.worker.runner import compiler
+from xlamin.worker.runner import compiler, extremes
 
 LOCATING_SECONDS = 20.0
 _LOCATING_COMPILATIONS = 10  # of the whole: the windows of all rounds come to about four times its ops
@@ -97,6 +97,19 @@ def first_extreme(examination: Examination, baseline: Baseline) -> tuple[int, Op
     with bench.trial(bench.lift(comparison)) as trial:
         trial.agreement()  # which fetches a baseline that runs elsewhere
         return Arbiter.of(bench, comparison).first_event(trial)
+
+
+def first_nan(examination: Examination) -> Op | None:
+    """Returns the first op that makes a NaN which reaches an output, when the ops run one by one."""
+    bench, comparison = examination.bench, Comparison(examination.suspect, "none")
+    arbiter = Arbiter.of(bench, comparison)
+    with bench.trial(bench.lift(comparison)) as trial:
+        position = trial.ask(extremes.first_nan, narrow=arbiter.narrow, on_host=False) if arbiter.notes else None
+    return (
+        None
+        if position is None
+        else next(op for op in walk(arbiter.program.ops) if op.id == list(arbiter.notes)[position])
+    )
 
 
 def first_differing(bench: Bench, program: Program, baseline: Baseline, seen: Difference) -> Op:

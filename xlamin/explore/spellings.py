@@ -23,7 +23,7 @@ from xlamin.judge import values
 from xlamin.judge.pair import Pair
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import CONTROL_FLOW, Op, Program, walk
-from xlamin.program.shortening import cut_lengths, with_fewer_trips
+from xlamin.program.shortening import cut_lengths
 from xlamin.program.sites import stack_of
 from xlamin.symptoms.gap import GapCriterion
 from xlamin.symptoms.verdict import Gap, Holds, Rejected, Unsure, Verdict
@@ -62,7 +62,8 @@ class RewriteSearch:
             return
         tracing = examination.function.trace_seconds / max(1, examination.function.compilations)
         each_takes = examination.trial_seconds + tracing or 1.0
-        most = max(1, min(_MOST_CANDIDATES, int(_MOST_SECONDS / each_takes)))
+        worth = self.criterion.worth(examination.run, examination.variant.calls)
+        most = max(1, min(_MOST_CANDIDATES, int(min(_MOST_SECONDS, worth) / each_takes)))
         plans = list(self._plans())
         safe = [each for each in plans if not any(plan.rewrite.assumption for plan in each)]
         candidates = list(islice(self._candidates(plans), most))
@@ -108,11 +109,13 @@ class RewriteSearch:
 
     @cached_property
     def _suspect(self) -> Program:
-        return self._shortened(self.retracer.folder.read_program(self._before.file))
+        program = self._shortened(self.retracer.folder.read_program(self._before.file))
+        assert program
+        return program
 
-    def _shortened(self, program: Program) -> Program:
+    def _shortened(self, program: Program) -> Program | None:
         """The tracer has shortened the scans already."""
-        return with_fewer_trips(program, self.examination.share_of_trips, with_scans=False)
+        return self.examination.shortening.of(program, with_scans=False)
 
     def _candidates(self, groups: Iterable[list[_Plan]]) -> Iterator[Rewritten]:
         for plans in groups:
@@ -125,7 +128,8 @@ class RewriteSearch:
                 other = self.retracer.comparison(before, after).other
                 assert other
                 names = ",".join(plan.rewrite.name for plan in plans)
-                yield Rewritten(names, (hash(after.file),), substitutions, self._shortened(other))
+                if shorter := self._shortened(other):
+                    yield Rewritten(names, (hash(after.file),), substitutions, shorter)
 
     def _plans(self) -> Iterator[list[_Plan]]:
         """Yields the rewrites that act on different ops together, and then each one that could win alone."""

@@ -19,7 +19,7 @@ from xlamin.measure.buffers import footprint
 from xlamin.policy import COSTLY_COMPILE_SECONDS, WORTH_REPORTING
 from xlamin.program.comparison import Comparison
 from xlamin.program.graph import walk
-from xlamin.program.shortening import cut_lengths, with_fewer_trips
+from xlamin.program.shortening import Shortening, cut_lengths
 from xlamin.program.sites import stack_of
 from xlamin.symptoms import COSTS
 from xlamin.symptoms.effort import Effort
@@ -53,7 +53,7 @@ class Verifier:
     variant: Variant
     fault: Fault[Any]
     offer: Offer
-    share_of_trips: float = 1.0  # that loops make while they are measured
+    shortening: Shortening = Shortening()  # of the program that is measured, if its call is long
     checked: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
 
@@ -70,8 +70,8 @@ class Verifier:
             return Unsure(f"it could not be measured ({failure.first_line})")
         if self.bench.setup.target:
             self.caveats.append(_FOR_TARGET)
-        if self.share_of_trips < 1 and not self.offer.baseline.needs_all_trips:
-            self.caveats.append("Its call is long, so these are the times of the first trips of its loops.")
+        if self.shortening.share < 1 and not self.offer.baseline.needs_all_trips:
+            self.caveats.append(f"Its call is long, so these are its times {self.shortening.words}.")
         return Holds(seen)
 
     @property
@@ -116,11 +116,8 @@ class Verifier:
         if not is_shortened:
             return comparison
         assert comparison.other
-        program, other = (
-            with_fewer_trips(each, self.share_of_trips, with_scans=False)
-            for each in (comparison.program, comparison.other)
-        )
-        return Comparison(program, "jit", other=other)
+        program, other = (self.shortening.of(each, with_scans=False) for each in (comparison.program, comparison.other))
+        return Comparison(program, "jit", other=other) if program and other else comparison
 
     def _gain(self, comparison: Comparison) -> Gap:
         self._note_compiling(comparison)

@@ -14,7 +14,7 @@ from xlamin.program.comparison import Comparison
 from xlamin.program.graph import Program
 from xlamin.program.size import host_dispatches, op_count
 from xlamin.worker.client import WorkerFailure
-from xlamin.worker.runner import compiler, script
+from xlamin.worker.runner import compare, compiler, script
 
 # For a profile. The more calls it has, the surer it is that each kernel ran once undisturbed.
 _MOST_CALLS, _MOST_SECONDS, _MOST_EVENTS = 10, 0.6, 200_000
@@ -37,6 +37,7 @@ class FirstRun:
     fits: bool = True  # otherwise it was compiled and not run
     building_seconds: float = 0.0  # to trace, lower and compile it
     seconds: float = 0.0  # of a call
+    makes_nan: bool = False  # of finite inputs
     kernels: list[Kernel] = field(default_factory=list)
 
 
@@ -56,6 +57,7 @@ def first_run(bench: Bench, program: Program, *, with_passes: bool = False, only
             run.fits = run.footprint.fits or bool(bench.setup.target)
             if run.fits and not (bench.setup.target or only_compile):
                 run.seconds = trial.ask(script.block, "slow", seconds=0.02, least=2)[0]
+                run.makes_nan = trial.ask(compare.makes_nan, "slow")
                 calls = min(
                     _MOST_CALLS, _MOST_SECONDS / run.seconds, _MOST_EVENTS / max(1, host_dispatches(program.ops))
                 )
@@ -74,6 +76,7 @@ def run_again(bench: Bench, program: Program) -> FirstRun:
             run.fits = footprint(trial, "slow").fits
             if run.fits:
                 trial.first_call("slow")
+                run.makes_nan = not bench.setup.target and trial.ask(compare.makes_nan, "slow")
     except WorkerFailure as failure:
         failure.compiled = True
         run.failure = failure

@@ -119,7 +119,7 @@ class _Fixer:
                 variant,
                 fault,
                 offer,
-                finding.share_of_trips,
+                finding.shortening,
             )
             verdict = verifier.verify()
             if isinstance(verdict, Holds):

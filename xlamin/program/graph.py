@@ -123,6 +123,7 @@ class Stage(Struct, frozen=True, array_like=True):
     name: str
     source: Source | None = None
     is_loop: bool = False  # of a chain that is not within one stage, so that its body's stages count
+    is_backward: bool = False  # of a derivative's backward pass
 
 
 class Block(Struct, frozen=True, array_like=True):

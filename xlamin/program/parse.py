@@ -166,7 +166,7 @@ class _Parser:
         return Program((*self.constants.values(), *inputs), tuple(ops), tuple(_flat(arrays)))
 
     def block(
-        self, block: Any, scope: dict[Any, Any], within: Stage | None, outer: Source | None
+        self, block: Any, scope: dict[Any, Any], within: Stage | None, outer: Source | None, is_backward: bool = False
     ) -> tuple[list[Op], list[Any]]:
         """The block's ops and results. `within` is the stage of the call that it is inlined from."""
         ops: list[Op] = []
@@ -187,14 +187,22 @@ class _Parser:
             same = key == last_key if key else last_name == BROADCAST
             if stage is None or not (within or same):
                 name = re.sub(r"[_.]\d+$", "", callee) if callee else primitive or op.name.partition(".")[2]
-                stage = Stage(next(self.ids), name, source and source.without_stack)
+                stage = Stage(
+                    next(self.ids),
+                    name,
+                    source and source.without_stack,
+                    False,
+                    is_backward or "transpose(" in (key or ""),
+                )
             last_key, last_name = key, op.name
             if callee:
                 body = self.functions[callee].regions[0].blocks[0]
                 # A jit that only calls another is no stage: the inner one is what the user wrote.
                 is_all = block == self.functions["main"].regions[0].blocks[0] and len(block.operations) == 2
                 inherited = within or (None if is_all or _LOOP_BODY.match(callee) else stage)
-                inlined, results = self.block(body, dict(zip(body.arguments, operands)), inherited, source)
+                inlined, results = self.block(
+                    body, dict(zip(body.arguments, operands)), inherited, source, stage.is_backward
+                )
                 ops += inlined
             else:
                 if op.name == CASE and ops and ops[-1].kind in ("convert", "clamp") and [*ops[-1].results] == operands:
@@ -244,7 +252,7 @@ class _Parser:
         for region in op.regions:
             params = tuple(self.var(param) for param in region.blocks[0].arguments)
             scope.update(zip(region.blocks[0].arguments, params))
-            inner, results = self.block(region.blocks[0], scope, None, source)
+            inner, results = self.block(region.blocks[0], scope, None, source, stage.is_backward)
             body = Block(params, tuple(inner), tuple(results))
             regions.append(body if name in (*CONTROL_FLOW, "stablehlo.if") else self.with_own_constants(body, stage))
         before = []

@@ -5,9 +5,11 @@ Every type stays as it is: a scan reads its first rows, and the rows that it no 
 
 import itertools
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from xlamin.program.axes.resizing import on_a_slice
 from xlamin.program.edit import map_ops, slice_for
 from xlamin.program.graph import CONTROL_FLOW, SCAN, WHILE, Literal, Op, Program, Var, next_id, walk
 from xlamin.program.loops import with_first_rows, with_trip_limit
@@ -15,6 +17,25 @@ from xlamin.program.loops import with_first_rows, with_trip_limit
 _FEWEST_TRIPS = 4  # XLA treats a loop of fewer in special ways
 _SHORT_LOOP = 16  # within another loop, such as the rounds of a random generator
 _USUAL_TRIPS = 10_000  # of a long while loop, whose count is not known
+
+
+class Shortening(NamedTuple):
+    """Says how a long call was made short: by fewer trips of its loops, or by a slice of one dimension."""
+
+    share: float = 1.0  # of its work that is left
+    sliced: tuple[int, int] | None = None  # that dimension's length, and its new one
+
+    @property
+    def words(self) -> str:
+        if self.sliced:
+            return "on the first {1:,} of {0:,} elements along one axis".format(*self.sliced)
+        return "with its loops shortened"
+
+    def of(self, program: Program, *, with_scans: bool = True) -> Program | None:
+        """Returns another form of the function, shortened in the same way."""
+        if self.sliced:
+            return on_a_slice(program, *self.sliced)
+        return with_fewer_trips(program, self.share, with_scans=with_scans)
 
 
 def with_fewer_trips(

@@ -47,6 +47,7 @@ def _of_lines(part: str, account: Account, functions: Sequence[Function]) -> Ite
     costs: list[Cost] = [*account.lines, *(cost for each in functions for cost in each.callbacks)]
     for cost in costs:
         if cost.kind in _KINDS.get(part, (part,)) and cost.source and part != "tracing":
-            yield cost.seconds, f"{cost.source}{_REMARKS.get(cost.kind, '')}  {cost.source.text}".rstrip()
+            remark = f" in {cost.library}" if cost.library else _REMARKS.get(cost.kind, "")
+            yield cost.seconds, f"{cost.source}{remark}  {cost.source.text}".rstrip()
     if part == "tracing":  # its samples are spread over the lines of the function
         yield from ((each.trace_seconds, each.name) for each in functions)

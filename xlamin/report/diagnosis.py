@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from xlamin import policy
 from xlamin.capture.recording import Account
 from xlamin.measure.buffers import Buffer
 from xlamin.measure.profile import Kernel
@@ -45,15 +46,21 @@ def lines(triage: Triage, invocation: Invocation | None = None, *, with_ruled_ou
         yield from (f"  {line}" for line in dict.fromkeys(triage.missed))
     for finding in by_saving(triage):
         yield from of_finding(finding, invocation, triage.account)
-    if not triage.findings and not triage.missed:
-        timed = [row for row in rows if row.run_seconds]
-        if timed:
-            yield from no_finding.of_function(timed[0], triage.peak)
-        if len(triage.rows) > 1 or not timed:
-            yield f"No fault was found in {'any other' if timed else 'any'} function{' either' if timed else ''}."
-        if invocation and not invocation.baseline and timed:
-            yield "If it was faster before an upgrade, compare it with the release before. This downloads that release."
-            yield f"  Next: {invocation.command('check', baseline='version:previous')}"
+    timed = [row for row in rows if row.run_seconds]
+    has_no_finding = not triage.findings and not triage.missed
+    if has_no_finding:
+        yield "No fault was found."
+    explained = {each.function for each in triage.findings if each.kind not in ("unrolled", "recompile")}
+    if timed and timed[0].function not in explained and (has_no_finding or _is_much_of_the_run(timed[0], triage)):
+        yield from no_finding.of_function(timed[0], invocation)
+    if has_no_finding and invocation and not invocation.baseline and timed:
+        yield "If it was faster before an upgrade, compare it with the release before. This downloads that release."
+        yield f"  Next: {invocation.command('check', baseline='version:previous')}"
+
+
+def _is_much_of_the_run(row: Row, triage: Triage) -> bool:
+    seconds = (row.run_seconds or 0) * (row.calls or 0)
+    return triage.account is not None and seconds > policy.HOT_SHARE * triage.account.total
 
 
 def by_saving(triage: Triage) -> list[Finding]:
@@ -73,8 +80,9 @@ def of_finding(finding: Finding, invocation: Invocation | None, account: Account
         yield f"    {finding.source.text}"
     if account and (saved := min(finding.seconds_lost, account.total)) > 0:
         share = f"{100 * saved / account.total:.0f}%" if 100 * saved >= account.total else "under 1%"
-        most = "" if finding.measured or finding.count else "up to "
-        yield f"  Mending it would save {most}{words.duration(saved)}, which is {share} of this run."
+        most = "" if finding.measured or finding.count or finding.is_saving_measured else "up to "
+        who = "each later run " if finding.kind == "cache" else ""
+        yield f"  Mending it would save {who}{most}{words.duration(saved)}, which is {share} of this run."
     if finding.fix:
         yield f"  This is not XLA's fault. {finding.fix}"
     if invocation and invocation.has_source:

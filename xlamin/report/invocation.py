@@ -25,7 +25,7 @@ class Invocation:
         subject = ["-m", *names] if self.target.kind == "module" else paths
         options = []
         for key, value in {**chosen, **self.options}.items():
-            if value:
+            if value and (verb, key) != ("compare", "target"):
                 options += [f"--{key.replace('_', '-')}", *([] if value is True else [value])]
         arguments = ["--", *self.target.arguments] if self.target.arguments else []
         return shlex.join(["xlamin", verb, *subject, *options, *arguments])

@@ -21,6 +21,7 @@ def of_function(row: Row, peak: Peak | None) -> Iterator[str]:
         yield from of_kernels(row.kernels, peak)
     yield from _of_memory(row)
     yield from _of_compilation(row)
+    yield from (f"{row.function}: Under the bar for a finding, {gain}." for gain in row.small_gains.values())
     yield from (f"{row.function}: {lead}" for lead in row.leads)
 
 
@@ -47,10 +48,11 @@ def _rates(group: Sequence[Kernel], peak: Peak | None) -> str:
     work = Work(sum(kernel.work.flops for kernel in group), sum(kernel.work.bytes for kernel in group))
     if not (peak and seconds and all(kernel.work.bytes for kernel in group)):
         return ""
+    if (share := peak.share(work, seconds)) > 1:  # its data stays in the cache, or XLA spares some of the work
+        return ""
     has_flops = work.flops > _LEAST_FLOPS_PER_BYTE * work.bytes
     flops = f"{_billions(work.flops / seconds)} of {_billions(peak.flops)} GFLOP/s, " if has_flops else ""
-    share = peak.share(work, seconds)
-    of_peak = f"{100 * share:.{0 if share >= 0.1 else 1}f}% of peak" if share < 1 else "at peak"
+    of_peak = f"{100 * share:.{0 if share >= 0.1 else 1}f}% of peak"
     return f": {flops}{_billions(work.bytes / seconds)} of {_billions(peak.bytes)} GB/s, {of_peak}"
 
 

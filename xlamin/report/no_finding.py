@@ -1,11 +1,10 @@
-"""Says what is known of a function in which no fault was found: its distance from the limit, and what was tried."""
+"""Says what is known of a function in which no fault was found: what was tried, and its hottest line."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from xlamin import policy
-from xlamin.measure.profile import Kernel
-from xlamin.measure.work import Peak, Work
+from xlamin.program.graph import Source
+from xlamin.report.invocation import Invocation
 from xlamin.triage.findings import Row
 
 _WAYS = {
@@ -20,43 +19,26 @@ _WAYS = {
     "numpy": "NumPy",
     "select": "selects for branches",
 }
-# What xlamin leaves to a person, as it changes the results or needs knowledge of the data. By a word in the HLO.
-_IDEAS = {
-    "convolution(": "For a wide kernel, use an FFT (`method='fft'`) or a separable one. Both round differently.",
-    " sort(": "If only a few of the sorted values are used, take them with `lax.top_k`, or sort once outside the loop.",
-    "scatter(": "If the indices are sorted or unique, say so with `indices_are_sorted` or `unique_indices`.",
-    "gather(": "Store the array so that its first axis is the one indexed, or use slices where indices are regular.",
-    "custom-call(": "Reuse a matrix's factors, and take a Cholesky factor where it is positive definite.",
-    "dot(": "Keep the intermediates of a chain of products small. One `jnp.einsum` of all operands does that.",
-    "while(": "Give each trip of the loop more work, such as a batch, or make fewer trips.",
-    "reduce(": "Keep a short axis, such as x, y and z, in separate arrays, and reduce a long one in a `lax.scan`.",
-}
-_LESS_WORK = "Only less work can help much: smaller arrays, a narrower dtype, or fewer calls."
 
 
-def of_function(row: Row, peak: Peak | None) -> Iterator[str]:
-    yield f"No fault was found in {row.function}:"
-    share = _share_of_peak(row.kernels, peak) if peak else None
-    if share is not None:
-        reached = "about all" if share >= 1 else f"{share:.0%}" if share >= 0.01 else "under 1%"
-        yield f"  Its kernels reach {reached} of what this machine can compute or move."
+def of_function(row: Row, invocation: Invocation | None) -> Iterator[str]:
+    yield f"No faster form of {row.function} is known:"
     if tried := _tried(row):
-        yield f"  Tried, each with its best gain: {tried}."
+        yield f"  Tried for the time of a call, each with its best gain: {tried}."
     reasons = (line.removeprefix("run: ") for line in row.ruled_out if line.startswith("run: "))
     yield from (f"  No other way was timed, as {reason}." for reason in dict.fromkeys(reasons) if not tried)
-    if share is not None and share > policy.NEAR_PEAK_SHARE:
-        yield f"  {_LESS_WORK}"
-    elif tried and row.kernels and (idea := _idea(row.kernels[0])):
-        place = f" at {row.kernels[0].sources[0]}" if row.kernels[0].sources else ""
-        yield f"  You could try this{place}, which was not measured. {idea}"
+    for source, share in _shares_by_line(row).most_common(1):
+        yield f"  Its hottest line, with {min(share, 1):.0%} of a call, is {source}  {source.text}".rstrip()
+    if invocation and invocation.has_source:
+        yield f"  To judge an edit of your own against your last commit: {invocation.command('compare', since='HEAD')}"
 
 
-def _share_of_peak(kernels: list[Kernel], peak: Peak) -> float | None:
-    """Returns it only if the work of most of the time is known."""
-    known = [each for each in kernels if each.seconds and each.work != Work()]
-    if sum(each.share for each in known) < policy.CURES:
-        return None
-    return sum(each.share * peak.share(each.work, each.seconds) for each in known)
+def _shares_by_line(row: Row) -> Counter[Source]:
+    shares = Counter[Source]()
+    for kernel in row.kernels:
+        for source in kernel.sources[:1]:
+            shares[Source(source.file, source.line, "", source.text)] += kernel.share  # type: ignore[assignment]
+    return shares
 
 
 def _tried(row: Row) -> str:
@@ -64,7 +46,3 @@ def _tried(row: Row) -> str:
     for spec, ratio in row.ratios.get("run", {}).items():
         ratios[spec.partition(":")[0]].append(ratio)
     return ", ".join(f"{_WAYS.get(kind, kind)} {max(each):.1f}x" for kind, each in ratios.items())
-
-
-def _idea(kernel: Kernel) -> str | None:
-    return next((idea for word, idea in _IDEAS.items() if word in kernel.hlo), None)

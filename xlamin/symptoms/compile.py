@@ -93,8 +93,10 @@ class Compile(GapCriterion):
         return self.floor * baseline.least_compile_seconds(program) < run.compilation.seconds
 
     def seconds_to_explore(self, run: FirstRun, calls: int) -> float:
-        is_merely_large = run.compilation.seconds < run.ops * policy.ORDINARY_COMPILE_SECONDS_AN_OP
-        return 0.0 if is_merely_large else _FURTHER_COMPILATIONS * run.compilation.seconds
+        return 0.0 if _is_merely_large(run) else _FURTHER_COMPILATIONS * run.compilation.seconds
+
+    def worth(self, run: FirstRun, calls: int) -> float:
+        return max(policy.LEAST_WORTH_SECONDS, run.compilation.seconds) if _is_merely_large(run) else float("inf")
 
     def could_outrank(self, run: FirstRun, worst_seconds: float) -> bool:
         return run.compilation.seconds >= worst_seconds
@@ -104,6 +106,10 @@ class Compile(GapCriterion):
 
     def headline(self, seen: Gap, baseline: Baseline) -> str:
         return f"compiles {seen.ratio:.1f}x slower under jit than {baseline.phrase}"
+
+
+def _is_merely_large(run: FirstRun) -> bool:
+    return run.compilation.seconds < run.ops * policy.ORDINARY_COMPILE_SECONDS_AN_OP
 
 
 def _needs_new_process(bench: Bench, effort: Effort) -> bool:

@@ -75,6 +75,10 @@ class GapCriterion(Criterion[Gap]):
         """Returns how long further forms are worth trying, after the first of each kind."""
         return policy.EXPLORING_SECONDS[1]
 
+    def worth(self, run: FirstRun, calls: int) -> float:
+        """Returns the seconds after which no other form of the whole function is tried, as they could not pay."""
+        return float("inf")
+
     def on(self, bench: Bench) -> Self:
         """Returns it with the least gap that can be told on this bench."""
         return self

@@ -26,6 +26,7 @@ from xlamin.worker.runner import script
 _BLOCK, _MAINTAINERS_BLOCK = (0.01, 1), (0.1, 3)  # each its least seconds and its least calls
 _ROUNDS = 3
 _HEAP_FLOOR = 1.7  # page faults differ between processes by more than other noise does, and so does their ratio
+_FAR_FROM_PEAK = 0.02  # a product that is this slow must not hide in the average of quick ones
 _PRODUCTS = ("dot(", "convolution(", "gemm", "cudnn")  # as they stand in a kernel's HLO
 
 
@@ -52,7 +53,8 @@ class Run(GapCriterion):
         if sum(each.share for each in tiny) > 1 / self.floor:
             return f"its time goes on {len(tiny):,} kernels that are each quicker than a call that does nothing"
         products = [each for each in run.kernels if each.seconds and any(word in each.hlo for word in _PRODUCTS)]
-        if sum(each.share for each in products) < 1 / self.floor:
+        slow = (each for each in products if each.work.flops / each.seconds < _FAR_FROM_PEAK * bench.peak.flops)
+        if sum(each.share for each in products) < 1 / self.floor or sum(each.share for each in slow) > policy.HOT_SHARE:
             return None
         rate = sum(each.work.flops for each in products) / sum(each.seconds for each in products) / bench.peak.flops
         return f"its time goes on matrix products, at {rate:.0%} of the peak" if rate > policy.EFFICIENT_SHARE else None
@@ -90,6 +92,9 @@ class Run(GapCriterion):
     def seconds_to_explore(self, run: FirstRun, calls: int) -> float:
         least, most = policy.EXPLORING_SECONDS
         return min(most, max(least, run.seconds * max(calls, policy.TYPICAL_CALLS)))
+
+    def worth(self, run: FirstRun, calls: int) -> float:
+        return max(policy.LEAST_WORTH_SECONDS, run.seconds * max(calls, policy.TYPICAL_CALLS))
 
     def on(self, bench: Bench) -> Self:
         return replace(self, least_gap=max(self.least_gap, bench.least_run_gap / self.repeats))

@@ -1,5 +1,6 @@
 """Defines what triage gives: the findings, and a row for each function."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ from xlamin.measure.first_run import Compilation
 from xlamin.measure.profile import Kernel
 from xlamin.measure.work import Peak
 from xlamin.program.graph import Source
+from xlamin.program.shortening import Shortening
 from xlamin.symptoms import SYMPTOMS
 
 Patchable = Literal["safe", "unsafe"]
@@ -35,7 +37,8 @@ class Finding(Struct):
     is_grave: bool = False
     is_slight: bool = False  # it saves next to nothing, so it is only a note
     is_lesser: bool = False  # its function has a worse finding of the same kind
-    share_of_trips: float = 1.0  # that the loops of the measured program make
+    shortening: Shortening = Shortening()  # of the program that is measured, if its call is long
+    is_saving_measured: bool = False  # in another way than against a baseline
     patchable: Patchable | None = None  # the kind of edit that is known for it
 
     @property
@@ -89,14 +92,14 @@ def finding_of(examination: Examination, fault: Fault[Any]) -> Finding:
         measured=fault,
         variant=variant,
         is_grave=criterion.is_grave,
-        share_of_trips=examination.share_of_trips,
+        shortening=examination.shortening,
     )
     finding.seconds_lost = finding.weight = lost = criterion.seconds_lost(seen)
     if criterion.is_paid_in_each_call:
         callbacks = function.callback_seconds / max(1, function.calls)
-        if examination.share_of_trips < 1:
+        if examination.shortening.share < 1:
             lost = max(0.0, examination.call_seconds - callbacks) * (1 - 1 / (seen.ratio or 1))
-            finding.summary += ", with its loops shortened"
+            finding.summary += f", {examination.shortening.words}"
         finding.seconds_lost = lost * max(variant.calls, 1)
         finding.weight = lost * max(variant.calls, policy.TYPICAL_CALLS)
         finding.is_slight = bool(callbacks and lost < policy.HOT_SHARE * examination.call_seconds)
@@ -116,6 +119,7 @@ class Row(Struct):
     ratios: dict[str, dict[str, float]] = {}  # by symptom and baseline
     ruled_out: list[str] = []
     leads: list[str] = []
+    small_gains: dict[str, str] = {}  # by symptom: the best that was measured, in words
     kernels: list[Kernel] = []
     lower_seconds: float = 0.0
     compilation: Compilation = Compilation()  # the slowest
@@ -131,6 +135,14 @@ class Triage(Struct):
     missed: list[str] = []  # what was not examined, each with the way to cover it
     peak: Peak | None = None
     account: Account | None = None
+    announce: Callable[[Finding], None] | None = None
+
+    def add(self, *findings: Finding | None) -> None:
+        """Adds the findings, and has each told at once."""
+        for finding in filter(None, findings):
+            self.findings.append(finding)
+            if self.announce:
+                self.announce(finding)
 
     @property
     def complete(self) -> bool:

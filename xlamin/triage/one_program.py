@@ -12,11 +12,11 @@ from xlamin.explore.examination import Examination
 from xlamin.explore.notes import errors_noted
 from xlamin.explore.retracing import Retracer
 from xlamin.measure.first_run import first_run, run_again
-from xlamin.program.shortening import stacked_bytes, with_fewer_trips
+from xlamin.program.shortening import Shortening, stacked_bytes
 from xlamin.symptoms import COSTS
 from xlamin.symptoms.base import Criterion
 from xlamin.symptoms.verdict import Holds, Unsure
-from xlamin.triage import costs, crashes, spellings, wrong_results
+from xlamin.triage import costs, crashes, nans, spellings, unrolled, wrong_results
 from xlamin.triage.endless import endless_loop
 from xlamin.triage.findings import Finding, Row, Triage, finding_of
 from xlamin.triage.large import look_at_few_repeats
@@ -38,8 +38,8 @@ def examine(
     row: Row,
     question: Question,
     retracer: Retracer | None = None,
-) -> float:
-    """Adds the program's findings to the result and its measurements to the row. Returns the share of trips it ran."""
+) -> Shortening:
+    """Adds the program's findings to the result and its measurements to the row. Returns how it was shortened."""
     first, variant, only_worst = len(result.findings), whole.variant, question.only_worst
     short = whole
     try:
@@ -47,44 +47,60 @@ def examine(
             short = long_calls.shortened(whole, with_passes=not only_worst) or whole
             has_returned = short is not whole or variant.compile_seconds or variant.run_seconds
             if not has_returned and (endless := endless_loop(whole)):
-                result.findings.append(endless)
-                return 1.0
+                result.add(endless)
+                return Shortening()
             for finding in look_at_few_repeats(short, criteria):
-                result.findings.append(finding)
+                result.add(finding)
                 if only_worst:
-                    return 1.0
+                    return Shortening()
             if short is whole:
                 whole.run = first_run(whole.bench, whole.suspect, with_passes=not only_worst)
-            elif stacked_bytes(whole.program) < policy.LEAST_MEMORY_GAP:  # further trips need little more memory
+            elif (
+                not short.shortening.sliced and stacked_bytes(whole.program) < policy.LEAST_MEMORY_GAP
+            ):  # further trips need little more memory
                 whole.run = short.run
             else:
                 whole.run = first_run(whole.bench, whole.suspect, only_compile=True)
         _look_for_each(whole, short, [each for each in criteria if each.is_grave], result, first, question)
+        _look_for_nans(short, result, first, question)
         _look_for_costs(
             whole, short, [each for each in criteria if not each.is_grave], result, first, question, retracer
         )
+        is_wanted = question.is_for_check and question.symptom in (None, "compile") and short.run.seconds
+        if is_wanted and unrolled.is_slow_to_build(whole.function, variant, result.account):
+            with errors_noted(whole.notes.missed, "the search for a form that compiles sooner"):
+                result.add(*unrolled.look(whole, short))
         _note_what_did_not_run(whole, criteria, has_findings=bool(result.findings[first:]))
         matters = max(whole.variant.run_seconds, _FEW_CALLS * short.call_seconds) >= policy.LEAST_SAVING_SECONDS
         if matters and not (only_worst or short.is_explained):
             short.run.kernels = short.inner_kernels
-        return short.share_of_trips
+        return short.shortening
     finally:
         add_to_row(row, whole, short, result)
 
 
 def examine_other_data(
-    examination: Examination, share_of_trips: float, result: Triage, row: Row, question: Question
+    examination: Examination, shortening: Shortening, result: Triage, row: Row, question: Question
 ) -> None:
     """Serves a program that ran as quickly on other values and was examined then. Only its results can differ."""
     first, grave = len(result.findings), [each for each in question.criteria if each.is_grave]
-    program = with_fewer_trips(examination.program, share_of_trips)
-    examination = dataclasses.replace(examination, program=program, share_of_trips=share_of_trips)
+    program = shortening.of(examination.program) or examination.program
+    examination = dataclasses.replace(examination, program=program, shortening=shortening)
     try:
         examination.run = run_again(examination.bench, examination.suspect)
         _look_for_each(examination, examination, grave, result, first, question)
+        _look_for_nans(examination, result, first, question)
         _note_what_did_not_run(examination, grave, has_findings=bool(result.findings[first:]))
     finally:
         add_to_row(row, examination, examination, result)
+
+
+def _look_for_nans(examination: Examination, result: Triage, first: int, question: Question) -> None:
+    """A NaN that only one side makes has had its finding already."""
+    is_wanted = question.symptom in (None, "mismatch") and not question.test
+    if is_wanted and not any(each.is_grave for each in result.findings[first:]):
+        with errors_noted(examination.notes.missed, "the search for the first NaN"):
+            result.add(*nans.look(examination))
 
 
 def _look_for_costs(
@@ -100,8 +116,13 @@ def _look_for_costs(
     is_sound = not (whole.run.failure or (question.only_worst and result.findings[first:]))
     rewrites = spellings.look(whole, short, retracer if is_sound else None, [each.name for each in criteria])
     if not question.wants_draft:
-        result.findings += rewrites
-        causes = (each for each in result.findings if each.fix and each.kind != "donation" and not each.is_slight)
+        for finding in rewrites:
+            result.add(finding)
+        causes = (
+            each
+            for each in result.findings
+            if each.kind in ("spelling", "callback", "recompile") and not each.is_slight
+        )
         if question.edits:
             allowed = (each for each in result.findings if each.kind == "spelling" and each.baseline)
             causes = (each for each in allowed if question.edits == "any" or not each.baseline.assumption)  # type: ignore[union-attr]
@@ -149,7 +170,7 @@ def _look_for_each(
             for finding in _LOOKS.get(criterion.name, _look_at_suspect)(examination, criterion):
                 if finding.is_grave:  # each says more of the same fault than the one before
                     del result.findings[position:]
-                result.findings.append(finding)
+                result.add(finding)
         if result.findings[position:]:
             notes.settle(criterion.name)
 

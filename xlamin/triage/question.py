@@ -18,6 +18,12 @@ class Question:
     wants_draft: bool = False  # skips the user's own spellings once XLA is found at fault
     edits: Literal["safe", "any"] | None = None  # that are wanted: a cause without one is no reason to stop looking
     only_worst: bool = False  # skips what cannot outrank a finding already made
+    is_quick: bool = False  # only the account, and what needs no exploring
+
+    @property
+    def is_for_check(self) -> bool:
+        """Returns whether the whole run is to be explained, and no patch, draft or single comparison is wanted."""
+        return not (self.wants_draft or self.edits or self.baseline or self.against or self.test)
 
     @property
     def criteria(self) -> list[Criterion[Any]]:

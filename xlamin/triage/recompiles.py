@@ -3,11 +3,12 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from xlamin import policy
 from xlamin.capture.recording import BY_IDENTITY, Function, Placement, Signature
+from xlamin.program.graph import Source
 from xlamin.triage.findings import Finding
 
 _STEP = re.compile(r"\[[^\]]*\]|\.?[^.[]+")  # of a path such as `state.layers[0]`
@@ -121,10 +122,12 @@ def _is_within(path: str, whole: str) -> bool:
     return path == whole or path.startswith((f"{whole}.", f"{whole}["))
 
 
-def _made_at(signature: Signature, path: str) -> str:
-    """Returns the words for the line that made this part of an argument, if the source shows it."""
-    wholes = [whole for whole in signature.made_at if _is_within(path, whole)]
-    return f". It is made at {signature.made_at[max(wholes, key=len)]}" if wholes else ""
+def _made_at(signatures: Sequence[Signature], new: Signature, cause: _Cause, path: str) -> Source | None:
+    """Returns the line that made this part of an argument. For a weak type, it is that of the first weak value."""
+    weak = (each for each in signatures if cause is _WEAK and each.arrays.get(path, "").startswith("~"))
+    lines = next(weak, new).made_at
+    wholes = [whole for whole in lines if _is_within(path, whole)]
+    return lines[max(wholes, key=len)] if wholes else None
 
 
 def _cause(function: Function, new: Signature, earlier: list[Signature]) -> tuple[_Cause, str] | None:
@@ -198,7 +201,8 @@ def recompile_finding(function: Function) -> Finding | None:
     for (cause, name), own in sorted(repeats.items(), key=lambda item: -len(item[1])):
         seconds = sum(each.seconds for each in own)
         if len(own) + 1 >= cause.least or (cause.is_waste and seconds > policy.COSTLY_COMPILE_SECONDS):
-            what = cause.what.format(re.sub(r"[`\s]+", " ", name)) + _made_at(own[0], name)
+            made_at = _made_at(signatures, own[0], cause, name)
+            what = cause.what.format(re.sub(r"[`\s]+", " ", name)) + (f". It is made at {made_at}" if made_at else "")
             count, how_often = function.compilations, f"{function.compilations} times"
             if len(own) + 1 < len(signatures) == count:  # the others have another cause, which may be a good one
                 count, lost = len(own) + 1, seconds
@@ -206,7 +210,7 @@ def recompile_finding(function: Function) -> Finding | None:
             return Finding(
                 "recompile",
                 function,
-                function.source,
+                made_at if made_at and cause is _WEAK else function.source,
                 f"compiled {how_often}, losing {lost:.2f} s: {what}",
                 seconds_lost=lost,
                 weight=lost,

@@ -2,10 +2,19 @@
 
 from msgspec.structs import replace
 
+from xlamin import policy
+from xlamin.baselines.base import Baseline
 from xlamin.explore.examination import Examination
 from xlamin.measure.buffers import Footprint
 from xlamin.measure.profile import Kernel
+from xlamin.program.graph import Program
 from xlamin.triage.findings import Row, Triage
+
+_GAINS = {
+    "run": "a call was {:.2f}x faster",
+    "compile": "it compiled {:.2f}x faster",
+    "memory": "it took {:.2f}x less memory",
+}
 
 
 def add_to_row(row: Row, examination: Examination, timed: Examination, result: Triage) -> None:
@@ -25,9 +34,19 @@ def add_to_row(row: Row, examination: Examination, timed: Examination, result: T
     for symptom, ratios in notes.ratios.items():
         known = row.ratios.setdefault(symptom, {})
         known |= {name: max(ratio, known.get(name, 0)) for name, ratio in ratios.items()}
+    found = {each.measured.symptom for each in result.findings if each.measured and each.origin is examination.function}
+    for symptom, (ratio, baseline) in notes.best.items():
+        if ratio >= policy.WORTH_A_LINE and symptom not in found:
+            row.small_gains[symptom] = _small_gain(symptom, ratio, baseline, timed.program)
     row.ruled_out += notes.ruled_out
     row.leads += notes.leads
     result.missed += (f"{row.function}: {why}." for why in notes.all_missed)
+
+
+def _small_gain(symptom: str, ratio: float, baseline: Baseline, program: Program) -> str:
+    sites = [str(site.users_frame) for each in baseline.substitutions for site in each.sites]
+    line = next(iter(sites), None) or baseline.line(program)
+    return f"{_GAINS[symptom].format(ratio)} {baseline.phrase}{f', at {line}' if line else ''}"
 
 
 def _with_callbacks(examination: Examination) -> list[Kernel]:

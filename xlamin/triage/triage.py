@@ -13,8 +13,9 @@ from xlamin.explore.retracing import Retracer
 from xlamin.measure.bench import Bench
 from xlamin.program.graph import Program
 from xlamin.program.pairing import pair
+from xlamin.program.shortening import Shortening
 from xlamin.program.size import fingerprint
-from xlamin.triage import outside_xla
+from xlamin.triage import caching, dispatch, large_parts, outside_xla, unrolled
 from xlamin.triage.findings import Finding, Row, Triage
 from xlamin.triage.one_program import examine, examine_other_data
 from xlamin.triage.question import Question
@@ -44,6 +45,7 @@ def triage(
 ) -> Triage:
     """Stops where the bench's budget ends, and notes what it did not reach."""
     result = Triage(notes=list(recording.notes), missed=list(recording.missed), account=recording.account)
+    result.announce = None if question.only_worst else _announcer(say)
     functions = named(recording, question.function) if question.function else recording.functions
     rival = named(recording, question.against)[0] if question.against else None
     functions = [function for function in functions if function is not rival]
@@ -52,23 +54,24 @@ def triage(
     pending = [(f, variant, row) for f in functions for row in [_enter(f, result)] for variant in _programs(f)]
     pending.sort(key=lambda each: (each[1].calls > 0, -each[1].run_seconds - each[1].compile_seconds, -each[1].ops))
     if recording.account and not question.function:
-        result.findings += filter(None, [outside_xla.unjitted_finding(recording.account)])
+        result.add(outside_xla.unjitted_finding(recording.account))
         result.notes += outside_xla.notes(recording.account, functions)
     least = 0.0 if question.function or question.baseline or rival else _least_seconds(recording.account)
     too_small = [each for each in functions if each.calls and each.running_seconds < least]
     named_baseline = f"against:{question.against_release or ''}" if rival else question.baseline
     baseline = baselines.find(named_baseline) if named_baseline else None
     error_share = 1 / max(1, len(pending) * (1 if baseline else _TESTS_PER_PROGRAM))
-    announced, first_of = 0, dict[int, Variant]()
-    examined: dict[object, tuple[float, float]] = {}  # by function and ops: a call's seconds, and its share of trips
+    first_of: dict[int, Variant] = {}
+    examined: dict[object, tuple[float, Shortening]] = {}  # by function and ops: a call's seconds, and its shortening
     try:
         with bench.budget.at_most(bench.budget.left):
+            if result.account and question.is_for_check and not (question.function or question.symptom):
+                bench.use(pending[0][1].setup if pending else bench.setup)
+                caching.look(bench, result.account, result)
+            if question.is_quick:
+                _look_quickly(folder, pending, result)
             while pending:
                 function, variant, row = pending[0]
-                for finding in result.findings[announced:] if not question.only_worst else ():
-                    if not finding.is_slight:
-                        say(f"Found: [{finding.kind}] {finding.claim}")
-                announced = len(result.findings)
                 again = (
                     ", for another of its calls" if variant is not first_of.setdefault(id(function), variant) else ""
                 )
@@ -81,13 +84,20 @@ def triage(
                 is_small = 0 < variant.calls * variant.call_seconds < least or _mostly_calls_back(function, question)
                 criteria = [each for each in question.criteria if not (is_small and each.is_paid_in_each_call)]
                 key = id(function), fingerprint(program, structure_only=True), repr(variant.setup)
-                seconds, share = examined.get(key, (-1.0, 1.0))
+                seconds, shortening = examined.get(key, (-1.0, Shortening()))
                 if variant.calls and variant.call_seconds <= 2 * seconds and not (baseline or question.test):
-                    examine_other_data(examination, share, result, row, question)
+                    examine_other_data(examination, shortening, result, row, question)
                 else:
-                    share = examine(examination, criteria, result, row, question, None if baseline else retracer)
-                    examined[key] = variant.call_seconds if row.run_seconds else -1.0, share
+                    shortening = examine(examination, criteria, result, row, question, None if baseline else retracer)
+                    examined[key] = variant.call_seconds if row.run_seconds else -1.0, shortening
                 del pending[: len(pending) if rival else 1]
+                if (
+                    result.account
+                    and row.kernels
+                    and not any(each.kind == "dispatch" and each.origin is function for each in result.findings)
+                ):
+                    in_kernels = sum(each.seconds for each in row.kernels)
+                    result.add(dispatch.finding(function, result.account, in_kernels))
             if not question.only_worst and any(row.kernels for row in result.rows):
                 with suppress(WorkerFailure):
                     result.peak = bench.peak
@@ -96,7 +106,32 @@ def triage(
         raise Interrupted(result) from None
     advice = " Choose one with --function, or raise --budget."
     _finish(result, [function for function, _, _ in pending], too_small, "Time ran out", advice)
+    if result.account and question.is_for_check and not (question.function or question.symptom):
+        result.notes += large_parts.notes(result.account, functions, result.findings)
     return result
+
+
+def _announcer(say: Callable[[str], None]) -> Callable[[Finding], None]:
+    """Returns a function that tells of each finding once, though a later one may say more of the same fault."""
+    told: set[object] = set()
+
+    def announce(finding: Finding) -> None:
+        if not finding.is_slight and _place(finding) not in told:
+            told.add(_place(finding))
+            say(f"Found: [{finding.kind}] {finding.claim}")
+
+    return announce
+
+
+def _look_quickly(folder: CaptureFolder, pending: list[tuple[Function, Variant, Row]], result: Triage) -> None:
+    """Takes from the programs only what can be read off them, and leaves none pending."""
+    for function, variant, _ in pending:
+        if unrolled.is_slow_to_build(function, variant, result.account):
+            result.add(unrolled.unmeasured(function, variant, folder.program(variant)))
+    if pending:
+        names = _names([function for function, _, _ in pending])
+        result.missed.append(f"With --quick, nothing was measured of: {names}. Leave it out to examine them.")
+    pending.clear()
 
 
 def _least_seconds(account: Account | None) -> float:
@@ -125,6 +160,7 @@ def _finish(
             f"Too small a part of the run to be worth speeding up, so examined for other faults: {_names(too_small)}."
         )
     result.notes += (f"Too small to matter: {each.claim}." for each in result.findings if each.is_slight)
+    result.announce = None
     result.notes = list(dict.fromkeys(result.notes))  # a function's variants may each give the same
     worst_last = sorted((each for each in result.findings if not each.is_slight), key=Finding.rank, reverse=True)
     result.findings = sorted({_place(each): each for each in worst_last}.values(), key=Finding.rank)
@@ -153,7 +189,9 @@ def _enter(function: Function, result: Triage) -> Row:
     name = function.name
     counts = function.calls, function.compilations, function.trace_seconds, function.compile_seconds
     result.rows.append(Row(name, function.source, *counts, lower_seconds=function.lower_seconds))
-    result.findings += filter(None, [recompile_finding(function), outside_xla.callback_finding(function)])
+    result.add(recompile_finding(function), outside_xla.callback_finding(function))
+    if result.account:
+        result.add(dispatch.finding(function, result.account))
     result.notes += filter(None, [tracing_note(function)])
     if function.unread_calls > 0:
         read = function.calls - function.unread_calls

@@ -48,7 +48,7 @@ def look(examination: Examination, criterion: Mismatch) -> Iterator[Finding]:
             continue
         # A fragile NaN is no fault if the ways without jit do not even agree with each other.
         verdict = examined.check(Mismatch(may_be_fragile=False) if differing else criterion, baseline)
-        if isinstance(verdict, Holds) and examination.share_of_trips < 1 and _has_while_loop(program):
+        if isinstance(verdict, Holds) and examination.shortening.share < 1 and _has_while_loop(program):
             examination.notes.missed.append(_DIFFERS_PART_WAY)
             return
         if isinstance(verdict, Holds):
@@ -88,7 +88,7 @@ def _in_first_trips(
         verdict = examination.check(criterion, baseline, part)
         if isinstance(verdict, Holds) and _has_while_loop(part):
             verdict, part = Unsure(""), uncut
-            if examination.share_of_trips == 1:
+            if examination.shortening.share == 1:
                 with examination.bench.budget.at_most(origin.LOCATING_SECONDS):
                     verdict = examination.check(criterion, baseline, uncut)
             if isinstance(verdict, Unsure):

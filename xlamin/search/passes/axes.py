@@ -5,13 +5,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from xlamin.program.axes.ties import Axis, size_of, tied_axes
 from xlamin.program.edit import map_ops, map_values
 from xlamin.program.graph import SCAN, Op, Program, Value, Var
 from xlamin.program.prune import prune
 from xlamin.program.text import is_valid
 from xlamin.search.passes.base import Context, Move
 from xlamin.search.passes.devices import shardings_without
-from xlamin.search.passes.ties import Axis, size_of, tied_axes
 
 _PER_AXIS = (
     "start_indices",

@@ -7,13 +7,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from xlamin.program.axes.resizing import with_axes_resized
+from xlamin.program.axes.ties import Axis, size_of, tied_axes
 from xlamin.program.chains import count_of, differs_by_repeat
 from xlamin.program.edit import map_ops
 from xlamin.program.graph import JOIN, NTH, ROW, Op, Program, Var, variables, walk
 from xlamin.program.prune import prune
 from xlamin.program.text import is_valid
-from xlamin.search.passes.shapes import with_axes_resized
-from xlamin.search.passes.ties import Axis, size_of, tied_axes
 
 
 def with_count(program: Program, family: Sequence[Op], count: int) -> Program | None:

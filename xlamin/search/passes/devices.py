@@ -5,6 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from xlamin.program.axes.ties import Axis
 from xlamin.program.edit import map_ops, swap_op
 from xlamin.program.graph import BROADCAST, SHARD_MAP, Block, Input, Op, Program, Value, Var, next_id
 from xlamin.program.prune import prune
@@ -15,7 +16,6 @@ from xlamin.program.sharding.resize import with_axis_size
 from xlamin.program.sharding.unshard import one_share
 from xlamin.search.passes.base import Context, Move, halves
 from xlamin.search.passes.inputs import change_inputs
-from xlamin.search.passes.ties import Axis
 
 _MOST_CUTS = 8  # in each shard_map; the usual moves do the rest
 

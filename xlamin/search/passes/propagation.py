@@ -5,11 +5,11 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
+from xlamin.program.axes.ties import Axis, tied_axes
 from xlamin.program.edit import StandIns
 from xlamin.program.graph import Input, Program, Value, walk
 from xlamin.program.sharding import ops as sharded
 from xlamin.program.sharding.mesh import Axes, Mesh, Sharding, span, used_axes
-from xlamin.search.passes.ties import Axis, tied_axes
 
 
 def sharded_alike(stand_ins: StandIns, program: Program) -> StandIns:

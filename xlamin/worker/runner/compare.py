@@ -68,6 +68,12 @@ def _degenerate_share(outputs: list[np.ndarray]) -> float:
     return degenerate / max(1, sum(x.size for x in outputs))
 
 
+def makes_nan(side: str) -> bool:
+    """Returns whether the side's outputs hold a NaN though its inputs are finite."""
+    has_nan = any(np.isnan(x).any() for x in widened(script.outputs(side)) if x.dtype.kind in "fc")
+    return has_nan and all(np.isfinite(x).all() for x in widened(script.inputs) if x.dtype.kind in "fc")
+
+
 def save(side: str, path: str) -> None:
     np.savez(path, *widened(script.outputs(side)))
 

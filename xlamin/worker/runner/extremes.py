@@ -78,6 +78,15 @@ def first_event(
     )
 
 
+def first_nan(narrow: dict[str, Any], on_host: bool) -> int | None:
+    """Returns the position of the first op whose NaN reaches an output, or None if no op makes one without jit."""
+    run, count = watched.runner(narrow, heal, on_host=on_host), len(narrow["notes"])
+    plain = run(NAN, 0)
+    lost = [x != x for x in plain]
+    curable = _differing(lost, run(NAN, count), plain)
+    return _first(run, NAN, count, curable) if _some(curable) else None
+
+
 def _beyond_range(wide: dict[str, Any], on_host: bool, disputed: Arrays, fast: Arrays) -> Iterator[tuple[int, int]]:
     run, count = watched.runner(wide, _confine, on_host=on_host, by_numpy=True), len(wide["notes"])
     exact = run(OVERFLOW, 0)
