@@ -45,7 +45,7 @@ class Compilations:
 
     def keep_samples(self, folder: Path) -> None:
         """Writes the dearest executables that are still alive, as the cache would, for a worker to load."""
-        self.summary.is_cache_on = compilation_cache.is_initialized()
+        self.summary.is_cache_on = compilation_cache._cache is not None
         if self.summary.seconds < policy.LEAST_CACHED_SECONDS:
             return
         alive = [(each, backend) for backend in xla_bridge._backends.values() for each in backend.live_executables()]

@@ -13,6 +13,7 @@ from xlamin.program.sites import stack_of
 
 Replacement = Literal["reduction", "vmap", "scan"]
 _LEAST_TRIPS = 8  # fewer are stages or terms, which read better written out
+_USUAL_SHARE = 0.1  # of a loop's ops
 _LOOPING_CALLS = {"sum": "the builtin sum", "max": "the builtin max", "min": "the builtin min", "map": "a tree.map"}
 _LOOPING_CALLS |= {"tree_map": "a tree.map", "reduce": "a reduce", "prod": "math.prod"}
 _COMBINING = ("add", "multiply", "maximum", "minimum", "and", "or")
@@ -45,15 +46,27 @@ def main_loop(program: Program, rolled: Program) -> PythonLoop | None:
         if 2 * len(own) <= len(ops):
             continue
         within = [each for each in chains if any(construct in _constructs_of(op) for op in each.regions[0].ops)]
-        # An op that no inner loop repeats occurs once in each trip, or once more for a gradient.
-        repeats = Counter((stack_of(op), op.name) for op in own if _constructs_of(op)[0] == construct)
-        trips = min((count for count in repeats.values() if count >= _LEAST_TRIPS), default=0)
+        trips = _trips([op for op in own if _constructs_of(op)[0] == construct])
         frame = Frame(construct.path, "", construct.line, 0, construct.line, 0)
         if trips and (source := source_of([frame], read_lines=True)):
             chain = min(within, key=lambda each: abs(count_of(each) - trips), default=None)
             replacement = _replacement(within) if chain and 2 * count_of(chain) > trips / 2 else None
             found.append(PythonLoop(source.without_stack, construct.name, trips, len(own) / len(ops), replacement))
     return max(found, key=lambda each: each.trips, default=None)
+
+
+def _trips(ops: list[Op]) -> int:
+    """Returns how often a loop ran, given the ops that no inner loop repeats.
+
+    Each such op occurs once in a trip, or once more for a gradient. Iterating over an array also makes a few ops for
+    each chunk of it, so a count that stands for few of the ops is passed over.
+    """
+    repeats = Counter((stack_of(op), op.name) for op in ops)
+    ops_by_count = Counter[int]()
+    for count in repeats.values():
+        ops_by_count[count] += count
+    usual = (count for count, total in ops_by_count.items() if total >= _USUAL_SHARE * len(ops))
+    return min((count for count in usual if count >= _LEAST_TRIPS), default=0)
 
 
 def _replacement(chains: list[Op]) -> Replacement:

@@ -45,4 +45,4 @@ def _tried(row: Row) -> str:
     ratios = defaultdict(list)
     for spec, ratio in row.ratios.get("run", {}).items():
         ratios[spec.partition(":")[0]].append(ratio)
-    return ", ".join(f"{_WAYS.get(kind, kind)} {max(each):.1f}x" for kind, each in ratios.items())
+    return ", ".join(f"{_WAYS.get(kind, kind)} {max(each):.2g}x" for kind, each in ratios.items())

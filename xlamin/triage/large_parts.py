@@ -32,13 +32,17 @@ def notes(account: Account, functions: Sequence[Function], findings: Sequence[Fi
         if seconds > policy.HOT_SHARE * account.total and kinds.isdisjoint(_EXPLAINED_BY.get(part, ())):
             most = _dearest(part, account, functions)
             share = f"{seconds:.1f} s, or {seconds / account.total:.0%} of the run"
-            yield sentence.format(seconds=share, most=most and f", most of all {most}", ops=account.ops)
+            yield sentence.format(seconds=share, most=most and f", with {most}", ops=account.ops)
 
 
 def _dearest(part: str, account: Account, functions: Sequence[Function]) -> str:
+    """Returns the function or the line that has the most of the part, with its seconds."""
     if part == "tracing":
-        return f"for {max(functions, key=lambda each: each.trace_seconds).name}" if functions else ""
+        slowest = max(functions, key=lambda each: each.trace_seconds, default=None)
+        return f"{slowest.trace_seconds:.1f} s for {slowest.name}" if slowest else ""
     costs = [*account.lines, *(cost for function in functions for cost in function.callbacks)]
     own = (each for each in costs if each.kind in _KINDS.get(part, (part,)) and each.source)
     dearest = max(own, key=lambda each: each.seconds, default=None)
-    return f"at {dearest.source}" if dearest and dearest.seconds > policy.HOT_SHARE * account.seconds[part] else ""
+    if dearest is None or dearest.seconds < policy.HOT_SHARE * account.seconds[part]:
+        return ""
+    return f"{dearest.seconds:.1f} s at {dearest.source}"
