@@ -126,8 +126,8 @@ def test_an_endless_script_is_stopped_and_inner_jits_are_not_functions_of_their_
         "donated method without_arguments under_grad under_vmap calls_home ahead_of_time sharded collective traced_once"
     )
     assert set(functions) == set(names.split())
-    assert "--capture-seconds" in recording.missed[0]
-    assert recording.missed == []
+    (missed,) = recording.missed
+    assert "--capture-seconds" in missed
 
 
 def test_arguments_closures_and_settings_travel(habits):

@@ -59,7 +59,14 @@ def test_two_functions(new, results, words):
 
 
 def test_results_that_are_all_nan_are_not_called_the_same():
-    assert xlamin.compare(lambda x: jnp.log(-x), lambda x: jnp.sqrt(-x), X).results == "unknown"
+    assert xlamin.compare(lambda x: x * jnp.nan, lambda x: x * x * jnp.nan, X).results == "unknown"
+
+
+def test_chaos_does_not_make_another_constant_the_same():
+    def logistic_map(rate):
+        return lambda x: jax.lax.fori_loop(0, 200, lambda _, x: rate * x * (1 - x), x / 4)
+
+    assert xlamin.compare(logistic_map(3.9), logistic_map(3.91), X).results in ("unknown", "differ")
 
 
 def compared(folder, old, new):

@@ -95,11 +95,11 @@ def test_a_function_with_no_finding_gets_its_leads_and_a_next_command():
         "Where a compilation of rank goes:",
         "  tracing 500 ms, XLA's passes 1.50 s, code generation and the rest 500 ms",
         "  The slowest passes: cse 1.20 s",
-        "No fault was found in rank:",
-        "  Its kernels reach under 1% of what this machine can compute or move.",
-        "  Tried, each with its best gain: without jit 0.9x, compiler options 1.2x.",
-        "  You could try this at model.py:18, which was not measured. If only a few of the sorted values are used, "
-        "take them with `lax.top_k`, or sort once outside the loop.",
+        "No fault was found.",
+        "No faster form of rank is known:",
+        "  Tried for the time of a call, each with its best gain: without jit 0.9x, compiler options 1.2x.",
+        "  Its hottest line, with 96% of a call, is model.py:18  order = jnp.argsort(scores)",
+        "  To judge an edit of your own against your last commit: xlamin compare 'my model.py' --since HEAD -- --n 3",
     ]
     assert shlex.split(command)[1:] == [
         "xlamin",

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 from programs import EVERYTHING, DefaultValues, arguments, build, recipes
-from support import assert_same, evaluate, load, program_of
+from support import assert_same, cleaned_program_of, evaluate, load, program_of
 
 from xlamin.program.comparison import Comparison
 from xlamin.program.edit import keep_ops
@@ -65,7 +65,7 @@ def corpus(store):
         pair(*twins),
         loop,
         rolled(loop),
-        program_of(store, lambda x: x * CAPTURED, x),
+        cleaned_program_of(store, lambda x: x * CAPTURED, x),
         program_of(store, lambda x: jnp.sin(x) * jnp.sin(x), x),
         seeded(program_of(store, lambda x, y: (x * y).sum(1), x[:1], y[:1])),
     )

@@ -7,10 +7,13 @@ import pytest
 from planted import check, examined
 from support import program_of
 
+from xlamin.baselines.against import Against
 from xlamin.baselines.eager import Eager
 from xlamin.explore import long_loops
 from xlamin.explore.examination import Examination
-from xlamin.symptoms import equality
+from xlamin.judge import values
+from xlamin.judge.pair import Pair
+from xlamin.program.pairing import pair
 from xlamin.symptoms.mismatch import Mismatch
 from xlamin.symptoms.verdict import Holds, Rejected
 from xlamin.triage import wrong_results
@@ -88,8 +91,10 @@ def test_an_eigenvector_may_have_either_sign_unless_a_patch_flips_it(bench):
 
     flipped = "slow = lambda x: (f(x)[0], -f(x)[1])"
     assert isinstance(check(bench, Mismatch(), flipped, modes, (SAMPLES,)), Rejected)
-    with bench.trial(bench.lift(Eager().apply(program_of(bench.store, modes, SAMPLES)))) as trial:
-        assert equality.difference(trial, "slow", "fast") == "on the captured inputs"
+    bench.planted = ""
+    edited = program_of(bench.store, lambda x: (modes(x)[0], -modes(x)[1]), SAMPLES)
+    before = program_of(bench.store, modes, SAMPLES)
+    assert not values.disagreement(bench, Pair(Against().apply(pair(before, edited)))).is_undecided
     seen = check(bench, Mismatch(), "slow = lambda x: (f(x)[0] + 9, -f(x)[1])", modes, (SAMPLES,)).seen
     assert (seen.wrong, seen.example.output) == (8, 0)
 

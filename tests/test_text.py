@@ -49,7 +49,7 @@ def renamed(program, text):
 @given(hostile)
 def test_names_cannot_change_the_repro_or_break_the_module(store, program, text):
     def shape(text):
-        setup = Setup(xla_flags=text, compiler_options={"option": text})
+        setup = Setup(xla_flags=shlex.quote(text), compiler_options={"option": text})
         source = lift(Comparison(renamed(program, text), "eager"), setup, store, Wording("run", function=text)).source
         return [type(node) for node in ast.walk(ast.parse(source))]
 
@@ -65,7 +65,7 @@ def test_names_cannot_inject_into_the_draft_the_page_the_link_or_the_command(pro
     report = replace(
         REPORT,
         function=text,
-        setup=Setup(xla_flags=text),
+        setup=Setup(xla_flags=shlex.quote(text)),
         versions={"0.9.0": Verdict(None, text)},
         workarounds=[Workaround("split", "Split after:", (text,), 2.0, 1.0)],
     )

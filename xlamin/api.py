@@ -154,7 +154,7 @@ def reduce(
     anonymize: bool = False,
 ) -> Reduction:
     """Reduces the worst fault of `fn(*args, **kwargs)` under jit. The options are those of `xlamin reduce`."""
-    question = Question(None, symptom, baseline, against and _OTHER, test)
+    question = Question(symptom=symptom, baseline=baseline, against=against and _OTHER, test=test)
     request = Request(question, Path(output) if output else None, budget=budget, explain=explain, anonymize=anonymize)
     subject = _subject([fn, against] if against else [fn], args, kwargs)
     outcome = reducing.reduce(subject, identifier(getattr(fn, "__name__", ""), "f"), request, _Printing())

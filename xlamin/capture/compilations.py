@@ -32,6 +32,7 @@ class Compilations:
         summary.seconds += seconds
         summary.count += 1
         summary.folder_is_set = bool(jax.config.jax_compilation_cache_dir and jax.config.jax_enable_compilation_cache)
+        summary.is_cache_on = compilation_cache._cache is not None
         summary.least_seconds = jax.config.jax_persistent_cache_min_compile_time_secs
         if has_callbacks and not _caches_callbacks():
             summary.with_callbacks += seconds
@@ -45,7 +46,6 @@ class Compilations:
 
     def keep_samples(self, folder: Path) -> None:
         """Writes the dearest executables that are still alive, as the cache would, for a worker to load."""
-        self.summary.is_cache_on = compilation_cache._cache is not None
         if self.summary.seconds < policy.LEAST_CACHED_SECONDS:
             return
         alive = [(each, backend) for backend in xla_bridge._backends.values() for each in backend.live_executables()]

@@ -31,7 +31,7 @@ def fix(words: tuple[str, ...], module: str | None, function: str | None, write:
     from xlamin.triage.question import Question
 
     with Terminal() as terminal:
-        outcome = pipeline.fix(target, Request(Question(function), **options), terminal)
+        outcome = pipeline.fix(target, Request(Question(function=function), **options), terminal)
     invocation = Invocation(target, platform_options(options))
     if outcome.patch:
         click.echo(outcome.patch.diff, nl=False)

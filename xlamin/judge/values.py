@@ -40,6 +40,7 @@ class Disagreement(Struct, frozen=True):
     size: float  # of the difference, as a share of the output's largest element
     nearer: Literal["old", "new", "neither"]  # to the old one in float64
     is_on_paper: bool  # they differ in float64 too. Otherwise one side rounds much worse
+    is_undecided: bool = False  # rounding moves this output as far, so the edit may or may not be the cause
 
     def words(self, label: str = "") -> str:
         """`label` names the output."""
@@ -49,6 +50,8 @@ class Disagreement(Struct, frozen=True):
         if self.index:
             size = f", by up to {self.size:.2g} times the largest" if self.size < 1e99 else ""
             sentences.append(f"{self.count:,} of its {self.total:,} elements differ{size}")
+        if self.is_undecided:
+            return ". ".join([*sentences, "Rounding alone moves it as far, so this neither shows nor clears the edit"])
         nearer = "" if self.nearer == "neither" else f", which is nearer to the {self.nearer} value"
         sentences.append(f"In float64 the old version gives {exact}{nearer}")
         if self.is_on_paper:
@@ -144,11 +147,12 @@ def _epsilon(type: graph.Type) -> float:
 
 
 def _constants(program: Program) -> set[object]:
-    """Returns the floats in its text and the tables that it reads, but for 0 and 1, which are not rounded."""
+    """Returns the floats in its text and the tables that it reads, but for those that are never rounded, such as 1."""
     read = {value for op in walk(program.ops) for value in op.operands}
     literals = (value for value in read if isinstance(value, graph.Literal) and is_inexact(value.type))
     tables = (each.var for each in program.inputs if each.var in read and is_inexact(each.var.type))
-    return {*(abs(each.number) for each in literals if each.number not in (0, 1, -1)), *tables}
+    numbers = (abs(each.number) for each in literals)
+    return {*(each for each in numbers if math.isfinite(each) and each not in (0, 1)), *tables}
 
 
 def _epsilons(program: Program) -> list[float]:

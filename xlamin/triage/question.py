@@ -7,7 +7,7 @@ from xlamin.symptoms import SYMPTOMS
 from xlamin.symptoms.base import Criterion
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Question:
     function: str | None = None
     symptom: str | None = None

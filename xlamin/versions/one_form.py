@@ -145,6 +145,9 @@ class FormJudge:
                     raise
                 verdict.caveats.append(f"It does not end on {name}.")
                 continue
+            if seen and seen.is_undecided:
+                self._note_sensitivity(name, what)
+                continue
             if seen and has_own_arguments and name != _FIRST:  # which may have been made from the others
                 verdict.doubts.append(f"it has new arguments, and with those kept it gives another {what} on {name}")
                 return
@@ -154,6 +157,14 @@ class FormJudge:
                 verdict.difference = Difference(what, name, seen, line and line.without_stack, label)
                 return
             verdict.grounds.append((f"{what}s", name))
+
+    def _note_sensitivity(self, inputs: str, what: What) -> None:
+        """Leaves a doubt, unless the inputs are made up and may be far from any that the function is given."""
+        words = f"{inputs}, rounding alone moves its {what} as far as the two versions are apart"
+        if inputs == _SEEDED:
+            self.verdict.caveats.append(f"On {words}.")
+        else:
+            self.verdict.doubts.append(f"on {words}")
 
     def _input_sets(self, shared: Joined) -> Iterator[tuple[str, Sequence[Input]]]:
         """Yields the inputs of the old run's stored calls, and then seeded values in every argument."""

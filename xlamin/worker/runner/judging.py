@@ -17,6 +17,7 @@ from xlamin.worker.runner.compare import Arrays, differs, distance, is_inexact, 
 _CLEARLY = 4  # times what rounding does
 _NUDGES, _NUDGE_ULPS = 2, 2
 _LESS_ACCURATE = 10  # times the other side's error, where both use the same dtypes
+_FAR_APART = 0.01  # of an output's size
 _references: dict[str, tuple[Callable[..., Any], list[Any]]] = {}  # by key: the function, and what it captures
 
 
@@ -76,6 +77,7 @@ def disagreement(
     exact = [_exact(key) for key in keys]
     actual = [widened(script.outputs(side)) for side in sides] if sides else exact
     nudged = [_exact(keys[0], np.random.default_rng(seed)) for seed in range(_NUDGES)]
+    undecided = None
     for position, (epsilon, tolerance) in enumerate(zip(epsilons, tolerances)):
         before, after, exact_before, exact_after, *moved = (each[position] for each in (*actual, *exact, *nudged))
         output = _Output(before, after, exact_before, exact_after, moved, epsilon)
@@ -84,7 +86,9 @@ def disagreement(
             return _example(output, wrong, position) | {"is_on_paper": True}
         if (wrong := _in_accuracy(output, counts, tolerance, is_narrower)).any():
             return _example(output, wrong, position) | {"is_on_paper": False}
-    return None
+        if not undecided and (apart := _far_apart_on_paper(output, counts)).any():
+            undecided = _example(output, apart, position) | {"is_on_paper": True, "is_undecided": True}
+    return undecided
 
 
 def _exact(key: str, rng: np.random.Generator | None = None) -> Arrays:
@@ -121,6 +125,14 @@ def _on_paper(output: _Output, counts: np.ndarray, has_new_constants: bool) -> n
     flips = np.sum(noise > _CLEARLY * usual)
     is_like_flips = wrong.sum() <= _CLEARLY * flips and gap[wrong].max(initial=0) <= _CLEARLY * noise.max()
     return wrong & (not is_like_flips)
+
+
+def _far_apart_on_paper(output: _Output, counts: np.ndarray) -> np.ndarray:
+    """Marks a large difference of the float64 forms. Where rounding does as much, as in chaos, it hides any edit."""
+    gap = np.where(counts, distance(output.exact_after, output.exact_before), 0)
+    sizes = (_size(np.abs(np.where(np.isfinite(each), each, 0))) for each in (output.before, output.exact_before))
+    least = _FAR_APART * max(sizes)
+    return (gap > least) & (_size(gap) > least)
 
 
 def _in_accuracy(output: _Output, counts: np.ndarray, tolerance: float, is_narrower: bool) -> np.ndarray:
