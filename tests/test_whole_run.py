@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import SCRIPTS, program_of, write_script, xlamin
+from support import SCRIPTS, library, program_of, write_script, xlamin
 
 from xlamin.capture.recording import PARTS, Account, CaptureFolder, Compiling, Cost, Function, Variant
 from xlamin.capture.run import capture
@@ -103,6 +103,21 @@ def test_the_python_loop_behind_most_ops_is_named_with_its_trips(store, function
     program = program_of(store, function, X)
     loop = main_loop(program, rolled(program))
     assert (loop.name, loop.trips, loop.replacement) == (name, trips, replacement)
+
+
+def test_a_loop_around_the_jit_is_not_unrolled(tmp_path):
+    script = """
+    import optax
+    def main():
+        for _ in range(2):
+            step([jnp.ones(k) for k in range(1, 41)])
+    step = jax.jit(lambda leaves: optax.tree_utils.tree_add(leaves, leaves))
+    main()
+    """
+    library("optax")
+    (variant,) = captured(tmp_path, script).functions[0].variants
+    program = CaptureFolder(tmp_path / "work").program(variant)
+    assert main_loop(program, program) and not main_loop(program, program, variant.callers)
 
 
 def test_a_function_without_a_loop_has_none(store):

@@ -133,6 +133,7 @@ class Variant(Struct):
     positions: list[int] = []  # of main's parameters among the call's arrays
     array_count: int = 0  # of the call, also those that it does not read
     result_names: list[str] = []  # JAX's, which spell their places in the pytree
+    callers: list[Frame] = []  # the user's frames outside the jit, as its first call was made
     late: list[Input] = []  # the arguments of a late call; kept only for `compare`
 
     @property

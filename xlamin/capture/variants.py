@@ -7,6 +7,7 @@ from xlamin import compat, storage
 from xlamin.capture.libraries import main_library_call
 from xlamin.capture.recording import CaptureFolder, Variant
 from xlamin.capture.settings import read_settings
+from xlamin.capture.stacks import callers
 from xlamin.errors import ComputesNothing
 from xlamin.program.callbacks import cut_callbacks
 from xlamin.program.comparison import Options
@@ -45,5 +46,6 @@ def store_variant(
         devices=device_count(program),
         notes=notes + left_behind,
         library_call=library_call,
+        callers=[place.frame for place in callers() if place.is_users],
         has_callbacks="callback" in compat.outline(module),
     )

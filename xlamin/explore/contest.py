@@ -1,5 +1,6 @@
 """Sets the baselines against one program, a whole function or a cut of it, and says which of them win."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from xlamin.explore.examination import Examination
 from xlamin.explore.explorer import Explorer
 from xlamin.explore.screening import screened
 from xlamin.measure.budget import OutOfTime
+from xlamin.measure.first_run import FirstRun
 from xlamin.symptoms.gap import GapCriterion
 from xlamin.symptoms.verdict import Holds
 
@@ -23,10 +25,17 @@ class Contest:
     examination: Examination
     criterion: GapCriterion
     replaced: tuple[int, ...] = ()  # the ids of the inputs that could be donated
+    left: float = 1.0  # of the program's cost, after the faults found so far
 
     @cached_property
     def explorer(self) -> Explorer:
         return self.examination.explorer(self.criterion)
+
+    @property
+    def _run_left(self) -> FirstRun:
+        """Returns the run with the time that a further form must beat."""
+        run = self.examination.run
+        return replace(run, seconds=run.seconds * self.left)
 
     @property
     def seconds(self) -> float:
@@ -47,7 +56,7 @@ class Contest:
         bench, program = examination.bench, examination.program
         if criterion.is_paid_in_each_call and not baseline.can_be_timed(bench, program):
             return False
-        return bool(examination.baseline) or criterion.could_lose_to(baseline, bench, examination.run, program)
+        return bool(examination.baseline) or criterion.could_lose_to(baseline, bench, self._run_left, program)
 
     def gains(self, result: Result) -> bool:
         return result.left < 1 / self.criterion.floor
@@ -62,9 +71,7 @@ class Contest:
     ) -> list[Result]:
         """Measures the first candidate of each kind, and further ones until a narrow one removes most of the cost."""
         results, examination = [], self.examination
-        worth = (
-            float("inf") if examination.baseline else self.criterion.worth(examination.run, examination.variant.calls)
-        )
+        worth = math.inf if examination.baseline else self.criterion.worth(self._run_left, examination.variant.calls)
 
         def holds(result: Result, most_left: float) -> bool:
             return result.left < most_left and isinstance(self.explorer.verdict(result, self.criterion), Holds)

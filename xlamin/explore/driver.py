@@ -52,7 +52,6 @@ class _Won(NamedTuple):
 @dataclass
 class _Driver:
     contest: Contest  # of the whole function
-    left: float = 1.0  # of its cost, after the faults found so far
     judged: set[int] = field(default_factory=set)  # the ids of the ops whose other spellings a cut has settled
     pinned: list[Fault[Gap]] = field(default_factory=list)  # the faults whose cuts single out an op
     diffuse: list[Baseline] = field(default_factory=list)  # that win in the whole, for more than their cut shows
@@ -70,14 +69,20 @@ class _Driver:
         if not whole.baseline or whole.baseline.is_local:
             for cuts in hot_cuts(whole, self.criterion):
                 for fault in self._in_one_place(cuts):
-                    self.left = max(0.0, self.left - 1 + 1 / (fault.in_original.ratio or 1))
+                    self.contest.left = max(0.0, self.contest.left - 1 + 1 / (fault.in_original.ratio or 1))
                     is_pinned_down &= bool(fault.at_fault) or not self.criterion.is_paid_in_each_call
                     self.pinned += [fault] if fault.at_fault and fault.is_cut else []
                     yield fault
-                if is_pinned_down and self.left < 1 / policy.CLEAR_RATIO:
+                if is_pinned_down and self.contest.left < 1 / policy.CLEAR_RATIO:
                     return
+        if is_pinned_down and self.pinned and whole.has_dear_trials and not (self.diffuse or whole.baseline):
+            whole.notes.leads.append(
+                f"For the symptom {self.criterion.name}, no form of the whole function was tried after this finding, "
+                "as each takes seconds. Mend it and check again."
+            )
+            return
         kinds = map(self._unjudged, self.contest.candidates(baselines.finding(self.criterion.name)))
-        seconds = self.contest.seconds if self.left == 1 else 0
+        seconds = self.contest.seconds if self.contest.left == 1 else 0
         yield from self.from_the_top([*kinds, *([each] for each in self.diffuse)], seconds)
 
     def _unjudged(self, candidates: Iterable[Baseline]) -> Iterator[Baseline]:
@@ -86,7 +91,7 @@ class _Driver:
     def from_the_top(self, kinds: Iterable[Iterable[Baseline]], seconds: float) -> Iterator[Fault[Gap]]:
         results = self.contest.screened(kinds, seconds, stops_at_a_clear_win=self.whole.has_dear_trials)
         for best in self.contest.winners(results):
-            if best.left * policy.WORTH_REPORTING < self.left or self.left == 1:
+            if best.left * policy.WORTH_REPORTING < self.contest.left or self.contest.left == 1:
                 yield self._of_known_cut(best) or self._of_whole(best, results)
 
     def _of_whole(self, best: Result, results: list[Result]) -> Fault[Gap]:

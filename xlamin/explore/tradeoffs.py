@@ -22,8 +22,11 @@ class Tradeoff(NamedTuple):
     saved: float  # in this run, tracing included
 
 
-def tradeoffs(whole: Examination, short: Examination, baselines: list[Baseline]) -> Iterator[Tradeoff]:
-    """Yields each form that gives the same values and compiles sooner. `short` may have its loops shortened."""
+def tradeoffs(whole: Examination, short: Examination, baselines: list[Baseline], least: float) -> Iterator[Tradeoff]:
+    """Yields each form that gives the same values and compiles sooner, by more than `least` seconds.
+
+    `short` may have its loops shortened.
+    """
     function, variant = whole.function, whole.variant
     tracing = (function.trace_seconds + function.lower_seconds) / max(1, function.compilations)
     compiling, calling = short.explorer(Compile(floor=1.0)), short.explorer(Run(floor=0.01))
@@ -31,13 +34,13 @@ def tradeoffs(whole: Examination, short: Examination, baselines: list[Baseline])
         if not (comparison := baseline.apply(short.suspect)):
             continue
         compiled = compiling.result(baseline)
-        if not (compiled.is_usable and compiled.seen and compiled.left < 1):
+        # The worker's ratios are applied to what the script itself spent.
+        ops_left = op_count(comparison.other or comparison.program) / op_count(comparison.program)
+        saved = variant.compile_seconds * (1 - compiled.left) + tracing * (1 - ops_left)
+        if not (compiled.is_usable and compiled.seen and saved > least):
             continue
         called = calling.result(baseline)
         if called.is_usable and called.seen:
-            # The worker's ratios are applied to what the script itself spent.
-            ops_left = op_count(comparison.other or comparison.program) / op_count(comparison.program)
-            saved = variant.compile_seconds * (1 - compiled.left) + tracing * (1 - ops_left)
             saved += variant.calls * short.call_seconds * (1 - called.left)
             seconds = variant.compile_seconds, short.call_seconds
             yield Tradeoff(

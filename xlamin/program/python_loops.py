@@ -3,6 +3,7 @@
 import ast
 import linecache
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -21,6 +22,7 @@ _COMBINING = ("add", "multiply", "maximum", "minimum", "and", "or")
 
 class _Construct(NamedTuple):
     path: str
+    function: str
     line: int
     name: str  # such as "a for loop"
 
@@ -33,8 +35,12 @@ class PythonLoop(NamedTuple):
     replacement: Replacement | None  # None where its repeats are not alike
 
 
-def main_loop(program: Program, rolled: Program) -> PythonLoop | None:
-    """Returns the loop with the most trips, of those that make most of the ops. `rolled` has the program's chains."""
+def main_loop(program: Program, rolled: Program, callers: Iterable[Frame] = ()) -> PythonLoop | None:
+    """Returns the loop with the most trips, of those that make most of the ops. `rolled` has the program's chains.
+
+    An op's stack goes on past the jit, into its `callers`. A loop there, such as a training loop, is not unrolled.
+    """
+    outside = {(frame.path, frame.function) for frame in callers}
     ops = list(walk(program.ops, CONTROL_FLOW))
     made: dict[_Construct, list[Op]] = defaultdict(list)
     for op in ops:
@@ -43,7 +49,8 @@ def main_loop(program: Program, rolled: Program) -> PythonLoop | None:
     chains = [op for op in walk(rolled.ops, CONTROL_FLOW) if op.is_chain]
     found = []
     for construct, own in made.items():
-        if 2 * len(own) <= len(ops):
+        is_outside = (construct.path, construct.function) in outside or construct.function == "<module>"
+        if is_outside or 2 * len(own) <= len(ops):
             continue
         within = [each for each in chains if any(construct in _constructs_of(op) for op in each.regions[0].ops)]
         trips = _trips([op for op in own if _constructs_of(op)[0] == construct])
@@ -107,7 +114,7 @@ def _around(frame: Frame) -> list[_Construct]:
         if isinstance(node, ast.FunctionDef | ast.Lambda):
             found = []
         elif name := _name_of_loop(node, is_running=_span(node) == (start, end)):
-            found.insert(0, _Construct(frame.path, _span(node)[0][0], name))
+            found.insert(0, _Construct(frame.path, frame.function, _span(node)[0][0], name))
         children = (each for each in _positioned_children(node) if _span(each)[0] <= start and end <= _span(each)[1])
         node = next(children, None)
     return found

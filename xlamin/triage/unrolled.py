@@ -32,19 +32,21 @@ def is_slow_to_build(function: Function, variant: Variant, account: Account | No
 
 def unmeasured(function: Function, variant: Variant, program: Program) -> Finding | None:
     """Returns the finding as far as the ops and the source show it."""
-    loop = main_loop(program, rolled(program))
+    loop = main_loop(program, rolled(program), variant.callers)
     return _finding(function, variant, loop, None) if loop and loop.trips >= _MANY_TRIPS else None
 
 
 def look(whole: Examination, short: Examination) -> Iterator[Finding]:
     """Yields the loop's finding. What XLA's cheaper compiling would save goes with it, or else is a lead."""
     function, variant = whole.function, whole.variant
-    loop = main_loop(whole.program, rolled(whole.program))
+    loop = main_loop(whole.program, rolled(whole.program), variant.callers)
     least = max(policy.LEAST_SAVING_SECONDS, policy.HOT_SHARE * building_seconds(function, variant))
-    as_scan = next(tradeoffs(whole, short, [baselines.find("rolled")]), None) if loop and loop.replacement else None
+    as_scan = (
+        next(tradeoffs(whole, short, [baselines.find("rolled")], 0.0), None) if loop and loop.replacement else None
+    )
     is_cured = as_scan is not None and as_scan.saved >= least
     options = () if is_cured else CHEAPER_COMPILING.get(variant.setup.backend, ())
-    cheaper = max(tradeoffs(whole, short, list(options)), key=lambda each: each.saved, default=None)
+    cheaper = max(tradeoffs(whole, short, list(options), least), key=lambda each: each.saved, default=None)
     if cheaper and cheaper.saved >= least:
         whole.notes.leads.append(f"{cheaper.baseline.advice} That {_in_words(cheaper, variant)}.")
     if loop and (is_cured or (not as_scan and loop.trips >= _MANY_TRIPS)):
