@@ -71,9 +71,11 @@ class Chooser:
         for result in chain(
             known, cures.by_size(self.offer), cures.search(kinds, inf, self._is_wanted, self._is_final)
         ):
-            is_clear = cures.share(result) >= policy.CURES and result.left < 1 / policy.CLEAR_RATIO
-            if is_clear and self._is_final(result.baseline):
+            if self._is_clear_cure(result) and self._is_final(result.baseline):
                 return
+
+    def _is_clear_cure(self, result: Result) -> bool:
+        return self.cures.share(result) >= policy.CURES and result.left < 1 / policy.CLEAR_RATIO
 
     def _is_wanted(self, baseline: Baseline) -> bool:
         """An option that cannot go on the jit is measured all the same, as it can go in XLA_FLAGS."""
@@ -89,7 +91,7 @@ class Chooser:
     @property
     def has_cure_in_the_function(self) -> bool:
         """Returns whether an edit other than an option removes most of the symptom."""
-        cures = (each.baseline for each in self.evidence if self.cures.share(each) >= policy.CURES)
+        cures = (each.baseline for each in self.evidence if self._is_clear_cure(each))
         return any(self._is_allowed(each) and not each.flags for each in cures)
 
     def best_first(self, most_left: float, others: Iterable[Ranked] = ()) -> Iterator[Ranked]:
@@ -128,5 +130,5 @@ class Chooser:
 
 
 def _plainness(offer: Offer) -> tuple[bool, int, int]:
-    """Ranks a safe edit first, then by the table of edits, then by length."""
-    return bool(offer.baseline.assumption), list(EDITS).index(offer.baseline.name), offer.patch.added_lines
+    """Ranks a safe edit first, then by the table of edits, then by how many expressions it changes."""
+    return bool(offer.baseline.assumption), list(EDITS).index(offer.baseline.name), len(offer.edits)

@@ -56,10 +56,6 @@ class Patch:
     def diff(self) -> bytes:
         return b"".join(line for change in self.changes for line in self._lines(change))
 
-    @property
-    def added_lines(self) -> int:
-        return self.diff.count(b"\n+") - len(self.changes)
-
     def _lines(self, change: Change) -> Iterator[bytes]:
         name = os.fsencode(change.path.relative_to(self.folder))
         before, after = io.BytesIO(change.before).readlines(), io.BytesIO(change.after).readlines()
