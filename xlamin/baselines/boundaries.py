@@ -81,11 +81,12 @@ def _carried(program: Program, kernels: Sequence[Kernel]) -> list[Var]:
     whole = rolled(program)
     kept = {op.id for op in walk(whole.ops, CONTROL_FLOW)}
     share = sum(kernel.share for kernel in kernels if not kept.issuperset(kernel.ops)) if kernels else 1.0
-    for family in families(whole)[:1] if share > _LOOP_SHARE else ():
-        (body,) = family[0].regions
-        computed = {var for op in body.ops if not op.is_python for var in op.results}
-        return [var for var in dict.fromkeys(body.results[: family[0].carries]) if var in computed][:_MOST_CARRIED]
-    return []
+    if share <= _LOOP_SHARE or not (found := families(whole)):
+        return []
+    chain = found[0][0]
+    (body,) = chain.regions
+    computed = {var for op in body.ops if not op.is_python for var in op.results}
+    return [var for var in dict.fromkeys(body.results[: chain.carries]) if var in computed][:_MOST_CARRIED]
 
 
 def _is_computed(op: Op | None) -> bool:

@@ -160,7 +160,8 @@ class Option(Baseline):
 
     @property
     def phrase(self) -> str:
-        return f"with {' and '.join(self.argument.split())}"
+        settings = (f'{each}""' if each.endswith("=") else each for each in self.argument.split())
+        return f"with {' and '.join(settings)}"
 
     @property
     def advice(self) -> str:  # type: ignore[override]
@@ -171,9 +172,8 @@ class Option(Baseline):
         return f"Pass `compiler_options={setup.keeping_disabled(self.options)!r}` to `jax.jit`."
 
     def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
-        if (
-            clues.options and not self.argument
-        ):  # together, as one pass often makes the buffer that another was kept from
+        if clues.options and not self.argument:
+            # They go together, as one pass often makes the buffer that another was kept from making.
             return iter([Option.all_of(clues.options)])
         passes = [f"{DISABLE}={name}" for name in _USUAL_PASSES.get(clues.backend, ())]
         options = backend_options(clues.backend)[: _TRIED_UNASKED.get(clues.backend, 0)]

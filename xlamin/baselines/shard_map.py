@@ -51,11 +51,14 @@ class ShardMap(Baseline):
 
 
 def _plan(op: Op, program: Program) -> tuple[Axis, Mesh, Axes] | None:
+    if op.kind == "iota":
+        return None
     for each in program.inputs:
-        for length, axes in zip(each.var.type.shape, each.sharding.dims) if each.sharding else ():
-            for axis in separable_axes(op) if axes and op.kind != "iota" else ():
-                if axis.operands and axis.result is not None and op.type.shape[axis.result] == length:
-                    assert each.sharding and axes
+        if not each.sharding:
+            continue
+        for length, axes in zip(each.var.type.shape, each.sharding.dims):
+            for axis in separable_axes(op):
+                if axes and axis.operands and axis.result is not None and op.type.shape[axis.result] == length:
                     return axis, each.sharding.mesh, axes
     return None
 

@@ -112,8 +112,9 @@ def _deduct(costs: Sequence[Cost], seconds: float) -> None:
         own = [each for each in costs if each.kind == kind]
         total = sum(each.seconds for each in own)
         taken = min(seconds, total)
-        for cost in own if taken else []:
-            cost.seconds *= 1 - taken / total
+        if taken:
+            for cost in own:
+                cost.seconds *= 1 - taken / total
         seconds -= taken
 
 

@@ -21,8 +21,10 @@ def made_at(call: Frame, names: Mapping[int | str, str]) -> dict[str, Source]:
     span = call.line, call.column, call.end_line, call.end_column
     calls = (node for node in ast.walk(scope) if isinstance(node, ast.Call))
     node = next((c for c in calls if (c.lineno, c.col_offset, c.end_lineno, c.end_col_offset) == span), None)
+    if node is None:
+        return {}
     found = {}
-    for key, value in _arguments(node).items() if node else ():
+    for key, value in _arguments(node).items():
         if key in names and (assignment := _last_assignment(scope, value, call.line)):
             found[names[key]] = line_of(call.path, assignment.lineno)
             if isinstance(assignment.value, ast.Dict):

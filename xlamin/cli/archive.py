@@ -41,10 +41,8 @@ def archive_list(folder: Path) -> None:
     rows = []
     for name, sample in samples(folder).items():
         report = sample.report
-        ratio, jax = (
-            f"{report.ratio.reduced:.1f}x" if report.ratio.reduced else "-",
-            report.environment.jax if report.environment else "-",
-        )
+        ratio = f"{report.ratio.reduced:.1f}x" if report.ratio.reduced else "-"
+        jax = report.environment.jax if report.environment else "-"
         rows.append(
             (name, report.symptom, report.baseline, str(report.ops.reduced), ratio, jax, sample.upstream or "-")
         )

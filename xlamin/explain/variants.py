@@ -58,11 +58,12 @@ class Variants:
         def at(other: int) -> Variant | None:
             return self._tried(f"{other} in place of the dimension {length}", with_length(self.program, axes, other))
 
-        for other in (length // 2, 2 * length) if length > 1 else ():
-            if (found := at(other)) and not found.shows and abs(other - length) <= _LONGEST_BISECTED:
-                yield from edge(length, other, found, at)
-            elif found:
-                yield found
+        if length > 1:
+            for other in (length // 2, 2 * length):
+                if (found := at(other)) and not found.shows and abs(other - length) <= _LONGEST_BISECTED:
+                    yield from edge(length, other, found, at)
+                elif found:
+                    yield found
 
     def _tried(self, change: str, program: Program | None) -> Variant | None:
         if not (program and is_valid(program) and (comparison := self.baseline.apply(program))):

@@ -88,9 +88,10 @@ class Contest:
                     break
                 if (spent := sum(each.seconds for each in results)) > worth:
                     span = _SPAN[self.criterion.is_paid_in_each_call]
+                    forms = f"{len(results)} other forms" if results[1:] else "one other form"
                     examination.notes.leads.append(
-                        f"For the symptom {self.criterion.name}, {len(results)} other forms were tried. They took "
-                        f"{spent:.0f} s, which is more than it costs {span}, so no more were."
+                        f"For the symptom {self.criterion.name}, trying {forms} took {spent:.0f} s, "
+                        f"which is more than it costs {span}, so no more were tried."
                     )
                     break
         return results

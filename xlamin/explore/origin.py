@@ -132,10 +132,11 @@ def first_crashing(examination: Examination, program: Program, seen: Death) -> O
     """Returns an op up to which the program runs, and with which it has the same crash. It looks into a loop too."""
     crashes = partial(_crashes, examination, seen)
     op = program.ops[bisect_left(range(len(program.ops) - 1), True, key=lambda k: crashes(_up_to(program, k)))]
-    for region in op.regions if op.name in (SCAN, WHILE, CASE) else ():
-        inputs = tuple(made_up([(var, op) for var in (*region.params, *free_vars(region))]))
-        if region.ops and crashes(body := Program(inputs, region.ops, region.results)):
-            return first_crashing(examination, body, seen)
+    if op.name in (SCAN, WHILE, CASE):
+        for region in op.regions:
+            inputs = tuple(made_up([(var, op) for var in (*region.params, *free_vars(region))]))
+            if region.ops and crashes(body := Program(inputs, region.ops, region.results)):
+                return first_crashing(examination, body, seen)
     return op
 
 

@@ -76,7 +76,7 @@ class Verifier:
 
     @property
     def _has_helper(self) -> bool:
-        """A helper computes by other ops. The other edits leave the ops as they are."""
+        """Returns whether the patch computes by other ops. The other edits leave the ops as they are."""
         return not self.offer.baseline.keeps_arithmetic
 
     def _patched(self) -> Comparison:
@@ -141,10 +141,8 @@ class Verifier:
                 bench.waiting(fault.criterion.patience(fault.seen)),
             ):
                 trial.add("cured", comparison)
-                if (
-                    Result(self.offer.baseline.choice, fault.criterion.compare(trial, "cured", fault.in_original)).left
-                    == 1
-                ):
+                cured = Result(self.offer.baseline.choice, fault.criterion.compare(trial, "cured", fault.in_original))
+                if cured.left == 1:
                     raise _Refused(Rejected("the fault stays in a fresh process"))
                 is_comparable = trial.has_fast and trial.worker_of("fast") is trial.own
                 if is_comparable:
@@ -172,7 +170,8 @@ class Verifier:
             raise _Refused(
                 Rejected(f"it changes the {what} of {function.name}, on the captured inputs: {seen.words()}")
             )
-        for kind, _ in values.on_hard_inputs(bench, pair) if self._has_helper else ():
+        if self._has_helper and (hard := next(values.on_hard_inputs(bench, pair), None)):
+            kind, _ = hard
             raise _Refused(Rejected(f"it changes the {what} of {function.name}, on inputs with {kind}"))
         if what not in self.checked:
             self.checked.append(what)
@@ -209,11 +208,8 @@ class Verifier:
         for function, variant in list(self._sharing_the_lines())[:_MOST_OTHER_FORMS]:
             if variant.setup == self.variant.setup and (comparison := self._traced(variant, None)):
                 lost += variant.calls * self._compare(comparison, None, function)
-        if (
-            self.fault.criterion.is_paid_in_each_call
-            and isinstance(seen, Gap)
-            and lost > seen.gap * max(1, self.variant.calls)
-        ):
+        saves_time = self.fault.criterion.is_paid_in_each_call
+        if saves_time and isinstance(seen, Gap) and lost > seen.gap * max(1, self.variant.calls):
             raise _Refused(Rejected("other calls that run the same lines lose more than it gains"))
 
     def _sharing_the_lines(self) -> Iterator[tuple[Function, Variant]]:

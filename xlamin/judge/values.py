@@ -73,8 +73,10 @@ def disagreement(
 
 def on_hard_inputs(bench: Bench, pair: Pair) -> Iterator[tuple[str, Disagreement]]:
     """Yields each kind of hard input, such as NaN or ties, on which the pair differs."""
+    if bench.setup.target:
+        return
     with pair.trial(bench) as trial:
-        for kind in hard_inputs.KINDS if not bench.setup.target else ():
+        for kind in hard_inputs.KINDS:
             for worker in dict.fromkeys(map(trial.worker_of, pair.sides)):
                 bench.call(worker, hard_inputs.use, kind)
             if found := _in_trial(trial, pair, is_real_data=None, within_tolerance=True, on_paper=False):

@@ -34,11 +34,12 @@ def lift_steps(program: Program, setup: Setup, store: ValueStore, *, enter_regio
 def _steps(module: Module, ops: Sequence[Op], enter_regions: bool) -> Iterator[dict[str, Any]]:
     for op in ops:
         writer = Writer(module, [op], op.results)
-        for region in op.regions if enter_regions and op.name in CONTROL_FLOW else ():
-            for k, param in enumerate(region.params):
-                first = writer.ref(op.operands[k]) + ("[0]" if k >= op.carries else "")
-                yield {"code": f"{placeholder(param)} = jnp.asarray({first})", "makes": [param.id], "frees": []}
-            yield from _steps(module, region.ops, enter_regions)
+        if enter_regions and op.name in CONTROL_FLOW:
+            for region in op.regions:
+                for k, param in enumerate(region.params):
+                    first = writer.ref(op.operands[k]) + ("[0]" if k >= op.carries else "")
+                    yield {"code": f"{placeholder(param)} = jnp.asarray({first})", "makes": [param.id], "frees": []}
+                yield from _steps(module, region.ops, enter_regions)
         (statement,) = writer.statements()
         makes, has_regions = [var.id for var in op.results], op.name in CONTROL_FLOW
         yield {"code": "\n".join(statement.lines()), "makes": makes, "frees": [], "has_regions": has_regions}

@@ -193,8 +193,9 @@ class Bench:
                     worker = self.worker(version, repro.simulated_devices)
                 stack.enter_context(worker.resumable())
                 workers.append(worker)
-            for worker in workers if dump_to else ():
-                self.call(worker, compiler.dump_everything, str(dump_to))
+            if dump_to:
+                for worker in workers:
+                    self.call(worker, compiler.dump_everything, str(dump_to))
             trial = Trial(self, repro, workers[0], reuse, stack, {"fast": workers[-1]})
             for worker in dict.fromkeys(workers):
                 trial.load(worker)

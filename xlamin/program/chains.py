@@ -132,8 +132,9 @@ class _Unroller:
 
     def repeat(self, chain: Op, i: int, names: dict[Value, Value]) -> Block:
         (body,), stages = chain.regions, dict[int, Stage]()
-        for op in walk(body.ops) if i else ():
-            names |= {var: self.fresh(var) for var in (*op.results, *(p for r in op.regions for p in r.params))}
+        if i:
+            for op in walk(body.ops):
+                names |= {var: self.fresh(var) for var in (*op.results, *(p for r in op.regions for p in r.params))}
         self.rows |= {names[var]: [names.get(row, row) for row in self.rows[var]] for var in names.keys() & self.rows}
         ops = []
         for op in body.ops:

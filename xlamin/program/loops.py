@@ -141,10 +141,8 @@ def with_trip_limit(loop: Op, trips: int, ids: Iterator[int]) -> Op:
     (test, body), (tested, counted, last) = loop.regions, (Var(next(ids), _INDEX) for _ in range(3))
     below = made("compare", (tested, Literal.of(trips, "int32")), _FLAG)
     below = below.with_attrs(comparison_direction="#stablehlo<comparison_direction LT>")
-    both, step = (
-        made("and", (*test.results, *below.results), _FLAG),
-        made("add", (counted, Literal.of(1, "int32")), _INDEX),
-    )
+    both = made("and", (*test.results, *below.results), _FLAG)
+    step = made("add", (counted, Literal.of(1, "int32")), _INDEX)
     regions = (
         Block((*test.params, tested), (*test.ops, below, both), both.results),
         Block((*body.params, counted), (*body.ops, step), (*body.results, *step.results)),

@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -43,8 +44,9 @@ _LEAST_UNCHAINED = 8  # repeats that pass nothing on: fewer, such as the parts o
 _INDEX = Type((), "int32")
 
 
+@lru_cache(maxsize=2)  # several baselines ask, and it takes seconds on thousands of ops
 def rolled(program: Program) -> Program:
-    """With its loops as chains, and then the loops within those."""
+    """Returns the program with its loops as chains, and then the loops within those."""
     if program.twins:
         return program
     ids = itertools.count(max(next_id(program), *(op.stage.id + 1 for op in walk(program.ops))))

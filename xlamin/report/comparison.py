@@ -66,14 +66,12 @@ def _costs(function: FunctionVerdict, old: Function, new: Function) -> Iterator[
 
     if (timed := function.dearest) and (gap := timed.gap):
         ratio = gap.estimate
-        times = (
-            [ratio.ratio, ratio.low, ratio.high]
-            if ratio.ratio >= 1
-            else [1 / ratio.ratio, 1 / ratio.high, 1 / ratio.low]
-        )
-        way = "faster" if ratio.ratio >= 1 else "slower"
+        if ratio.ratio >= 1:
+            way, times, low, high = "faster", ratio.ratio, ratio.low, ratio.high
+        else:
+            way, times, low, high = "slower", 1 / ratio.ratio, 1 / ratio.high, 1 / ratio.low
         seconds = f"{words.duration(gap.slow)} to {words.duration(gap.fast)}"
-        yield f"  A call: {seconds}, {times[0]:.2f}x {way} (95% interval: {times[1]:.2f} to {times[2]:.2f})."
+        yield f"  A call: {seconds}, {times:.2f}x {way} (95% interval: {low:.2f} to {high:.2f})."
     if timed and timed.scratch:
         yield f"  Temporaries: {words.size(timed.scratch[0])} to {words.size(timed.scratch[1])}."
     if old.calls and not (function.is_same_module and old.compilations == new.compilations):
@@ -113,7 +111,7 @@ def as_data(verdict: Verdict, invocation: Invocation) -> dict[str, object]:
 def _function_data(function: FunctionVerdict, verdict: Verdict, invocation: Invocation) -> dict[str, object]:
     difference, timed = function.difference, function.dearest
     source, gap = difference and difference.source, timed.gap if timed else None
-    counts = "calls", "compilations", "trace_seconds", "compile_seconds"
+    scratch = timed and timed.scratch
     seen = msgspec.to_builtins(difference.seen) if difference and isinstance(difference.seen, Disagreement) else {}
     return {
         "function": function.name,
@@ -128,13 +126,12 @@ def _function_data(function: FunctionVerdict, verdict: Verdict, invocation: Invo
         "caveats": list(dict.fromkeys(function.caveats)),
         "same_module": function.is_same_module,
         "command": reduce_command(function, verdict, invocation),
-        **{
-            side: each
-            and {name: getattr(each, name) for name in ("name", *counts)}
-            | {
-                "call_seconds": gap and (gap.slow, gap.fast)[k],
-                "temporary_bytes": timed and timed.scratch and timed.scratch[k],
-            }
-            for k, (side, each) in enumerate([("old", function.old), ("new", function.new)])
-        },
+        "old": function.old and _side_data(function.old, gap and gap.slow, scratch and scratch[0]),
+        "new": function.new and _side_data(function.new, gap and gap.fast, scratch and scratch[1]),
     }
+
+
+def _side_data(function: Function, call_seconds: object, temporary_bytes: object) -> dict[str, object]:
+    fields = "name", "calls", "compilations", "trace_seconds", "compile_seconds"
+    of_the_run = {name: getattr(function, name) for name in fields}
+    return of_the_run | {"call_seconds": call_seconds, "temporary_bytes": temporary_bytes}

@@ -55,10 +55,8 @@ def _progress(report: Report) -> list[tuple[float, float]]:
     top = math.log(max(2, report.ops.original, *(ops for _, ops in report.progress)))
     points, level = [(0.0, 0.0)], 0.0
     for seconds, ops in report.progress:
-        x, below = (
-            (_WIDTH - 60) * seconds / max(report.seconds, seconds, 1),
-            (_HEIGHT - 40) * (1 - math.log(max(ops, 1)) / top),
-        )
+        x = (_WIDTH - 60) * seconds / max(report.seconds, seconds, 1)
+        below = (_HEIGHT - 40) * (1 - math.log(max(ops, 1)) / top)
         points += [(x, level), (x, below)]
         level = below
     return [*points, (_WIDTH - 60, level)]

@@ -1,5 +1,7 @@
 """Finds a function whose calls cost less than the Python around them, and says which Python that is."""
 
+from typing import NamedTuple
+
 from xlamin import policy
 from xlamin.capture.recording import Account, Function
 from xlamin.program.graph import Source
@@ -11,7 +13,7 @@ _TINY_CALL_SECONDS = 5e-5  # of which dispatching takes a good part
 _MANY_CALLS = 20  # fewer say little of what a call costs
 _WRAPPERS = {
     "flax": "Flatten the model and the optimizer once, before the loop, with nnx.split or jax.tree.flatten. Pass the "
-    "arrays through jax.jit, and merge them again within the function. nnx.cached_partial spares some of the walk too.",
+    "arrays through jax.jit, and merge them again within the function. nnx.cached_partial spares only part of this.",
     "equinox": "Flatten the model once, before the loop, with jax.tree.flatten. Pass its leaves through jax.jit, and "
     "unflatten them within the function.",
 }
@@ -22,40 +24,55 @@ _FEWER_ARRAYS = (
 _LONGER_STEPS = "Take many steps in one call, with lax.scan within the jitted function, or batch them with jax.vmap."
 
 
+class _Loss(NamedTuple):
+    seconds: float
+    cause: str
+    fix: str
+
+
 def finding(function: Function, account: Account, kernel_seconds: float | None = None) -> Finding | None:
-    """`kernel_seconds` is what a call's kernels take, once a worker has measured that."""
+    """Returns the finding, if enough time is lost. `kernel_seconds` is what a worker measured of a call's kernels."""
     if function.calls < _MANY_CALLS or function.callbacks:
         return None
-    call, arrays = (
-        function.run_seconds / function.calls,
-        max((each.array_count for each in function.variants), default=0),
-    )
+    loss = _in_the_wrapper(function, account)
+    if loss is None and kernel_seconds is not None:
+        loss = _in_jax(function, kernel_seconds)
+    if loss is None or loss.seconds < max(policy.LEAST_SAVING_SECONDS, policy.HOT_SHARE * account.total):
+        return None
+    seconds, cause, fix = loss
+    summary = f"loses {seconds:.1f} s on dispatching its {function.calls:,} calls: {cause}"
+    return Finding("dispatch", function, _calling_line(function), summary, seconds, seconds, cause=cause, fix=fix)
+
+
+def _in_the_wrapper(function: Function, account: Account) -> _Loss | None:
+    """Returns the time in the Python of the library that jits the function, if that exceeds the time of the calls."""
     lines = {(frame.file, frame.line) for frame in function.called_at}
-    costs = (each for each in account.lines if each.library == function.jitted_by and each.source)
-    wrapping = sum(each.seconds for each in costs if each.source and (each.source.file, each.source.line) in lines)
-    is_mostly_dispatch = kernel_seconds is not None and call > 2 * kernel_seconds
-    lost, kernels = (
-        function.run_seconds - function.calls * (kernel_seconds or 0),
-        f"{1e3 * (kernel_seconds or 0):.2g} ms",
+    seconds = sum(
+        cost.seconds
+        for cost in account.lines
+        if cost.library == function.jitted_by and cost.source and (cost.source.file, cost.source.line) in lines
     )
-    if wrapping > function.run_seconds:
-        lost, fix = wrapping, _WRAPPERS.get(function.jitted_by, _UNWRAP)
-        walk, itself = _each(wrapping, function), _each(function.run_seconds, function)
-        cause = (
-            f"{function.jitted_by}'s jit walks the arguments in Python for {walk} a call, which itself takes {itself}"
-        )
-    elif is_mostly_dispatch and arrays >= _MANY_ARRAYS:
-        fix = _FEWER_ARRAYS
-        cause = f"passing its {arrays:,} arrays takes {_each(lost, function)} a call, and its kernels take {kernels}"
-    elif is_mostly_dispatch and call < _TINY_CALL_SECONDS:
-        fix = _LONGER_STEPS
-        cause = f"each is a tiny step of {_each(function.run_seconds, function)}, of which its kernels take {kernels}"
-    else:
+    if seconds <= function.run_seconds:
         return None
-    if lost < max(policy.LEAST_SAVING_SECONDS, policy.HOT_SHARE * account.total):
+    walk, call = _each(seconds, function), _each(function.run_seconds, function)
+    cause = f"{function.jitted_by}'s jit walks the arguments in Python for {walk} a call, which itself takes {call}"
+    return _Loss(seconds, cause, _WRAPPERS.get(function.jitted_by, _UNWRAP))
+
+
+def _in_jax(function: Function, kernel_seconds: float) -> _Loss | None:
+    """Returns the time of the calls beyond their kernels, if that is most of it and has a known cause."""
+    seconds = function.run_seconds - function.calls * kernel_seconds
+    if 2 * seconds <= function.run_seconds:
         return None
-    summary = f"loses {lost:.1f} s on dispatching its {function.calls:,} calls: {cause}"
-    return Finding("dispatch", function, _calling_line(function), summary, lost, lost, None, cause, fix)
+    kernels = f"its kernels take {1e3 * kernel_seconds:.2g} ms"
+    arrays = max((each.array_count for each in function.variants), default=0)
+    if arrays >= _MANY_ARRAYS:
+        cause = f"passing its {arrays:,} arrays takes {_each(seconds, function)} a call, and {kernels}"
+        return _Loss(seconds, cause, _FEWER_ARRAYS)
+    if function.run_seconds < function.calls * _TINY_CALL_SECONDS:
+        cause = f"each is a tiny step of {_each(function.run_seconds, function)}, of which {kernels}"
+        return _Loss(seconds, cause, _LONGER_STEPS)
+    return None
 
 
 def _each(seconds: float, function: Function) -> str:

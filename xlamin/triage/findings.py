@@ -64,9 +64,11 @@ class Finding(Struct):
         return self.measured.in_original.ratio if self.measured else None
 
     def rank(self) -> tuple[int, float]:
-        """Worst first: the grave ones in the order of the symptoms, then by time."""
+        """Returns a key that sorts the worst first: the grave ones in the order of the symptoms, then by time."""
         order = list(SYMPTOMS)
-        return (order.index(self.kind) if self.kind in order else 0) if self.is_grave else len(order), -self.weight
+        if not self.is_grave:
+            return len(order), -self.weight
+        return order.index(self.kind) if self.kind in order else 0, -self.weight
 
 
 def users_finding(

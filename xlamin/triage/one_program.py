@@ -11,7 +11,7 @@ from xlamin.explore import long_calls
 from xlamin.explore.examination import Examination
 from xlamin.explore.notes import errors_noted
 from xlamin.explore.retracing import Retracer
-from xlamin.measure.first_run import first_run, run_again
+from xlamin.measure.first_run import FirstRun, first_run, run_again
 from xlamin.program.shortening import Shortening, stacked_bytes
 from xlamin.symptoms import COSTS
 from xlamin.symptoms.base import Criterion
@@ -53,19 +53,11 @@ def examine(
                 result.add(finding)
                 if only_worst:
                     return Shortening()
-            if short is whole:
-                whole.run = first_run(whole.bench, whole.suspect, with_passes=not only_worst)
-            elif (
-                not short.shortening.sliced and stacked_bytes(whole.program) < policy.LEAST_MEMORY_GAP
-            ):  # further trips need little more memory
-                whole.run = short.run
-            else:
-                whole.run = first_run(whole.bench, whole.suspect, only_compile=True)
-        _look_for_each(whole, short, [each for each in criteria if each.is_grave], result, first, question)
+            whole.run = _first_run_of_whole(whole, short, with_passes=not only_worst)
+        grave, costly = [each for each in criteria if each.is_grave], [each for each in criteria if not each.is_grave]
+        _look_for_each(whole, short, grave, result, first, question)
         _look_for_nans(short, result, first, question)
-        _look_for_costs(
-            whole, short, [each for each in criteria if not each.is_grave], result, first, question, retracer
-        )
+        _look_for_costs(whole, short, costly, result, first, question, retracer)
         is_wanted = question.is_for_check and question.symptom in (None, "compile") and short.run.seconds
         if is_wanted and unrolled.is_slow_to_build(whole.function, variant, result.account):
             with errors_noted(whole.notes.missed, "the search for a form that compiles sooner"):
@@ -95,8 +87,17 @@ def examine_other_data(
         add_to_row(row, examination, examination, result)
 
 
+def _first_run_of_whole(whole: Examination, short: Examination, *, with_passes: bool) -> FirstRun:
+    """Runs the program, unless it was shortened. Then it is compiled, and only if it may need much more memory."""
+    if short is whole:
+        return first_run(whole.bench, whole.suspect, with_passes=with_passes)
+    if short.shortening.sliced or stacked_bytes(whole.program) >= policy.LEAST_MEMORY_GAP:
+        return first_run(whole.bench, whole.suspect, only_compile=True)
+    return short.run
+
+
 def _look_for_nans(examination: Examination, result: Triage, first: int, question: Question) -> None:
-    """A NaN that only one side makes has had its finding already."""
+    """Looks for a NaN that both sides make. One that only one side makes has had its finding already."""
     is_wanted = question.symptom in (None, "mismatch") and not question.test
     if is_wanted and not any(each.is_grave for each in result.findings[first:]):
         with errors_noted(examination.notes.missed, "the search for the first NaN"):
@@ -118,19 +119,10 @@ def _look_for_costs(
     if not question.wants_draft:
         for finding in rewrites:
             result.add(finding)
-        causes = (
-            each
-            for each in result.findings
-            if each.kind in ("spelling", "callback", "recompile") and not each.is_slight
-        )
-        if question.edits:
-            allowed = (each for each in result.findings if each.kind == "spelling" and each.baseline)
-            causes = (each for each in allowed if question.edits == "any" or not each.baseline.assumption)  # type: ignore[union-attr]
-        whole.is_explained = short.is_explained = not question.symptom and any(
-            each.origin is whole.function for each in causes
-        )
+        own = (each for each in result.findings if each.origin is whole.function)
+        whole.is_explained = short.is_explained = any(_answers(question, each) for each in own)
     if short.is_explained and short.has_dear_trials:
-        result.notes.append(f"Mend {whole.function.name} and check it again: XLA's own choices in it were not tried.")
+        result.notes.append(f"Mend {whole.function.name} and check it again: not all of XLA's choices were tried.")
         return
     _look_for_each(whole, short, criteria, result, first, question)
     if not any(each.fault for each in result.findings[first:]):
@@ -138,6 +130,16 @@ def _look_for_costs(
     for finding in result.findings[first:]:
         if finding.kind == "spelling" and finding.measured:
             whole.notes.settle(finding.measured.symptom)
+
+
+def _answers(question: Question, finding: Finding) -> bool:
+    """Returns whether the finding is a cause of the user's that gives what was asked for, such as a safe edit."""
+    if question.symptom:
+        return False
+    if question.edits:
+        rewrite = finding.baseline if finding.kind == "spelling" else None
+        return rewrite is not None and (question.edits == "any" or not rewrite.assumption)
+    return finding.kind in ("spelling", "callback", "recompile") and not finding.is_slight
 
 
 def _note_what_did_not_run(whole: Examination, criteria: Sequence[Criterion[Any]], *, has_findings: bool) -> None:
@@ -158,12 +160,11 @@ def _look_for_each(
     run, notes, variant = whole.run, whole.notes, whole.variant
     for criterion in criteria:
         examination = whole if criterion.needs_all_trips or run.failure else short
-        cannot_show = (criterion.needs_results and (run.failure or not run.fits)) or (
-            criterion.needs_device and variant.setup.target
-        )
-        if cannot_show or (
-            question.only_worst and not question.symptom and _is_outranked(criterion, examination, result, first)
-        ):
+        lacks_results = criterion.needs_results and (run.failure or not run.fits)
+        lacks_device = criterion.needs_device and variant.setup.target
+        if lacks_results or lacks_device:
+            continue
+        if question.only_worst and not question.symptom and _is_outranked(criterion, examination, result, first):
             continue
         position = len(result.findings)
         with errors_noted(notes.missed, f"the look for the symptom {criterion.name}"):

@@ -29,6 +29,6 @@ class Question:
     def criteria(self) -> list[Criterion[Any]]:
         if self.test:
             return [SYMPTOMS["test"](self.test)]
-        return (
-            [SYMPTOMS[self.symptom]()] if self.symptom else [kind() for kind in SYMPTOMS.values() if kind.runs_program]
-        )
+        if self.symptom:
+            return [SYMPTOMS[self.symptom]()]
+        return [kind() for kind in SYMPTOMS.values() if kind.runs_program]

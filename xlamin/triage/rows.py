@@ -23,6 +23,8 @@ def add_to_row(row: Row, examination: Examination, timed: Examination, result: T
     if timed.run.seconds and timed.call_seconds > (row.run_seconds or 0):
         row.run_seconds, row.kernels = timed.call_seconds, _with_callbacks(timed)
         row.is_unfinished = not timed.variant.calls and timed is not examination
+    if timed.run.seconds and (words := _unlike_the_others(timed)):
+        row.leads.append(words)
     if timed is not examination:
         run.compilation = timed.run.compilation
     if run.compilation.seconds > row.compilation.seconds:
@@ -41,6 +43,14 @@ def add_to_row(row: Row, examination: Examination, timed: Examination, result: T
     row.ruled_out += notes.ruled_out
     row.leads += notes.leads
     result.missed += (f"{row.function}: {why}." for why in notes.all_missed)
+
+
+def _unlike_the_others(timed: Examination) -> str | None:
+    """Returns a sentence if the script's calls took much longer than this one, as an adaptive solver's may."""
+    usual, examined, calls = timed.variant.call_seconds, timed.call_seconds, timed.variant.calls
+    if usual < policy.CLEAR_RATIO * examined + policy.LEAST_RUN_GAP or usual * calls < policy.LEAST_SAVING_SECONDS:
+        return None
+    return f"The call that was examined takes {1e3 * examined:.3g} ms. In the script, a call took {1e3 * usual:.3g} ms."
 
 
 def _small_gain(symptom: str, ratio: float, baseline: Baseline, program: Program) -> str:

@@ -51,7 +51,11 @@ def triage(
     functions = [function for function in functions if function is not rival]
     if rival and not functions:
         raise XlaminError("--against needs a second jitted function. Name the slow one with --function.")
-    pending = [(f, variant, row) for f in functions for row in [_enter(f, result)] for variant in _programs(f)]
+    pending = []
+    for function in functions:
+        row = _enter(function, result)
+        pending += [(function, variant, row) for variant in _programs(function)]
+    # A call that never returned comes first, and then the largest.
     pending.sort(key=lambda each: (each[1].calls > 0, -each[1].run_seconds - each[1].compile_seconds, -each[1].ops))
     if recording.account and not question.function:
         result.add(outside_xla.unjitted_finding(recording.account))
@@ -61,7 +65,7 @@ def triage(
     named_baseline = f"against:{question.against_release or ''}" if rival else question.baseline
     baseline = baselines.find(named_baseline) if named_baseline else None
     error_share = 1 / max(1, len(pending) * (1 if baseline else _TESTS_PER_PROGRAM))
-    first_of: dict[int, Variant] = {}
+    begun: set[int] = set()  # the ids of functions
     examined: dict[object, tuple[float, Shortening]] = {}  # by function and ops: a call's seconds, and its shortening
     try:
         with bench.budget.at_most(bench.budget.left):
@@ -72,9 +76,8 @@ def triage(
                 _look_quickly(folder, pending, result)
             while pending:
                 function, variant, row = pending[0]
-                again = (
-                    ", for another of its calls" if variant is not first_of.setdefault(id(function), variant) else ""
-                )
+                again = ", for another of its calls" if id(function) in begun else ""
+                begun.add(id(function))
                 say(f"Measuring {function.name} ({variant.ops:,} ops){again}")
                 bench.use(variant.setup)
                 program = folder.program(variant)
@@ -91,13 +94,7 @@ def triage(
                     shortening = examine(examination, criteria, result, row, question, None if baseline else retracer)
                     examined[key] = variant.call_seconds if row.run_seconds else -1.0, shortening
                 del pending[: len(pending) if rival else 1]
-                if (
-                    result.account
-                    and row.kernels
-                    and not any(each.kind == "dispatch" and each.origin is function for each in result.findings)
-                ):
-                    in_kernels = sum(each.seconds for each in row.kernels)
-                    result.add(dispatch.finding(function, result.account, in_kernels))
+                _look_for_dispatch(function, row, result)
             if not question.only_worst and any(row.kernels for row in result.rows):
                 with suppress(WorkerFailure):
                     result.peak = bench.peak
@@ -134,6 +131,13 @@ def _look_quickly(folder: CaptureFolder, pending: list[tuple[Function, Variant, 
     pending.clear()
 
 
+def _look_for_dispatch(function: Function, row: Row, result: Triage) -> None:
+    """Looks again now that the time of the function's kernels is known."""
+    is_found = any(each.kind == "dispatch" and each.origin is function for each in result.findings)
+    if result.account and row.kernels and not is_found:
+        result.add(dispatch.finding(function, result.account, sum(each.seconds for each in row.kernels)))
+
+
 def _least_seconds(account: Account | None) -> float:
     """Returns the time below which calls could save nothing that shows, beside the rest of the run's JAX work."""
     work = sum(account.seconds[part] for part in ("jitted", "unjitted", "callbacks")) if account else 0.0
@@ -142,11 +146,10 @@ def _least_seconds(account: Account | None) -> float:
 
 def _mostly_calls_back(function: Function, question: Question) -> bool:
     """Returns whether its host callbacks leave XLA too little of a call to matter."""
-    running = function.running_seconds
-    is_asked_for = bool(question.symptom or question.baseline)
-    return not is_asked_for and function.callback_seconds > max(
-        policy.LEAST_SAVING_SECONDS, (1 - policy.HOT_SHARE) * running
-    )
+    if question.symptom or question.baseline:
+        return False
+    most_of_it = (1 - policy.HOT_SHARE) * function.running_seconds
+    return function.callback_seconds > max(policy.LEAST_SAVING_SECONDS, most_of_it)
 
 
 def _finish(

@@ -41,14 +41,17 @@ def look(whole: Examination, short: Examination) -> Iterator[Finding]:
     function, variant = whole.function, whole.variant
     loop = main_loop(whole.program, rolled(whole.program), variant.callers)
     least = max(policy.LEAST_SAVING_SECONDS, policy.HOT_SHARE * building_seconds(function, variant))
-    as_scan = (
-        next(tradeoffs(whole, short, [baselines.find("rolled")], 0.0), None) if loop and loop.replacement else None
-    )
+    as_scan = None
+    if loop and loop.replacement:
+        as_scan = next(tradeoffs(whole, short, [baselines.find("rolled")], 0.0), None)
     is_cured = as_scan is not None and as_scan.saved >= least
     options = () if is_cured else CHEAPER_COMPILING.get(variant.setup.backend, ())
     cheaper = max(tradeoffs(whole, short, list(options), least), key=lambda each: each.saved, default=None)
     if cheaper and cheaper.saved >= least:
-        whole.notes.leads.append(f"{cheaper.baseline.advice} That {_in_words(cheaper, variant)}.")
+        advice = cheaper.baseline.advice
+        if function.jitted_by != "jit" or function.library:  # the user has no jax.jit to give an option to
+            advice = f"Set XLA_FLAGS={cheaper.baseline.flags}, which acts on every function."
+        whole.notes.leads.append(f"{advice} With that, it {_in_words(cheaper, variant)}.")
     if loop and (is_cured or (not as_scan and loop.trips >= _MANY_TRIPS)):
         yield _finding(function, variant, loop, as_scan)
     elif loop and as_scan:

@@ -39,10 +39,8 @@ def with_keyword(call: cst.Call, name: str, value: cst.BaseExpression) -> cst.Ca
         return call.with_changes(args=[new])
     *others, last = call.args
     if isinstance(last.comma, cst.Comma) and others and isinstance(others[-1].comma, cst.Comma):
-        new, last = (
-            new.with_changes(comma=_like(last.comma, None)),
-            last.with_changes(comma=_like(others[-1].comma, last.comma)),
-        )
+        new = new.with_changes(comma=_like(last.comma, None))
+        last = last.with_changes(comma=_like(others[-1].comma, last.comma))
     else:
         new = new.with_changes(comma=last.comma, whitespace_after_arg=last.whitespace_after_arg)
         last = last.with_changes(comma=cst.MaybeSentinel.DEFAULT, whitespace_after_arg=cst.SimpleWhitespace(""))

@@ -29,9 +29,8 @@ def edits(function: Function, sources: Sources) -> list[Edit]:
     require(is_steady, "it captures a value that changes; pass that as an argument")
     require(not any(each.has_callbacks for each in function.variants), "its callbacks may capture what changes")
     for statement in moved:
-        require(
-            not _is_conditional(document, statement, place) or statement is jit.whole, "it is made only on some branch"
-        )
+        if statement is not jit.whole:
+            require(not _is_conditional(document, statement, place), "it is made only on some branch")
         for name in _bound_by(statement):
             around = document.scope(place)[name]
             bindings = {each.node for each in (*around, *document.scope(statement)[name]) if hasattr(each, "node")}

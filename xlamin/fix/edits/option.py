@@ -18,12 +18,11 @@ def edits(baseline: Option, suspect: Suspect) -> list[Edit]:
     require(not suspect.gives_wrong_results, "the wrong result would return unseen if the function were nested later")
     if use := first_maybe_transformed(jit.uses(suspect.sources), suspect.sources):
         raise NoEdit(f"it may be called under another jit or transformation, at {use}")
+    code = jit.document.module.code_for_node
     match jit.keyword("compiler_options"):
         case None | cst.Name("None"):
             pass
-        case cst.Dict() as given if not any(
-            name in jit.document.module.code_for_node(given) for name in baseline.options
-        ):
+        case cst.Dict() as given if not any(name in code(given) for name in baseline.options):
             options = given.with_changes(elements=[*given.elements, *options.elements])
         case cst.Name() | cst.Attribute() as given:
             options = options.with_changes(elements=[cst.StarredDictElement(given), *options.elements])

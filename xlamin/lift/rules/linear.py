@@ -49,10 +49,8 @@ def _dimension_numbers(layout: attributes.ConvolutionLayout) -> str:
 def _convolution(op: Op, w: Writer) -> str | None:
     if any(op.ints("window_reversal")) or not (accuracy := _accuracy(op)):
         return None
-    numbers, spatial = (
-        _dimension_numbers(attributes.convolution_layout(op.attr("dimension_numbers"))),
-        len(op.type.shape) - 2,
-    )
+    numbers = _dimension_numbers(attributes.convolution_layout(op.attr("dimension_numbers")))
+    spatial = len(op.type.shape) - 2
     ones, flat = (1,) * spatial, op.ints("padding") or (0, 0) * spatial
     options: dict[str, object] = {
         name: op.ints(name) for name in ("lhs_dilation", "rhs_dilation") if op.ints(name) not in ((), ones)

@@ -55,7 +55,9 @@ def read_all(texts: Iterable[str]) -> dict[str, Sharding] | None:
     """The tiled ones among these attributes, on the mesh of fewest axes that fits all. None if no mesh does."""
     tiled = {text: found for text in texts if (found := _tiles(text))}
     counts = {devices.size for devices, _ in tiled.values()}
-    for mesh in sorted(_factorisations(max(counts, default=1)), key=len) if len(counts) < 2 else ():
+    if len(counts) > 1:
+        return None
+    for mesh in sorted(_factorisations(max(counts, default=1)), key=len):
         fits = {text: sharding for text, found in tiled.items() if (sharding := _fitted(*found, mesh))}
         if len(fits) == len(tiled):
             return fits

@@ -96,8 +96,9 @@ def keep_chain_alone(program: Program, context: Context) -> Iterator[Move]:
     for family in families(program)[:1]:
         stacks = {var for chain in family for var in chain.results[chain.carries :]}
         kept = {op for op in program.ops if op in family or (op.name in (ROW, JOIN) and stacks.intersection(reads(op)))}
-        for var in family[-1].results[: min(family[-1].carries, _MOST_RESULTS)] if family[-1] in kept else ():
-            yield partial(returning, kept, var)
+        if family[-1] in kept:
+            for var in family[-1].results[: min(family[-1].carries, _MOST_RESULTS)]:
+                yield partial(returning, kept, var)
         if kept:
             yield partial(keep_ops, program, kept, context.stand_ins(program))
 

@@ -45,9 +45,12 @@ def cut_runs(program: Program, context: Context) -> Iterator[Move]:
     ops = [op for op in editable_ops(program) if not (spares_constants and op.is_splat)]
     for run in runs(ops, context.grain):
         yield partial(remove_ops, program, run, context.stand_ins(program))
-    for own, *copies in in_step(program) if program.twins and context.grain == 1 else ():
-        same: dict[Var, Value] = {var: own_var for copy in copies for var, own_var in zip(copy.results, own.results)}
-        yield partial(remove_ops, program, [own, *copies], context.stand_ins(program), same)
+    if program.twins and context.grain == 1:
+        for own, *copies in in_step(program):
+            same: dict[Var, Value] = {
+                var: own_var for copy in copies for var, own_var in zip(copy.results, own.results)
+            }
+            yield partial(remove_ops, program, [own, *copies], context.stand_ins(program), same)
 
 
 def cut_constants(program: Program, context: Context) -> Iterator[Move]:
@@ -62,6 +65,8 @@ def cut_constants(program: Program, context: Context) -> Iterator[Move]:
 
 def cut_at_real_values(program: Program, context: Context) -> Iterator[Move]:
     """For a fault that needs the very values, where seeded ones of the same range have lost it."""
-    for op in reversed(program.ops) if not program.twins else ():
+    if program.twins:
+        return
+    for op in reversed(program.ops):
         if sum(var.type.bytes for var in op.results) <= _MOST_REAL_BYTES:
             yield partial(remove_ops, program, [op], partial(context.values.real, program))

@@ -24,8 +24,9 @@ def drop_outputs(program: Program, context: Context) -> Iterator[Move]:
     parts = halves(everything)[1:]
     for part in parts[: 14 if context.grain > 1 else None]:
         yield partial(keep, part)
-    for part in parts if context.grain <= 2 else ():
-        yield partial(keep, [k for k in everything if k not in part])
+    if context.grain <= 2:
+        for part in parts:
+            yield partial(keep, [k for k in everything if k not in part])
 
 
 def drop_tail(program: Program, context: Context) -> Iterator[Move]:
@@ -41,17 +42,19 @@ def return_intermediate(program: Program, context: Context) -> Iterator[Move]:
         return
     made = producers(program.ops)
     for run in runs(program.ops, context.grain)[-2:-5:-1]:
-        for var in run[-1].results if run[-1].name != BROADCAST else ():
-            yield partial(_returning, program, [var])
+        if run[-1].name != BROADCAST:
+            for var in run[-1].results:
+                yield partial(_returning, program, [var])
     read = {var for op in program.ops for var in reads(op)}
     lasts = [op for op in program.ops if read.isdisjoint(op.results)]
-    for last in lasts if context.grain <= 4 or len(lasts) == 1 else ():
-        others = [value for value in program.outputs if value not in last.results]
-        feeding = [var for var in dict.fromkeys(reads(last)) if var in made]
-        for var in feeding:
-            yield partial(_returning, program, [*others, var])
-        if len(feeding) > 1:
-            yield partial(_returning, program, [*others, *feeding])
+    if context.grain <= 4 or len(lasts) == 1:
+        for last in lasts:
+            others = [value for value in program.outputs if value not in last.results]
+            feeding = [var for var in dict.fromkeys(reads(last)) if var in made]
+            for var in feeding:
+                yield partial(_returning, program, [*others, var])
+            if len(feeding) > 1:
+                yield partial(_returning, program, [*others, *feeding])
 
 
 def peel_twins(program: Program, context: Context) -> Iterator[Move]:

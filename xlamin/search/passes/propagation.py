@@ -45,9 +45,10 @@ def _splits(program: Program) -> dict[Axis, tuple[Mesh, Axes]]:
         if axes is not None
     }
     splits: dict[Axis, tuple[Mesh, Axes]] = {}
-    for tied in tied_axes(program) if stated else ():
-        if first := next((split for axis, split in stated.items() if axis in tied and split[1]), None):
-            splits |= dict.fromkeys(tied, first)
+    if stated:
+        for tied in tied_axes(program):
+            if first := next((split for axis, split in stated.items() if axis in tied and split[1]), None):
+                splits |= dict.fromkeys(tied, first)
     bodies = [op.regions[0] for op in sharded.shard_maps(program)]
     inner = [op for body in bodies for op in walk(body.ops)]
     local: set[Value] = {var for op in inner for var in op.results}

@@ -48,7 +48,9 @@ def _shrink(program: Program, axes: set[Axis], factor: int) -> Program | None:
     def scale(size: int) -> int:  # right for n beside n / 2, as in a split or a reshape
         return size // factor if size % factor == 0 else size
 
-    for resize in (partial(shifted, longest, target), scale) if target < longest else ():
+    if target >= longest:
+        return None
+    for resize in (partial(shifted, longest, target), scale):
         if min(resize(size_of(axis)) for axis in axes) > 0 and is_valid(
             resized := with_axes_resized(program, axes, resize)
         ):
