@@ -12,7 +12,7 @@ BIN = $(VENV)/bin
 UV = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 WANTED = $(if $(JAX),jax==$(JAX))
 
-.PHONY: demo test end-to-end lint bench beside patches scoreboard planted carry-over robustness target-check gpu-check
+.PHONY: demo test end-to-end lint bench beside patches compare scoreboard planted carry-over robustness target-check gpu-check
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
@@ -58,6 +58,11 @@ beside: $(BIN)/uv
 patches: $(BIN)/uv
 	$(call install,)
 	$(BIN)/python benchmarks/patches.py $(CASES)
+
+compare: $(BIN)/uv
+	$(call install,bench$(comma)ecosystem)
+	$(BIN)/python benchmarks/edits.py $(CASES)
+	$(BIN)/python benchmarks/mutation.py
 
 scoreboard: $(BIN)/uv
 	$(call install,ecosystem)

@@ -1,4 +1,4 @@
-"""Reduces each case, judges its bundle, and prints the tables of docs/benchmarks.md.
+"""Reduces each case, judges its bundle, and prints the tables of docs/contributors/benchmarks.md.
 
 python benchmarks/run.py [--no-peers] [--out DIR] [CASE ...]
 """

@@ -1,4 +1,4 @@
-"""Writes docs/gallery.md and the wheel's index of known issues from the archive: python samples/gallery.py"""
+"""Writes the README.md beside it and the wheel's index of known issues from the archive: python samples/gallery.py"""
 
 import ast
 import json
@@ -12,7 +12,7 @@ from xlamin.explain.versions import fixed_in
 from xlamin.report import known_issues, opening, words
 
 ARCHIVE = Path(__file__).parent
-PAGE = ARCHIVE.parent / "docs" / "gallery.md"
+PAGE = ARCHIVE / "README.md"
 STATES = ARCHIVE / "upstream.json"  # of each upstream report, kept by hand
 _MOST_LINES = 24
 _HEAD = """# Gallery
@@ -52,7 +52,7 @@ def section(name: str, sample: archive.Sample) -> str:
     facts = f"{words.title(report)}. {opening.releases_tried(report)}.{upstream}"
     lines = suspect_lines((ARCHIVE / name / "repro.py").read_text(encoding="utf-8"))
     code = f"\n```python\n{lines}\n```\n" if lines.count("\n") < _MOST_LINES else ""
-    return f"\n## [{name}](../samples/{name}/repro.py)\n\n{facts}\n{code}"
+    return f"\n## [{name}]({name}/repro.py)\n\n{facts}\n{code}"
 
 
 def files() -> dict[Path, str]:

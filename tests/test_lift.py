@@ -57,7 +57,7 @@ def test_every_public_function_of_lax_is_covered():
 
 def test_every_stablehlo_op_has_a_rule_or_is_listed_in_the_docs():
     ops = {getattr(value, "OPERATION_NAME", "") for value in vars(stablehlo).values()} - {""}
-    listed = set(re.findall(r"`([\w-]+)`", (ROOT / "docs" / "lifting.md").read_text()))
+    listed = set(re.findall(r"`([\w-]+)`", (ROOT / "docs/contributors/lifting.md").read_text()))
     assert lacking({name for name in ops - set(RULES) if name.partition(".")[2] not in listed}, "ops") == set()
 
 

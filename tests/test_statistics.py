@@ -1,4 +1,4 @@
-"""The error rates that docs/method.md states, on simulated times."""
+"""The error rates that docs/contributors/method.md states, on simulated times."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Holds the thresholds that users are promised, each with its reason. docs/measuring.md lists them."""
+"""Holds the thresholds that users are promised, each with its reason."""
 
 # Effort.
 BUDGET_SECONDS = 600.0  # for a command, unless the user gives another

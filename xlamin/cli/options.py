@@ -33,7 +33,11 @@ def subject_options(command: Callable[..., None]) -> Callable[..., None]:
     return _with(
         command,
         click.argument("words", nargs=-1, metavar="SCRIPT [-- SCRIPT_ARGS]"),
-        click.option("--function", metavar="NAME", help="Examine only this jitted function. [default: all of them]"),
+        click.option(
+            "--function",
+            metavar="NAME",
+            help="Examine only this jitted function, however small its share. [default: all]",
+        ),
         click.option(
             "--target", metavar="GPU", help="Compile for h100, a100, l4, b200 or a target config, with no GPU."
         ),
@@ -62,7 +66,8 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
             "--budget",
             type=_SECONDS,
             metavar="SECONDS",
-            help="For the whole command. The script is stopped at half of it. [default: 600, after the script's end]",
+            help="For the whole command. A script is stopped at half of it, or each of two at a third. "
+            "[default: 600, after the script's end]",
         ),
         click.option(
             "--capture-seconds",

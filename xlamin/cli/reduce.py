@@ -33,8 +33,10 @@ from xlamin.cli.options import (
     metavar="LINE",
     help="The line of a finding, or page-faults, or warm-heap for the gap without them. [default: the largest]",
 )
-@click.option("--against", metavar="FUNCTION", help="Compare with your other spelling of the same computation.")
-@click.option("--test", metavar="COMMAND", help="Your own test: it gets a .mlir path, and exit 0 means interesting.")
+@click.option("--against", metavar="FUNCTION", help="Compare with another jitted function that the script calls.")
+@click.option(
+    "--test", metavar="COMMAND", help="Your own test. A .mlir path is appended, and exit 0 means interesting."
+)
 @click.option(
     "--jobs",
     type=click.IntRange(1, 64),

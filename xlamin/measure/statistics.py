@@ -1,4 +1,4 @@
-"""Sequential tests on ratios of times. Pure: no JAX and no clock. docs/measuring.md states their error rates."""
+"""Tests ratios of times sequentially, with no JAX and no clock. docs/contributors/method.md has the error rates."""
 
 import math
 import statistics
