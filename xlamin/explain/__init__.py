@@ -1,1 +1,1 @@
-"""The culprit pass, the hot kernels, a workaround, and the versions."""
+"""Explains a repro: the culprit pass, the hot kernels, a workaround, and the versions that have the fault."""

@@ -1,4 +1,4 @@
-"""The smallest change to XLA's passes or options that removes the symptom, with the results still right."""
+"""Finds the smallest change to XLA's passes or options that removes the symptom, with the results still right."""
 
 import re
 from collections.abc import Iterable
@@ -42,7 +42,10 @@ class Culprit(Struct, frozen=True):
 
 
 def pass_names(bench: Bench, repro: Repro, options: Options | None = None) -> list[str]:
-    """Those that change this program, from the compiler's own dump: it would silently accept a name that it lacks."""
+    """Returns the names of XLA's passes that change this program and are worth disabling, the likeliest first.
+
+    They are read from the compiler's own dump, as it would silently accept a name that it lacks.
+    """
     with scratch.folder() as folder:
         crashed = True
         with suppress(WorkerFailure), bench.trial(repro) as trial:

@@ -1,4 +1,4 @@
-"""What the suspect's kernels do that the baseline's do not."""
+"""Says what the suspect's kernels do that the baseline's do not."""
 
 import re
 from collections import Counter
@@ -19,7 +19,10 @@ def named_first(kernels: Sequence[Kernel]) -> list[Kernel]:
 
 
 def duplicated_work(program: Program, kernels: Sequence[Kernel]) -> Iterator[str]:
-    """Read from the optimised HLO. A baseline that stores its intermediates does each of these once."""
+    """Yields a sentence if the optimised HLO computes ops in several fusions.
+
+    A baseline that stores its intermediates does each of these once.
+    """
     costly = {
         op.id for op in program.ops if op.kind not in (*MOVES_ONLY, *_NEVER_COPIED) and op.name not in CONTROL_FLOW
     }

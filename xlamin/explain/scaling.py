@@ -1,4 +1,4 @@
-"""How the cost of a reduced chain grows with its count."""
+"""Measures how the cost of a reduced chain grows with its count."""
 
 import math
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ _DIP = 0.75  # a fall to this share of the cost before is no noise
 
 
 class Point(Struct, frozen=True):
-    """The costs of both sides at one count."""
+    """Holds the costs of both sides at one count."""
 
     n: int
     slow: float
@@ -41,7 +41,10 @@ def counts_below(count: int) -> list[int]:
 def measure_scaling(
     bench: Bench, criterion: Criterion[Any], baseline: Baseline, program: Program, seen: Seen
 ) -> list[Point]:
-    """Of the costliest chain. `seen` is of the program as it is. Empty without a chain or a cost."""
+    """Returns the costs at several counts of the costliest chain, or none without a chain or a cost.
+
+    `seen` is of the program as it is, and gives the last point.
+    """
     found = families(program)
     if not (found and isinstance(seen, Gap)):
         return []
@@ -58,7 +61,7 @@ def measure_scaling(
 
 
 def growth(points: Sequence[Point]) -> str:
-    """A sentence on the upper half of the counts, where fixed costs matter least."""
+    """Says in words how the costs grow over the upper half of the counts, where fixed costs matter least."""
     last = points[-1]
     if not 0 < points[0].n < last.n:  # a report that was edited by hand
         return ""

@@ -1,4 +1,7 @@
-"""Where the fault stops: the reduced program with another dtype, size or flag. An edge hints at a threshold in XLA."""
+"""Finds where the fault stops, by trying the reduced program with another dtype, size or flag.
+
+An edge hints at a threshold in XLA.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -40,7 +43,10 @@ class Variants:
     program: Program
 
     def measured(self) -> Iterator[Variant]:
-        """Only those with a clear verdict. The user's own data fits no other shape or dtype."""
+        """Yields the variants that get a clear verdict.
+
+        There are none if an input holds the user's own data, which fits no other shape or dtype.
+        """
         if any(each.key for each in self.program.inputs):
             return
         for axes in sorted(free_axes(self.program), key=lambda axes: max(map(size_of, axes)))[:_MOST_AXES]:
@@ -81,12 +87,18 @@ class Variants:
         return Variant(change, isinstance(verdict, Holds), verdict.seen.ratio and round(verdict.seen.ratio, 2))
 
     def _is_fine(self, verdict: Rejected[Any]) -> bool:
-        """A ratio that was turned down for its small gap, or for its values, says nothing either way."""
+        """Returns whether a rejection shows that the symptom is gone.
+
+        A ratio that was turned down for its small gap, or for its values, says nothing either way.
+        """
         return verdict.is_absent and not (isinstance(verdict.seen, Gap) and (verdict.seen.ratio or 0) > WORTH_REPORTING)
 
 
 def edge(bad: int, good: int, at_good: Variant, at: Callable[[int], Variant | None]) -> list[Variant]:
-    """The nearest lengths on either side of where the symptom ends, the faulty one only if it is a new one."""
+    """Bisects between two lengths, and returns the nearest variants on either side of where the symptom ends.
+
+    The faulty one is left out if it is still `bad`, which the caller knows.
+    """
     at_bad = None
     while abs(bad - good) > 1 and (found := at(middle := (bad + good) // 2)):
         if found.shows:

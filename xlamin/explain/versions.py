@@ -31,7 +31,10 @@ def outcome(found: verdict.Verdict[Any]) -> Verdict:
 
 
 def run_under(version: str, bench: Bench, repro: Repro, criterion: Criterion[Any]) -> Verdict:
-    """Raises if the package index cannot be reached, since that says nothing of this release."""
+    """Returns whether the repro shows its symptom under a release of jax, which is installed first.
+
+    It raises if the package index cannot be reached, since that says nothing of this release.
+    """
     try:
         environments.install(version, bench.setup.platform)
         with Bench(bench.setup, bench.store, bench.budget, version) as other:
@@ -54,7 +57,7 @@ class Versions:
         return found.reproduces
 
     def bisect(self, releases: Sequence[str], bad: str) -> dict[str, str]:
-        """The first bad release, and the first fixed one, where there are such. `bad` is known to reproduce."""
+        """Returns the first bad release and the first fixed one, where there are such. `bad` is known to reproduce."""
         older = [each for each in releases if Version(each) < Version(bad)][::-1]
         newer = [each for each in releases if Version(each) > Version(bad)]
         found = {}
@@ -69,7 +72,7 @@ class Versions:
 
 
 def narrow(line: Sequence[str], is_bad: Callable[[str], bool | None]) -> tuple[str, str]:
-    """From a bad release to a good one: the tested neighbours between which that changes."""
+    """Bisects a line from a bad release to a good one, and returns the tested neighbours between which that changes."""
     left = list(line)
     while len(left) > 2:
         middle = len(left) // 2
@@ -82,7 +85,7 @@ def narrow(line: Sequence[str], is_bad: Callable[[str], bool | None]) -> tuple[s
 
 
 def fixed_in(verdicts: dict[str, Verdict], installed: str) -> str | None:
-    """The oldest tested release from which every later tested one is fine, if that is newer than the installed one."""
+    """Returns the oldest tested release after the installed one that is fine, as every later tested one is."""
     tested = [name for name, each in verdicts.items() if name != "nightly" and each.reproduces is not None]
     fixed = None
     for name in sorted(tested, key=Version, reverse=True):

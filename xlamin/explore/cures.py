@@ -29,7 +29,10 @@ _MOST_WIDENED = 3
 
 @dataclass
 class Cures:
-    """Results on the whole function gather in `original.evidence`, so running out of time loses none."""
+    """Measures baselines against one fault, on its cut and on the whole function.
+
+    Results on the whole function gather in `original.evidence`, so running out of time loses none.
+    """
 
     bench: Bench
     fault: Fault[Any]
@@ -93,7 +96,10 @@ class Cures:
         return replace(self._clues, kernels=kernels)
 
     def by_size(self, is_wanted: Callable[[Baseline], object]) -> Iterator[Result]:
-        """Where the time goes on mapping temporaries, their size foretells a barrier's gain, and has no noise."""
+        """Yields the timed results of the barriers that shrink the temporaries most, if those are mapped in each call.
+
+        Where the time goes on mapping temporaries, their size foretells a barrier's gain, and has no noise.
+        """
         fault, original = self.fault, self.original
         is_timed_here = fault.criterion.is_paid_in_each_call and fault.setup.backend == "cpu"
         if fault.is_cut or not is_timed_here or heap.shortfall(self.bench, original.program) > 1:

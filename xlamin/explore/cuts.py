@@ -108,7 +108,7 @@ def _ever_larger(whole: Examination, hotspot: Hotspot, seconds: float) -> Iterat
 
 
 def _of_hottest_loop(whole: Examination) -> Iterator[Cut]:
-    """Serves a loop whose time lies between many small kernels."""
+    """Yields the first hot scan that is worth trying as a cut, for time that lies between many small kernels."""
 
     def share(loop: Op) -> float:
         inside = {op.id for op in walk([loop], CONTROL_FLOW)}
@@ -188,7 +188,10 @@ def _examined(whole: Examination, program: Program, *, only_compile: bool = Fals
 
 
 def _stand_ins(whole: Examination) -> StandIns:
-    """Reading the real ranges runs the whole program op by op, so it is done only for arrays that may be indices."""
+    """Returns a function that makes seeded inputs for the values that a cut reads from the rest of the program.
+
+    Reading the real ranges runs the whole program op by op, so it is done only if an array may hold indices.
+    """
 
     def stand_ins(wanted: Sequence[tuple[Var, Op]]) -> list[Input]:
         if any(var.type.kind in ("int", "uint") and var.type.bytes > var.type.numpy.itemsize for var, _ in wanted):

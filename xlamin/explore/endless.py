@@ -95,7 +95,7 @@ def _loops(examination: Examination) -> list[Op]:
 
 
 def _deciding(loop: Op) -> tuple[list[int], list[Op]]:
-    """The carries on which the loop's test depends, now or in a later trip, and the comparisons on the way."""
+    """Returns the carries on which the loop's test depends, now or in a later trip, and the comparisons on the way."""
     test, body = loop.regions
     needed = _needed(test, test.results)
     carries: list[int] = []
@@ -115,7 +115,7 @@ def _needed(block: Block, results: Iterable[Value]) -> set[Value]:
 
 
 def _constant(comparison: Op, loop: Op) -> float:
-    """The number with which it compares, which lifting writes into the expression. 0 if there is none."""
+    """Returns the literal number in a comparison, or 0 if there is none. Lifting writes it into the expression."""
     splats = {op.results[0]: op.operands[0] for op in walk([loop]) if op.kind == "broadcast_in_dim"}
     values = (splats.get(value, value) for value in comparison.operands)  # type: ignore[arg-type]
     return next((value.number.real for value in values if isinstance(value, Literal)), 0.0)

@@ -135,7 +135,10 @@ class Explorer:
         return self.result(Option.all_of(needed))
 
     def _build(self, batch: Sequence[Baseline]) -> None:
-        """A failure here costs only time: each is then built on its own, which shows whose failure it was."""
+        """Compiles a batch of baselines ahead on all cores, where the criterion and the setup allow that.
+
+        A failure here costs only time: each is then built on its own, which shows whose failure it was.
+        """
         setup = self.bench.setup
         if len(batch) < 2 or self.criterion.needs_first_compilation or setup.has_used_heap or setup.target:
             return

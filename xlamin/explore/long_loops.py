@@ -1,4 +1,4 @@
-"""A loop may be too long to run op by op. Its first trips are not, and they have the very values of the whole."""
+"""Cuts a loop that is too long to run op by op down to its first trips, which have the very values of the whole."""
 
 import itertools
 from collections.abc import Iterator
@@ -64,7 +64,7 @@ def _is_loop(op: Op) -> bool:
 
 
 def _trip_dispatches(loop: Op, while_trips: int = 10) -> int:
-    """`while_trips` is what each while loop within it is taken to make."""
+    """Estimates the dispatches of one trip, if each while loop within it makes `while_trips` trips."""
     return 1 + _slicing(loop) + sum(host_dispatches(region.ops, while_trips) for region in loop.regions)
 
 
@@ -74,7 +74,7 @@ def _slicing(loop: Op) -> int:
 
 
 def _cut_short(program: Program, length: int) -> Program:
-    """Of a program that is one loop, after its constants."""
+    """Returns the program with at most `length` trips. It must be one loop, after its constants."""
     (*constants, loop), ids = program.ops, itertools.count(next_id(program))
     if loop.name == WHILE:
         return replace(program, ops=(*constants, with_trip_limit(loop, length, ids)), outputs=loop.results)

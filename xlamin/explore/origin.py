@@ -164,7 +164,10 @@ def cause(bench: Bench, comparison: Comparison, seen: Difference) -> str:
 
 
 def _has_multiply_add(program: Program) -> bool:
-    """In floats for which processors have one. Narrower ones gain digits in a fusion in any case."""
+    """Returns whether a product of 32 bits or more is an operand of a sum or a difference.
+
+    Processors have a fused multiply-add for such floats. Narrower ones gain digits in a fusion in any case.
+    """
     ops = list(walk(program.ops))
     products = {op.results[0] for op in ops if op.kind in PRODUCTS and op.type.numpy.itemsize >= 4}
     return any(op.kind in ("add", "subtract") and products.intersection(op.operands) for op in ops)

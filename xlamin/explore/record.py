@@ -32,7 +32,10 @@ class _Stored(Struct):
 
 @dataclass
 class Record:
-    """`check` measures anew and writes. The other commands only read."""
+    """Hands out the evidence for each program, and stores it between commands.
+
+    `check` measures anew and writes. The other commands only read.
+    """
 
     is_written: bool
     folder: Path = field(default_factory=lambda: storage.cache_folder() / "measurements")

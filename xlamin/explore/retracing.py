@@ -29,7 +29,10 @@ class Retracer:
     _known: dict[bytes, Lowering] = field(default_factory=dict)
 
     def lower(self, request: TraceRequest, contents: Mapping[Path, bytes] | None = None) -> Lowering:
-        """`contents` holds the user's files as a patch would leave them."""
+        """Returns the tracer's lowering for a request.
+
+        `contents` holds the user's files as a patch would leave them.
+        """
         if not contents:
             if (key := msgspec.json.encode(request)) not in self._known:
                 self._known[key] = self._reply(request)

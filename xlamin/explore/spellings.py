@@ -44,7 +44,10 @@ class _Plan(NamedTuple):
 
 @dataclass
 class RewriteSearch:
-    """`scratch` is the bytes of the temporaries of the function with all its trips."""
+    """Tries rewrites of a function's call sites, for one symptom.
+
+    `scratch` is the bytes of the temporaries of the function with all its trips.
+    """
 
     examination: Examination
     retracer: Retracer
@@ -102,7 +105,10 @@ class RewriteSearch:
 
     @cached_property
     def _before(self) -> Lowering:
-        """The captured program serves, unless the tracer has loops to shorten."""
+        """Returns the lowering without a rewrite.
+
+        The captured program serves, unless the tracer has loops to shorten.
+        """
         if self._request.trips:
             return self.retracer.lower(self._request)
         return msgspec.structs.replace(self._survey, file=self._request.file)
@@ -114,7 +120,7 @@ class RewriteSearch:
         return program
 
     def _shortened(self, program: Program) -> Program | None:
-        """The tracer has shortened the scans already."""
+        """Shortens the program as the examined one was, except for its scans, which the tracer has shortened."""
         return self.examination.shortening.of(program, with_scans=False)
 
     def _candidates(self, groups: Iterable[list[_Plan]]) -> Iterator[Rewritten]:

@@ -1,1 +1,1 @@
-"""A finding → edits to the user's source → a patch that was verified on the user's own script."""
+"""Turns a finding into edits to the user's source, and those into a patch that is verified on the user's script."""

@@ -1,4 +1,4 @@
-"""A notebook's code cells as one Python text, and the way back from an edit of that text to the notebook's JSON."""
+"""Joins a notebook's code cells into one Python text, and carries an edit of that text back to the notebook's JSON."""
 
 import codecs
 import difflib
@@ -52,7 +52,10 @@ class Cells:
         return f"cell {number}:{line - self._cells[number].offset}"
 
     def content_of(self, python: str) -> bytes | None:
-        """None if an edited line is not as the user wrote it, because it stands for a magic."""
+        """Returns the notebook's bytes with the edited text in its cells.
+
+        It returns None if an edited line is not as the user wrote it, as when it stands for a magic.
+        """
         lines = python.split("\n")
         matcher = difflib.SequenceMatcher(None, self._lines, lines, autojunk=False)
         changes = [(a, b, lines[c:d]) for tag, a, b, c, d in matcher.get_opcodes() if tag != "equal"]
@@ -96,7 +99,7 @@ def _edited(source: str, python: list[str], changes: list[tuple[int, int, list[s
 
 
 def _spelled(source: str, before: str) -> str:
-    """As JSON, in the layout and with the escapes of what it replaces."""
+    """Returns a cell's source as JSON, in the layout and with the escapes of `before`, which it replaces."""
     strings = list(_JSON_STRING.finditer(before))
     if not before.startswith("["):
         return json.dumps(source, ensure_ascii=before.isascii())

@@ -43,7 +43,10 @@ Ranked = tuple[float, Offer]  # with the share of the cost that it leaves
 
 @dataclass
 class Chooser:
-    """Results gather in the evidence, so running out of time loses only what was not yet tried."""
+    """Searches for baselines that cure a fault and can be written as edits, and ranks them.
+
+    Results gather in the evidence, so running out of time loses only what was not yet tried.
+    """
 
     suspect: Suspect
     cures: Cures
@@ -78,14 +81,20 @@ class Chooser:
         return self.cures.share(result) >= policy.CURES and result.left < 1 / policy.CLEAR_RATIO
 
     def _is_wanted(self, baseline: Baseline) -> bool:
-        """An option that cannot go on the jit is measured all the same, as it can go in XLA_FLAGS."""
+        """Returns whether to measure the baseline.
+
+        An option that cannot go on the jit is measured all the same, as it can go in XLA_FLAGS.
+        """
         return bool(self._is_allowed(baseline) or baseline.flags)
 
     def _is_allowed(self, baseline: Baseline) -> bool:
         return (self.allows_unsafe or not baseline.assumption) and bool(self.offer(baseline))
 
     def _is_final(self, baseline: Baseline) -> bool:
-        """For a grave fault an edit at its line is worth more than an option, so the search goes on."""
+        """Returns whether a cure by this baseline ends the search.
+
+        For a grave fault an edit at its line is worth more than an option, so an option does not.
+        """
         return self._is_allowed(baseline) and not (self.cures.fault.criterion.is_grave and baseline.flags)
 
     @property

@@ -1,4 +1,4 @@
-"""A file of the user's as a concrete syntax tree, which keeps its comments, whitespace, line endings and encoding."""
+"""Reads a user's file as a concrete syntax tree, which keeps its comments, whitespace, line endings and encoding."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ class NoEdit(Exception):
 
 
 class Document:
-    """A script, a module, or all the code cells of a notebook."""
+    """Holds the syntax tree of a script, a module, or all the code cells of a notebook."""
 
     def __init__(self, path: Path, *, is_notebook: bool = False) -> None:
         self.path, self.content = path, path.read_bytes()
@@ -46,7 +46,7 @@ class Document:
         return iter(self._positions)
 
     def node_at(self, frame: Frame) -> cst.CSTNode:
-        """The expression or augmented assignment that a frame was evaluating."""
+        """Returns the expression or augmented assignment that a frame was evaluating, or raises NoEdit."""
         offset = self.cells.offset_of(frame.path) if self.cells else 0
         start = self._place(frame.line + offset, frame.column)
         for node in self._ending_at.get(self._place(frame.end_line + offset, frame.end_column), ()):
@@ -73,7 +73,7 @@ class Document:
         return f"{self.path.name} {self.cells.name_of(line)}" if self.cells else f"{self.path.name}:{line}"
 
     def ancestors(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
-        """Innermost first, and the module last."""
+        """Yields the nodes around this one, the innermost first and the module last."""
         while node in self._parents:
             yield (node := self._parents[node])
 
@@ -152,7 +152,7 @@ class Document:
         return None
 
     def content_of(self, module: cst.Module) -> bytes:
-        """The file's bytes with `module` in the place of its code."""
+        """Returns the file's bytes with `module` in the place of its code."""
         if self.cells is None:
             if self.module.bytes != self.content:
                 raise NoEdit(f"{self.path.name} has whitespace that an edit would not keep")

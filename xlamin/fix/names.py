@@ -1,4 +1,4 @@
-"""How a file calls what an edit needs: by the names that it already imports, where it can."""
+"""Spells what an edit needs by the names that the file already imports, where it can."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,14 +11,14 @@ from xlamin.fix.document import Document, NoEdit
 
 @dataclass
 class Names:
-    """As seen from one node. `imports` gathers the statements that the file lacks."""
+    """Spells names as they are seen from one node. `imports` gathers the statements that the file lacks."""
 
     document: Document
     node: cst.CSTNode
     imports: list[str] = field(default_factory=list)
 
     def spell(self, meaning: str) -> cst.BaseExpression:
-        """`meaning` is a full dotted name, such as "jax.lax.scan"."""
+        """Returns the shortest expression for a full dotted name, such as "jax.lax.scan". It may add to `imports`."""
         spellings = [
             local + meaning.removeprefix(imported)
             for local, imported in self._imported()
@@ -39,7 +39,7 @@ class Names:
         return name
 
     def _imported(self) -> Iterator[tuple[str, str]]:
-        """Each name that means one import here, with what it means."""
+        """Yields each name that means one import here, with what it means."""
         scope = self.document.scope(self.node)
         for alias in self.document.nodes():
             if isinstance(alias, cst.ImportAlias) and self._has_run(alias):

@@ -37,7 +37,10 @@ class Patch:
 
     @classmethod
     def of(cls, edits: Sequence[Edit], folder: Path, remark: str) -> "Patch":
-        """Each file gets a comment of the edit's reason and this remark, above its helper or else its first edit."""
+        """Returns the patch that makes these edits.
+
+        Each file gets a comment of the edits' reasons and this remark, above its helper or else its first edit.
+        """
         changes = []
         for document in dict.fromkeys(edit.document for edit in edits):
             own = [edit for edit in edits if edit.document is document]
@@ -67,7 +70,7 @@ class Patch:
 
 
 def _header(side: bytes, name: bytes) -> bytes:
-    """A path as git writes it."""
+    """Returns a file's path as git writes it in the header of a diff."""
     escaped = re.sub(rb'[\x00-\x1f"\\]', lambda found: b"\\%03o" % found[0][0], name)
     if escaped != name:
         return b'"%s/%s"' % (side, escaped)
@@ -86,7 +89,7 @@ class _Editor(cst.CSTTransformer):
         self._preceding = first.preceding
 
     def _line_of(self, node: cst.CSTNode) -> cst.CSTNode:
-        """The statement or decorator above which a comment can stand."""
+        """Returns the nearest statement or decorator at or around the node, above which a comment can stand."""
         return next(each for each in (node, *self._document.ancestors(node)) if hasattr(each, "leading_lines"))
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
@@ -103,7 +106,10 @@ class _Editor(cst.CSTTransformer):
         return updated_node
 
     def _with_additions(self, before: Sequence[Any], after: Sequence[Any]) -> list[cst.BaseStatement]:
-        """Imports follow the last import above their first use, and a helper stands right above its first use."""
+        """Returns the module's statements with the imports and helpers that the edits need.
+
+        Imports follow the last import above their first use, and a helper stands right above its first use.
+        """
         position = {statement: k for k, statement in enumerate(before)}
         imports, helpers = dict[str, int](), dict[str, tuple[int, cst.FunctionDef]]()
         for edit in sorted(self._edits, key=lambda edit: self._document.start(edit.node)):

@@ -48,7 +48,10 @@ def uses_of(document: Document, target: cst.BaseExpression, sources: Sources) ->
 
 
 def _as_member(document: Document, name: str, sources: Sources, target: cst.CSTNode) -> list[Use]:
-    """An object may be handed to any file, so the files that this one imports count too."""
+    """Returns the uses of any attribute of this name, other than `target` itself.
+
+    An object may be handed to any file, so the files that this one imports count too.
+    """
     documents = dict.fromkeys([document, *sources.importing(document, name), *sources.imported_by(document, name)])
     return [use for each in documents for use in _attributes(each, name) if use.node is not target]
 

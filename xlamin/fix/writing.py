@@ -53,7 +53,10 @@ def _opened(change: Change) -> Iterator[BinaryIO]:
 
 
 def _replace_content(file: BinaryIO, content: bytes) -> None:
-    """Grows the file first, so that a full disk stops the write before any old byte has changed."""
+    """Writes the content over the open file.
+
+    It grows the file first, so that a full disk stops the write before any old byte has changed.
+    """
     size = file.seek(0, os.SEEK_END)
     for start in (size, 0):
         rest = content[file.seek(start) :]

@@ -1,1 +1,1 @@
-"""The one judge of two programs: whether their values and derivatives agree, and what each costs."""
+"""Judges two programs: whether their values and derivatives agree, and what each costs."""

@@ -31,9 +31,10 @@ class Joined(NamedTuple):
 
 
 def joined(before: Placed, after: Placed, places: Mapping[int, int] | None = None) -> Joined:
-    """`places` maps an argument's place after the edit to that before it. By default it has not moved.
+    """Returns both programs over the same inputs.
 
-    Where both have an input, the values are those from before. Constants are shared if they are equal.
+    `places` maps an argument's place after the edit to that before it. By default it has not moved. Where both have an
+    input, the values are those from before. Constants are shared if they are equal.
     """
     shift, old_arguments = id_past(before.program), before.arguments
     tables = {_content(each): each for each in before.program.inputs if each.captured}

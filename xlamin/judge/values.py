@@ -26,7 +26,7 @@ _SLOW_TO_COMPILE = 1000  # ops; a reference runs only a few times, so LLVM need 
 
 
 class MostlyNaN(Exception):
-    """The first side's results are mostly NaN, which any edit would match."""
+    """Says that the first side's results are mostly NaN, which any edit would match."""
 
 
 class Disagreement(Struct, frozen=True):
@@ -43,7 +43,7 @@ class Disagreement(Struct, frozen=True):
     is_undecided: bool = False  # rounding moves this output as far, so the edit may or may not be the cause
 
     def words(self, label: str = "") -> str:
-        """`label` names the output."""
+        """Returns the disagreement in a few sentences. `label` names the output."""
         (old, new, exact), label = self.values, label or f"result {self.output}"
         element = f"element {list(self.index)} of " if self.index else ""
         sentences = [f"{element}{label} was {old} and is {new}"]
@@ -86,7 +86,10 @@ def on_hard_inputs(bench: Bench, pair: Pair) -> Iterator[tuple[str, Disagreement
 def _in_trial(
     trial: Trial, pair: Pair, is_real_data: bool | None, within_tolerance: bool, on_paper: bool
 ) -> Disagreement | None:
-    """`is_real_data` is None for hard inputs, where a NaN is to be expected and must be matched."""
+    """Returns where a loaded pair differs on the inputs that it now has, or None.
+
+    `is_real_data` is None for hard inputs, where a NaN is to be expected and must be matched.
+    """
     bench, (before, after) = trial.bench, pair.programs
     if bench.setup.target:  # its sides run on the CPU only through this request
         return None if not trial.agreement().differing else _WITHOUT_REFERENCE

@@ -1,1 +1,1 @@
-"""Timing, profiling and statistics."""
+"""Times and profiles programs in workers, and judges the samples."""

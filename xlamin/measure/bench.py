@@ -110,7 +110,7 @@ class Bench:
             self._has_warm_heap = False
 
     def server(self, version: str | None = None) -> ForkServer:
-        """The first call returns at once, while the server imports jax."""
+        """Returns the fork server for a release of jax. It starts a new one without waiting for it to import jax."""
         backend = self.setup.platform
         key = version, backend, *self.setup.local.items()
         if key not in self._servers:
@@ -164,7 +164,7 @@ class Bench:
 
     @contextmanager
     def waiting(self, seconds: float) -> Iterator[None]:
-        """Within the block, a request that takes longer than this is a hang."""
+        """Counts a request within the block as a hang if it takes longer than this."""
         before, self.patience = self.patience, seconds
         try:
             yield

@@ -1,4 +1,4 @@
-"""The time that a command may still spend."""
+"""Keeps track of the time that a command may still spend."""
 
 import time
 from collections.abc import Callable, Iterator

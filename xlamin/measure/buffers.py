@@ -1,4 +1,4 @@
-"""Where a jitted Program's memory goes. It is read from the compiler, so the Program need not fit."""
+"""Finds where a jitted Program's memory goes. That is read from the compiler, so the Program need not fit."""
 
 import os
 from typing import NamedTuple
@@ -18,7 +18,7 @@ _COPIES_TO_COMPARE = 3  # both sides' results, and what comparing them takes
 
 
 class Footprint(NamedTuple):
-    given: int = 0  # bytes of the inputs and outputs, with which no way can do without
+    given: int = 0  # bytes of the inputs and outputs, which every way to compute it needs
     scratch: int = 0
     fits_accelerator: bool | None = None  # None on the CPU
 
@@ -37,7 +37,7 @@ class Footprint(NamedTuple):
 
 
 class Buffer(Struct, frozen=True):
-    """An intermediate result that is stored."""
+    """Describes an intermediate result that is stored."""
 
     type: str
     bytes: int
@@ -59,7 +59,10 @@ def given_bytes(program: Program) -> int:
 
 
 def largest_buffers(module: Optimized, scratch: int) -> list[Buffer]:
-    """One that is larger than all the scratch memory lives in an input or an output."""
+    """Returns the few largest intermediate results, the largest first.
+
+    One that is larger than all the scratch memory is left out, as it lives in an input or an output.
+    """
     returned = _returned(module)
     stored = [
         (size, type, each)

@@ -1,4 +1,4 @@
-"""Whether lifted code gives the values of the StableHLO that it came from, and which ops to embed if not."""
+"""Checks that lifted code gives the values of the StableHLO that it came from, and finds the ops to embed if not."""
 
 from bisect import bisect_left
 from collections.abc import Container
@@ -20,7 +20,7 @@ Form = tuple[str, tuple[tuple[str, str], ...]]  # an op's name and attributes, b
 
 
 def mislifted(bench: Bench, program: Program) -> set[Form] | None:
-    """The forms of op that must be embedded for the values to be right. None if that could not be told."""
+    """Returns the forms of op that must be embedded for the values to be right, or None if that could not be told."""
     inputs = tuple(replace(each, donated=False) for each in program.inputs)
     program = replace(program, inputs=inputs, outputs=program.body.results, twins=())
     is_faithful = None
@@ -38,7 +38,10 @@ def with_embedded(program: Program, forms: Container[Form]) -> Program:
 
 
 def _culprits(bench: Bench, program: Program) -> set[Form] | None:
-    """Each is the last of the fewest leading suspects that must be embedded beside those already found."""
+    """Finds by bisection the forms that must be embedded, or returns None if embedding all of them is not enough.
+
+    Each round finds the shortest start of the list that is enough beside the forms already found, and keeps its last.
+    """
     own = (op for op in walk(program.ops) if not op.name.startswith("xlamin."))
     suspects, found = list(dict.fromkeys((op.name, op.attrs) for op in own)), set[Form]()
 
@@ -55,7 +58,7 @@ def _culprits(bench: Bench, program: Program) -> set[Form] | None:
 
 
 def _agrees(bench: Bench, program: Program, forms: set[Form]) -> bool | None:
-    """None if the StableHLO itself does not run."""
+    """Returns whether lifted code with these forms embedded agrees with the StableHLO, or None if that does not run."""
     comparison = Comparison(with_embedded(program, forms), "jit", _as_one_op(program))
     has_reference = False
     try:
@@ -68,7 +71,7 @@ def _agrees(bench: Bench, program: Program, forms: set[Form]) -> bool | None:
 
 
 def _as_one_op(program: Program) -> Program:
-    """All of it embedded, as the only branch of a conditional, which XLA inlines."""
+    """Returns the program with all of it embedded, as the only branch of a conditional, which XLA inlines."""
     results = tuple(Var(id, value.type) for id, value in enumerate(program.outputs, next_id(program)))
     branch = Block((), program.ops, program.outputs)
     whole = Op(CASE, (Literal.of(0, "int32"),), results, Stage(0, "whole"), regions=(branch,))

@@ -69,7 +69,7 @@ def first_run(bench: Bench, program: Program, *, with_passes: bool = False, only
 
 
 def run_again(bench: Bench, program: Program) -> FirstRun:
-    """Only calls the program, whose compilation the worker may remember from other values."""
+    """Calls the program without timing or profiling it. The worker may remember its compilation from other values."""
     run = FirstRun(op_count(program))
     try:
         with bench.trial(bench.lift(Comparison(program, "none"))) as trial:

@@ -1,4 +1,4 @@
-"""What the heap does to timings. No other file knows of it.
+"""Estimates what the heap does to timings.
 
 glibc maps a block of 32 MB or more afresh each time that it is asked for one, unless the heap happens to have a hole of
 that size. XLA's CPU runtime asks for a program's temporaries as one block in each call. So past that size, every call
@@ -25,14 +25,14 @@ _TELLING_SHARE = 1 / 6  # of the gap, by an estimate that is low: it leaves out 
 
 
 def shortfall(bench: Bench, program: Program) -> float:
-    """By what factor the program's temporaries would have to grow to be mapped afresh."""
+    """Returns by what factor the program's temporaries would have to grow to be mapped afresh."""
     with bench.trial(bench.lift(Comparison(program, "none"))) as trial:
         return MAPPED_BYTES / max(1, footprint(trial, "slow").scratch)
 
 
 @cache
 def _seconds_per_page_fault() -> float:
-    """It differs tenfold between machines, and most in virtual ones."""
+    """Measures what a page fault costs here. It differs tenfold between machines, and most in virtual ones."""
     with mmap.mmap(-1, MAPPED_BYTES // 4, flags=mmap.MAP_PRIVATE) as block:
         pages, start = len(block) // mmap.PAGESIZE, time.perf_counter()
         block[:: mmap.PAGESIZE] = bytes(pages)
@@ -40,13 +40,13 @@ def _seconds_per_page_fault() -> float:
 
 
 def could_explain(page_faults: tuple[float, float], gap_seconds: float) -> bool:
-    """Whether the suspect's page faults, beyond the baseline's, could be a good part of the gap."""
+    """Returns whether the suspect's page faults, beyond the baseline's, could be a good part of the gap."""
     slow, fast = page_faults
     return (slow - fast) * _seconds_per_page_fault() > _TELLING_SHARE * gap_seconds
 
 
 def remark(page_faults: tuple[float, float], gap_seconds: float) -> str:
-    """For the draft."""
+    """Returns the draft's sentences on page faults, or "" if those cannot explain the gap."""
     if not could_explain(page_faults, gap_seconds):
         return ""
     slow, fast = page_faults

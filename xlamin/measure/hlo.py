@@ -33,7 +33,7 @@ class Instruction:
 
     @property
     def arrays(self) -> list[tuple[int, str]]:
-        """The bytes and the type of each result."""
+        """Returns the bytes and the type of each result."""
         return [
             (math.prod(map(int, re.findall(r"\d+", found[3]))) * max(1, int(found[2] or 8) // 8), found[0])
             for found in _ARRAY.finditer(self.type)
@@ -54,7 +54,7 @@ class Optimized:
         self.is_partitioned = device_count(program) > 1
 
     def callees(self, instruction: Instruction) -> list[str]:
-        """The computations that it calls, however deeply."""
+        """Returns the names of the computations that the instruction calls, however deeply."""
         direct = [name for names in _CALLED.findall(instruction.line) for name in _NAME.findall(names)]
         deeper = (name for each in direct for inner in self.computations.get(each, ()) for name in self.callees(inner))
         return list(dict.fromkeys([*direct, *deeper]))
@@ -63,7 +63,7 @@ class Optimized:
         return "\n\n".join([*(self._texts.get(name, "") for name in self.callees(instruction)), instruction.line])
 
     def scheduled(self, computation: str | None = None) -> Iterator[Instruction]:
-        """Those that are not within a fusion or a reduction, and so have buffers."""
+        """Yields the instructions that are not within a fusion or a reduction, and so have buffers."""
         for instruction in self.computations.get(computation or self.entry, ()):
             yield instruction
             if instruction.opcode in _RUNS_ITS_CALLEES:
@@ -85,7 +85,7 @@ class Optimized:
         return {each.name for name in called for each in self.computations.get(name, ())}
 
     def ops(self, instruction: Instruction) -> list[Op]:
-        """The costliest first, and then the loops around them."""
+        """Returns the ops behind the instruction, the costliest first, and then the loops around them."""
         if instruction.name not in self._ops_behind:
             self._ops_behind[instruction.name] = self._find_ops(instruction)
         return self._ops_behind[instruction.name]
@@ -101,7 +101,10 @@ class Optimized:
         return {int(id) for id in re.findall(rf"\b{OP_SCOPE}(\d+)\b", scopes)} & self._ops.keys()
 
     def _ops_rebuilt_as(self, instruction: Instruction) -> list[Op]:
-        """A pass that rebuilds an op in another layout may drop its metadata. Its kind and size still tell."""
+        """Returns the ops that an instruction without an op's name may stand for, by its kind and size.
+
+        A pass that rebuilds an op in another layout may drop its metadata.
+        """
         if instruction.opcode not in _REBUILT or self._named_ids(instruction.line):
             return []
         (kind, growth), array = _REBUILT[instruction.opcode], _ARRAY.search(instruction.type)
@@ -118,7 +121,10 @@ class Optimized:
         return [op for op in self._ops.values() if op.id not in named]
 
     def blamed_ops(self, instruction: Instruction) -> list[Op]:
-        """For one that XLA added, such as a copy, they are those that it serves, or else those that it follows."""
+        """Returns the ops to blame for the instruction, which are its own if it has any.
+
+        For one that XLA added, such as a copy, they are those that it serves, or else those that it follows.
+        """
         operands = (self.ops(self.instructions[name]) for name in instruction.operands if name in self.instructions)
         return self.ops(instruction) or self.served_ops(instruction) or next(filter(None, operands), [])
 
@@ -148,6 +154,6 @@ def sources_of(ops: list[Op]) -> tuple[Source, ...]:
 
 
 def without_metadata(hlo: str) -> str:
-    """Metadata holds the names and paths of files."""
+    """Returns the HLO without its metadata, which holds the names and paths of files."""
     hlo = re.sub(r"(?m)^(FileNames|FunctionNames|FileLocations|StackFrames)\n(\d+ .*\n)*\n*", "", hlo)
     return re.sub(r', metadata=\{(?:[^}"]|"(?:[^"\\]|\\.)*")*\}', "", hlo)

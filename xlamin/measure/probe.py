@@ -1,4 +1,4 @@
-"""Inputs that stand in for a Program's intermediate values."""
+"""Makes inputs that stand in for a Program's intermediate values."""
 
 import tempfile
 from collections.abc import Sequence
@@ -20,7 +20,10 @@ from xlamin.worker.runner import stepwise
 
 
 class Probe:
-    """Ranges are read once, from the first Program. Edits keep variable ids, so they serve all the later ones."""
+    """Makes stand-ins with the real values, or with seeded ones in the real range.
+
+    Ranges are read once, from the first Program. Edits keep variable ids, so they serve all the later ones.
+    """
 
     def __init__(self, bench: Bench, program: Program) -> None:
         self._bench, self._program = bench, program
@@ -43,7 +46,7 @@ class Probe:
         return seeded(Input(var, name, *self._ranges.get(var.id, default_range(var.type))))
 
     def real(self, program: Program, wanted: Sequence[tuple[Var, Op]]) -> list[Input]:
-        """With the values that they have in `program`, where it runs."""
+        """Returns inputs with the values that the variables have in `program`, or seeded ones if it cannot run."""
         if program is not self._real_in:  # so that no answer depends on which moves were built before
             self._real, self._real_in = {}, program
         missing = [(var, stand_in_name(op)) for var, op in wanted if var not in self._real]

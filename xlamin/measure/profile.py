@@ -1,4 +1,4 @@
-"""Where a jitted Program's time goes: its kernels, and the ops and source lines behind them."""
+"""Finds where a jitted Program's time goes: its kernels, and the ops and source lines behind them."""
 
 from msgspec import Struct
 
@@ -19,7 +19,7 @@ _TOUCH_A_PART = ("gather", "scatter", "slice", "dynamic-slice", "dynamic-update-
 
 
 class Kernel(Struct, frozen=True):
-    """A fusion, or another instruction that runs as one."""
+    """Describes a fusion, or another instruction that runs as one kernel, with its time and the ops behind it."""
 
     name: str
     seconds: float
@@ -112,7 +112,10 @@ def _work(module: Optimized, instruction: Instruction) -> Work:
 
 
 def _library_line(source: Source | None) -> str:
-    """From the package's name on, which holds none of the user's folders."""
+    """Returns the library's file and line that made the op, or "" if no library did.
+
+    The path starts at the package's name, so it holds none of the user's folders.
+    """
     if not source or not source.stack or is_users_file((frame := source.stack[0]).path):
         return ""
     path = installed_path(frame.path)

@@ -1,4 +1,4 @@
-"""Sequential tests on ratios of times. Pure: no JAX and no clock. docs/measuring.md states their error rates."""
+"""Runs sequential tests on ratios of times, with no JAX and no clock. docs/measuring.md states their error rates."""
 
 import math
 import statistics
@@ -20,7 +20,10 @@ class Estimate(NamedTuple):
 
 
 def within_process(ratios: Sequence[float], error: float) -> Estimate:
-    """From the median and its deviations, which a burst of load barely moves. Each bound errs at the rate `error`."""
+    """Estimates the ratio from the median and its deviations, which a burst of load barely moves.
+
+    Each bound errs at the rate `error`.
+    """
     logs = [math.log(ratio) for ratio in ratios]
     centre = statistics.median(logs)
     deviations = sorted(abs(each - centre) for each in logs)
@@ -29,7 +32,10 @@ def within_process(ratios: Sequence[float], error: float) -> Estimate:
 
 
 def across_processes(ratios: Sequence[float], error: float) -> Estimate:
-    """Student's interval. Each process counts as one sample, because noise is correlated within a process."""
+    """Estimates the ratio with Student's interval.
+
+    Each process counts as one sample, because noise is correlated within a process.
+    """
     from scipy.special import stdtrit  # slow to import, and `check` never gets here
 
     logs = [math.log(ratio) for ratio in ratios]
@@ -53,11 +59,14 @@ class Plan:
     slack: float = 1.0  # a bound may cross the threshold by this factor, if the estimate itself does not
 
     def with_share(self, share: float) -> "Plan":
-        """Stricter, so that tests whose shares add up to 1 err no more often together than one would alone."""
+        """Returns the plan with this share of its error rate.
+
+        Tests whose shares add up to 1 err no more often together than one would alone.
+        """
         return replace(self, error=self.error * share)
 
     def exceeds(self, ratios: Sequence[float], threshold: float) -> bool | None:
-        """None if these samples do not tell."""
+        """Returns whether the ratio is above the threshold, or None if these samples do not tell."""
         estimate, enough = self.estimator(ratios, self.error), len(ratios) >= self.least
         if min(ratios) > OVERWHELMING * threshold and len(ratios) >= self.least - 1 and estimate.low > 1:
             return True
@@ -79,5 +88,8 @@ CONFIRMATION = Plan(across_processes, error=0.025, least=3, most=9, hopeless=0.7
 
 
 def share_of_attempt(number: int) -> float:
-    """1/2, 1/6, 1/12 and so on, which add up to 1 however many attempts are made. The first is number 1."""
+    """Returns the share of the error rate that an attempt may use. The first is number 1.
+
+    The shares are 1/2, 1/6, 1/12 and so on, which never add up to more than 1, however many attempts are made.
+    """
     return 1 / (number * (number + 1))

@@ -1,4 +1,4 @@
-"""The work that a kernel has to do, and how much of it this machine could do in the time."""
+"""Estimates the work that a kernel has to do, and how much of it this machine could do in the time."""
 
 import math
 from collections.abc import Sequence
@@ -20,18 +20,18 @@ class Work(NamedTuple):
 
 
 class Peak(Struct, frozen=True):
-    """A second's work, as measured with a large product and a large copy."""
+    """Holds the work that this machine can do in a second, as measured with a large product and a large copy."""
 
     flops: float
     bytes: float
 
     def share(self, work: Work, seconds: float) -> float:
-        """Of whichever it comes closer to."""
+        """Returns the share of the peak that this work reaches in these seconds, in flops or in bytes if more."""
         return max(work.flops / self.flops, work.bytes / self.bytes) / seconds
 
 
 def work_of(ops: Sequence[Op]) -> Work:
-    """What the ops need if each is done once: so what XLA does over again shows as a low rate."""
+    """Returns the flops and bytes that the ops need if each is done once. What XLA repeats thus shows as a low rate."""
     ops = [op for op in ops if op.name not in CONTROL_FLOW]
     made, read = {var for op in ops for var in op.results}, {value for op in ops for value in op.operands}
     moved: dict[Value, int] = {}
@@ -59,7 +59,7 @@ def traffic_without_jit(program: Program) -> int:
 
 
 def _flops(op: Op) -> float:
-    """One for each element of an elementwise op or a reduction, whatever the function."""
+    """Estimates an op's flops. An elementwise op or a reduction takes one for each element, whatever the function."""
     if op.kind in _PRODUCTS:
         return 2 * multiply_adds(op)
     if op.kind in (*MOVES_ONLY, *_READS_A_PART, *_WRITES_A_PART):

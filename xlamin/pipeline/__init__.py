@@ -1,1 +1,1 @@
-"""The flows behind the commands and the public API, each in order on one page."""
+"""Holds the flows behind the commands and the public API, each in order on one page."""

@@ -1,4 +1,4 @@
-"""XLA's target config for a GPU that is not there: of a known card, or from a dump that was made on the user's."""
+"""Gives XLA's target config for a GPU that is not there: of a known card, or from a dump made on the user's GPU."""
 
 import re
 import textwrap
@@ -67,7 +67,7 @@ def dumped_config(folder: Path) -> Path | None:
 
 
 def config_of(target: str) -> str:
-    """`target` is a card, a file, or a dump folder. The text is fit to be quoted in a script, and posted."""
+    """Returns the target config of a card, a file or a dump folder, as text fit to be quoted in a script and posted."""
     if target.lower() in CARDS:
         return _compact(CARDS[target.lower()].config, target)
     path = dumped_config(Path(target)) or Path(target)

@@ -1,4 +1,4 @@
-"""bundle → culprit, kernels, workaround, versions → bundle."""
+"""Adds the culprit, the kernels, the workarounds and the versions to a bundle."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -41,11 +41,14 @@ _MOST_KERNELS = 5
 
 
 class NotReproduced(XlaminError):
-    """A bundle's repro does not show its symptom here, so nothing can be said of the cause."""
+    """Says that a bundle's repro does not show its symptom here, so nothing can be said of the cause."""
 
 
 def explain(folder: Path, versions: Sequence[str], progress: Progress) -> Report[Any]:
-    """With versions, the causes are sought only if the bundle lacks them."""
+    """Tries a bundle's repro under these versions, seeks its causes, and publishes the bundle again.
+
+    With versions, the causes are sought only if the bundle lacks them.
+    """
     bundle = Bundle(folder)
     report = bundle.confirmed_report()
     for name in set(versions) - {"bisect"}:
@@ -91,7 +94,10 @@ def find_causes(
     cures: Cures | None,
     progress: Progress,
 ) -> None:
-    """`cures` are those of the original function, which a bundle may have lost."""
+    """Adds the kernels, the culprits, the variants and the workarounds to the report.
+
+    `cures` are those of the original function, which a bundle may have lost.
+    """
     fault = cures.fault if cures else None
     criterion = fault.criterion if fault else report.criterion
     if not criterion.runs_program:
@@ -124,7 +130,10 @@ def find_causes(
 
 
 def _add_workarounds(cures: Cures, report: Report[Any]) -> None:
-    """The culprits have been tried on the original function. Other cures are, only if no narrow one is known."""
+    """Adds the original function's hottest kernels and its workarounds to the report.
+
+    The culprits have been tried on that function already. Other cures are tried only until a narrow one is known.
+    """
     budget, fault = cures.bench.budget, cures.fault
     report.original_kernels = [replace(kernel, hlo="") for kernel in fault.kernels[:_MOST_KERNELS]]
     with budget.at_most(budget.left):
@@ -150,7 +159,10 @@ def _try_versions(bench: Bench, bundle: Bundle, report: Report[Any], names: Sequ
 
 
 def _bisect_original(bench: Bench, report: Report[Any], fault: Fault[Any], progress: Progress) -> None:
-    """The user's function may have met the fault in a later release than the reduced program does."""
+    """Adds to the report the first release in which the user's function has the fault, if one is found.
+
+    That may be a later one than for the reduced program.
+    """
     comparison = fault.other_way.apply(fault.start)
     assert comparison and report.environment
 

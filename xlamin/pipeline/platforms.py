@@ -1,4 +1,4 @@
-"""Where the user's programs are compiled: on a backend of this machine, or for a GPU that is not there."""
+"""Decides where the user's programs are compiled: on a backend of this machine, or for a GPU that is not there."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +26,10 @@ class Platform:
     missed: str = ""
 
     def mark(self, recording: Recording) -> Recording:
-        """The script ran on the CPU, so its recording knows nothing of the target."""
+        """Writes the target, and anything that was missed, into the recording and returns it.
+
+        The script ran on the CPU, so its recording knows nothing of the target.
+        """
         if self.missed:
             recording.missed.append(self.missed)
         if self.target:

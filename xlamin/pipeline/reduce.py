@@ -1,4 +1,4 @@
-"""capture → triage → search → confirm → explain → bundle."""
+"""Takes a script to a bundle: capture, triage, search, confirm and explain."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""From a checkpoint to a finished bundle: cure → search → confirm → dumps → explain."""
+"""Takes a checkpoint to a finished bundle: it finds a cure, searches, confirms, collects the dumps and explains."""
 
 from contextlib import ExitStack
 from dataclasses import replace
@@ -169,7 +169,10 @@ class Reduction:
             side_by_side.close()
 
     def _patience(self) -> float:
-        """An edit may make a `while` endless, so with one it waits only a few times as long as triage ever had to."""
+        """Returns the seconds after which a request in the search counts as a hang.
+
+        An edit may make a `while` endless, so with one it waits only a few times as long as triage ever had to.
+        """
         fault, usual = self.fault, self.criterion.patience(self.fault.seen)
         has_while = self.criterion.runs_program and any(op.name == WHILE for op in walk(fault.start.ops))
         if not has_while or fault.seen.never_returns or self._is_resumed:
@@ -183,7 +186,10 @@ class Reduction:
         return passes.WITH_REAL_VALUES if isinstance(seen, Difference) else passes.STANDARD
 
     def _criteria_left(self) -> list[Criterion[Any]]:
-        """The strictest first. A resumed search may have settled for less already."""
+        """Returns the criteria to search with, the strictest first.
+
+        A resumed search may have settled for less already.
+        """
         every, best = [self.criterion, *self.criterion.laxer()], self.history.best
         while len(every) > 1 and len(self.history.steps) > 1 and not isinstance(every[0].judge(best.seen, None), Holds):
             del every[0]

@@ -1,4 +1,4 @@
-"""Triage against other releases of jax: one that the user named, or the two between which a fault came."""
+"""Runs triage against other releases of jax: one that the user named, or the two between which a fault came."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -21,7 +21,10 @@ from xlamin.worker import environments
 
 
 def with_release_number(question: Question) -> Question:
-    """`previous` and `latest` are looked up before the user's script runs, so that a failure wastes none of that."""
+    """Returns the question with a number in place of a release such as `previous` or `latest`.
+
+    That is looked up before the user's script runs, so that a failure wastes none of the run.
+    """
     release = _release(question)
     return replace(question, baseline=f"version:{environments.resolve(release)}") if release else question
 
@@ -35,7 +38,7 @@ def examine(
     retracer: Retracer | None,
     record: Record | None = None,
 ) -> Triage:
-    """Triage, after any other release that the question names has been installed."""
+    """Runs triage, after installing any other release that the question names. A bisection runs it several times."""
     if not (release := _release(question)):
         return triage(bench, folder, recording, question, say, retracer, record)
 
@@ -61,7 +64,7 @@ def _release(question: Question) -> str | None:
 
 
 def _regression(found: Triage) -> Finding | None:
-    """A crash that both releases have is a finding too, but not one of these."""
+    """Returns the first finding whose baseline is another release. A crash that both releases have is not one."""
     return next((each for each in found.findings if each.baseline and each.baseline.release), None)
 
 
@@ -75,7 +78,10 @@ class Bisection:
     _known: dict[tuple[str, str], Triage] = field(default_factory=dict)
 
     def run(self, older: Iterable[str]) -> Triage:
-        """Most faults are recent, so it looks 1, 2, 4 and more releases back. `older` is newest first."""
+        """Returns the triage of a regression, narrowed to its first bad release if possible, or one that found none.
+
+        Most faults are recent, so it looks 1, 2, 4 and more releases back. `older` is newest first.
+        """
         older, line = iter(older), [self.installed]
         tried: dict[str, Triage] = {}
         while self.has_time() and (further := list(islice(older, max(1, len(line) - 1)))):
@@ -94,7 +100,10 @@ class Bisection:
             return self._known.get((newer, older))
 
         def is_bad(release: str) -> bool | None:
-            """Nearer to the bad end than to the good, so that a lesser step on the way is not taken for this one."""
+            """Returns whether the release is nearer to the bad end than to the good, or None if it is untested.
+
+            That way, a lesser step on the way is not taken for this one.
+            """
             found = between(release, line[-1])
             if found and (same := _regression(found)):
                 return (same.ratio or 1) >= math.sqrt(finding.ratio or 1)
@@ -110,7 +119,7 @@ class Bisection:
         return msgspec.structs.replace(wide, notes=[*wide.notes, f"The first bad release is not known: {why}."])
 
     def _no_regression(self, tried: dict[str, Triage]) -> Triage:
-        """As the release that could be examined best saw it."""
+        """Returns the triage against the release that could be examined best, with notes on what was tried."""
         if not tried:
             return Triage(missed=[f"No release before jax {self.installed} could be installed and tried in time."])
         result = min(tried.values(), key=lambda found: len(found.missed))

@@ -1,4 +1,4 @@
-"""What a caller asks for, and how it hears of progress."""
+"""Defines what a caller asks for, and how it hears of progress."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -24,7 +24,7 @@ Subject = Target | Callable[[CaptureFolder], Recording]
 
 
 class Progress:
-    """Silent as it stands."""
+    """Hears of a command's progress and shows nothing. A subclass may show it."""
 
     def say(self, text: str) -> None:
         pass

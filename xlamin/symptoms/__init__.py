@@ -1,4 +1,7 @@
-"""Which difference between two sides counts. A symptom is one module, its folder of templates, and a line here."""
+"""Lists the symptoms, which are the kinds of difference between two sides that count.
+
+A symptom is one module, its folder of templates, and a line here.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -34,7 +37,10 @@ class _Named(Struct):
 
 
 def read_typed(path: Path, kind: Any, named_in: Path | None = None) -> Any:
-    """A stored `kind[Seen]`, whose type of observation is that of the symptom which it names."""
+    """Reads a stored `kind[Seen]`, with the type of observation of the symptom that the file names.
+
+    With `named_in`, the name is read from that file instead.
+    """
     named = storage.read_json(named_in or path, _Named)
     if (name := (named.report or named).symptom) not in SYMPTOMS:
         raise XlaminError(f"{path} is damaged, or was written by a newer xlamin. Restore it, or upgrade xlamin.")

@@ -67,7 +67,10 @@ class Criterion(ABC, Generic[S]):
 
     @abstractmethod
     def judge(self, seen: S, best: S | None) -> Verdict[S]:
-        """Does no I/O. With `best`, the symptom must be about as strong as that, so it cannot drift to the bar."""
+        """Returns the verdict on an observation, and does no I/O.
+
+        With `best`, the symptom must be about as strong as that, so that a search cannot drift down to the threshold.
+        """
 
     def check(self, bench: Bench, repro: Repro, effort: Effort, best: S | None = None) -> Verdict[S]:
         try:

@@ -1,4 +1,4 @@
-"""XLA takes longer to compile the suspect than the baseline. Tracing and lowering are not counted."""
+"""Decides whether XLA takes longer to compile the suspect than the baseline. Tracing and lowering are not counted."""
 
 from collections import Counter
 from contextlib import AbstractContextManager
@@ -69,7 +69,7 @@ class Compile(GapCriterion):
             return trial.first_call(side)
 
     def compare(self, trial: Trial, side: str, seen: Gap) -> Gap:
-        """The suspect's time is known, so only the other side is compiled."""
+        """Times the compilation of this side only, as the suspect's time is known."""
         trial.warm_compiler()
         return self.with_values(trial, side, Gap(((seen.slow, trial.first_call(side)),)))
 
@@ -113,7 +113,10 @@ def _is_merely_large(run: FirstRun) -> bool:
 
 
 def _needs_new_process(bench: Bench, effort: Effort) -> bool:
-    """A GPU's autotuner keeps its results for the life of a process, where a second compilation looks cured."""
+    """Returns whether to compile in a new process: always, except for a quick check without an accelerator.
+
+    A GPU's autotuner keeps its results for the life of a process, where a second compilation looks cured.
+    """
     return effort is not Effort.QUICK or bench.setup.uses_accelerator
 
 

@@ -1,4 +1,4 @@
-"""The suspect dies of a signal, raises an internal error of XLA's, or hangs."""
+"""Decides whether the suspect dies of a signal, raises an internal error of XLA's, or hangs."""
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace

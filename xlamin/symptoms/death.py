@@ -31,7 +31,7 @@ class Death(Seen, frozen=True, omit_defaults=True):
 
     @property
     def ending(self) -> str:
-        """Such as "SIGSEGV while running"."""
+        """Returns how and when the worker ended, such as "SIGSEGV while running"."""
         return self.signature.partition(":")[0]
 
     @property
@@ -53,19 +53,25 @@ class Death(Seen, frozen=True, omit_defaults=True):
         return self.signature.startswith(_ENDINGS[Ending.EXCEPTION])
 
     def is_like(self, other: "Death") -> bool:
-        """An error is known by its message alone. Format 1 has each as "while running"."""
+        """Returns whether both are the same crash.
+
+        An error is known by its message alone, since a bundle of format 1 records every error as "while running".
+        """
         if self.raises and other.raises:
             return self.signature.partition(":")[2] == other.signature.partition(":")[2]
         return self.signature == other.signature
 
     @property
     def phrase(self) -> str:
-        """The longest stretch of the message that holds no shape, name or number, by which a repro knows it."""
+        """Returns the longest stretch of the message that holds no shape, name or number.
+
+        A repro knows the crash by it.
+        """
         return max(re.split(r"(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])", self.signature.partition(": ")[2]), key=len).strip()
 
 
 def death(failure: WorkerFailure) -> Death | None:
-    """None if this is no crash of XLA's."""
+    """Returns the crash that a worker's failure shows, or None if it is no crash of XLA's."""
     is_xlas = failure.ending is not Ending.EXCEPTION or _COMPILERS_STATUS.match(failure.message)
     if not is_xlas or failure.signal_name == "SIGKILL" or _OUT_OF_MEMORY.search(failure.message):
         return None

@@ -1,4 +1,4 @@
-"""What is seen when two sides give different values."""
+"""Defines what is seen when two sides give different values."""
 
 import math
 from contextlib import suppress
@@ -9,7 +9,7 @@ from xlamin.symptoms.verdict import Seen
 
 
 class Example(Struct, frozen=True):
-    """The worst element. A draft quotes its values only if the script's inputs are seeded."""
+    """Describes the worst element. A draft quotes its values only if the script's inputs are seeded."""
 
     output: int  # among those that the function computes, flattened
     index: tuple[int, ...]
@@ -20,7 +20,7 @@ class Example(Struct, frozen=True):
 
     @property
     def relative_error(self) -> float | None:
-        """Returns that of the result under jit, if both it and the reference are finite numbers."""
+        """Returns the relative error of the value under jit, or None if that is not a finite number."""
         with suppress(ValueError, ZeroDivisionError):
             error = abs(complex(self.slow) - complex(self.exact)) / abs(complex(self.exact))
             return error if math.isfinite(error) else None

@@ -1,4 +1,4 @@
-"""What the symptoms that compare two costs share."""
+"""Holds what is shared by the symptoms that compare two costs."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -112,7 +112,10 @@ class GapCriterion(Criterion[Gap]):
         return replace(self, floor=max(self.floor, _CLEAR_FLOOR), stays_strict=True)
 
     def laxer(self) -> Sequence[Self]:
-        """A diffuse slowdown gains a little from each op, so it has a small form only at a lower ratio."""
+        """Returns this criterion with ever lower floors, for a search to fall back on.
+
+        A diffuse slowdown gains a little from each op, so it has a small form only at a lower ratio.
+        """
         shares = (_LEAST_LAX_SHARE,) if self.stays_strict else _LAXER_SHARES
         floors = (max(_LOWEST_FLOOR, 1 + share * (self.floor - 1)) for share in shares if self.needs_clock)
         return [replace(self, floor=floor) for floor in dict.fromkeys(floors) if floor < self.floor]
@@ -126,11 +129,11 @@ class GapCriterion(Criterion[Gap]):
         return {Effort.QUICK: self.floor, Effort.FRESH: second_opinion, Effort.FINAL: WORTH_REPORTING}[effort]
 
     def exceeds(self, seen: Gap) -> bool | None:
-        """None if the samples do not tell."""
+        """Returns whether the ratio is above the threshold, or None if the samples do not tell."""
         return self.plan(seen.effort).exceeds(seen.ratios, self.threshold(seen.effort))
 
     def sampled(self, sample: Callable[[], tuple[float, float]], effort: Effort) -> Gap:
-        """As few samples as it takes to tell."""
+        """Takes samples until they tell whether the ratio is above the threshold, or the plan allows no more."""
         seen = Gap(effort=effort)
         while self.plan(effort).needs_more(seen.ratios, self.threshold(effort)):
             seen = Gap((*seen.samples, sample()), effort)

@@ -1,4 +1,7 @@
-"""The suspect needs more memory than the baseline. That is read from the compiler, so neither has to fit."""
+"""Decides whether the suspect needs more memory than the baseline.
+
+The sizes are read from the compiler, so neither side has to fit.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +25,7 @@ from xlamin.symptoms.verdict import Gap, Rejected, Verdict
 
 
 class Footprints(Gap, frozen=True, omit_defaults=True):
-    """One sample, of bytes: it has no noise."""
+    """Holds the bytes that the two sides need. One sample is enough, as it has no noise."""
 
     is_compared: bool = False  # both sides fit here, and their values were compared
     given: int = 0  # the bytes of the inputs and outputs, which are within both costs
@@ -93,7 +96,10 @@ class Memory(GapCriterion):
         return msgspec.structs.replace(self.with_values(trial, side, seen), is_compared=True)
 
     def why_ordinary(self, bench: Bench, run: FirstRun) -> str | None:
-        """Buffers much smaller than the data, such as a model's activations, are the program's own need."""
+        """Returns why the memory is ordinary, or None if a buffer is large beside the inputs and outputs.
+
+        Buffers much smaller than the data, such as a model's activations, are the program's own need.
+        """
         needed = run.footprint or Footprint()
         is_large = run.buffers and run.buffers[0].bytes >= max(self.least_gap, needed.given / 2)
         return None if is_large else f"{self.amount(needed.scratch)} of temporaries is ordinary"
@@ -106,7 +112,7 @@ class Memory(GapCriterion):
         return next((source for buffer in run.buffers for source in buffer.sources), None)
 
     def blame(self, run: FirstRun, program: Program, seen: Gap) -> tuple[Sequence[Mark], tuple[int, ...]]:
-        """A buffer that alone is larger than all the baseline's temporaries is surely at fault."""
+        """Blames the ops behind the largest buffers, if one alone is larger than all the baseline's temporaries."""
         given = seen.given if isinstance(seen, Footprints) else 0
         is_sure = run.buffers and run.buffers[0].bytes > seen.fast - given and not program.twins
         return (), tuple(id for buffer in run.buffers for id in buffer.ops) if is_sure else ()
@@ -128,5 +134,5 @@ class Memory(GapCriterion):
 
 
 def _has_twins(repro: Repro) -> bool:
-    """The user's two spellings, which an edit may well make differ."""
+    """Returns whether the program holds two spellings of the user's, which an edit may well make differ."""
     return bool(repro.comparison and repro.comparison.program.twins)

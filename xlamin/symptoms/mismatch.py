@@ -1,4 +1,4 @@
-"""The suspect gives other values than the baseline, and the same program in float64 sides with the baseline."""
+"""Decides whether the suspect gives other values than the baseline, and float64 sides with the baseline."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -120,7 +120,10 @@ class Mismatch(Criterion[Difference]):
 
 
 def _as_the_script_judges(trial: Trial) -> Difference:
-    """A script of format 1 has no reference of its own. It was judged when it was made, so any difference counts."""
+    """Compares the sides, and leaves it to the script's own reference whether a difference is wrong.
+
+    A script of format 1 has no reference. It was judged when it was made, so any difference counts.
+    """
     if not trial.agreement().differing:
         return Difference()
     is_shown_wrong = trial.ask(arbiter.by_own_reference, source=trial.repro.source, path=trial.path)
@@ -137,7 +140,10 @@ def _with_output_named(seen: Difference, program: Program) -> Difference:
 
 
 def _numpy_can_stand_in(trial: Trial) -> bool:
-    """Compiling each op of the baseline would take most of a trial. Fresh checks use the baseline itself."""
+    """Returns whether NumPy can do the simple ops of the baseline.
+
+    Compiling each op would take most of a trial. Fresh checks use the baseline itself.
+    """
     comparison = trial.repro.comparison
     if not comparison or comparison.way not in ("eager", "host") or trial.bench.setup.backend != "cpu":
         return False

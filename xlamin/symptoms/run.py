@@ -69,7 +69,10 @@ class Run(GapCriterion):
         return leads[0].source if leads else baseline.line(program)
 
     def blame(self, run: FirstRun, program: Program, seen: Gap) -> tuple[Sequence[Mark], tuple[int, ...]]:
-        """The op must outweigh the rest of its kernel, and its hotspot must take longer than the whole baseline."""
+        """Returns the marks of the hottest op and the ids of it and its copies, if it is surely at fault.
+
+        For that, it must outweigh the rest of its kernel, and its hotspot must take longer than the whole baseline.
+        """
         found, ratio = hotspots(run.kernels, program), seen.ratio or 0
         if not found or program.twins or found[0].share * ratio <= 1:
             return (), ()

@@ -1,4 +1,4 @@
-"""The user's own test, in llvm-reduce's convention: it gets a candidate's path, and exit 0 means interesting."""
+"""Runs the user's own test, in llvm-reduce's convention: it gets a candidate's path, and exit 0 means interesting."""
 
 import shlex
 import tempfile
@@ -24,7 +24,7 @@ class Exit(Seen, frozen=True, omit_defaults=True):
 
 
 class UsersTest(Criterion[Exit]):
-    """Its argument is the shell command."""
+    """Decides whether a program passes the user's test. `argument` is the shell command."""
 
     name = "test"
     seen = Exit

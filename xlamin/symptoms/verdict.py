@@ -1,4 +1,4 @@
-"""What an observation is, and what can be concluded from it."""
+"""Defines what an observation is, and what can be concluded from it."""
 
 import statistics
 from dataclasses import dataclass
@@ -15,11 +15,11 @@ _QUOTED_ERROR = 0.025  # on each side
 
 
 class Seen(Struct, frozen=True, omit_defaults=True):
-    """One observation. Each symptom adds its own fields."""
+    """Holds one observation. Each symptom adds its own fields."""
 
     @property
     def ratio(self) -> float | None:
-        """The suspect's cost over the baseline's, for a symptom that has a size."""
+        """Returns the suspect's cost over the baseline's, or None for a symptom that has no size."""
         return None
 
     @property
@@ -56,7 +56,7 @@ class Gap(Seen, frozen=True, omit_defaults=True):
 
     @property
     def estimate(self) -> Estimate:
-        """With its 95% interval."""
+        """Returns the ratio with its 95% interval."""
         return (CONFIRMATION if self.effort is Effort.FINAL else SEARCH).estimator(self.ratios, _QUOTED_ERROR)
 
     @property
@@ -104,7 +104,10 @@ class Rejected(Generic[S]):
 
 @dataclass(frozen=True)
 class Unsure(Generic[S]):
-    """Too close, out of time, or not measurable. It may be asked again, and is never stored as a no."""
+    """Says that it was too close to call, out of time, or not measurable.
+
+    The question may be asked again, and this answer is never stored as a no.
+    """
 
     why: str
     seen: S | None = None

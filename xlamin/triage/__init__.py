@@ -1,1 +1,1 @@
-"""Which function, and which symptom; recompiles, and compile logs."""
+"""Finds which function has which symptom, says why a function compiled again, and reads compile logs."""

@@ -48,7 +48,10 @@ def _located(examination: Examination, criterion: Crash, seen: Death) -> Finding
 
 
 def _running_on(examination: Examination, criterion: Crash, seen: Death) -> Iterator[Finding]:
-    """A call that does not return is XLA's matter only if the same work is soon done another way."""
+    """Yields the finding for a call that does not return, or else notes that it was not examined.
+
+    Such a call is XLA's matter only if the same work is soon done another way.
+    """
     with suppress(WorkerFailure):
         if finding := endless.without_jit(examination, examination.bench.patience):
             yield finding

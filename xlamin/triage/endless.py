@@ -9,7 +9,10 @@ _FIX = "Make sure that its condition can turn false, and bound the number of tri
 
 
 def endless_loop(examination: Examination) -> Finding | None:
-    """Serves a call that was not seen to return. It spares waiting for as long as a hang takes to tell."""
+    """Returns a finding if a call that was not seen to return has a loop that does not end without jit either.
+
+    That spares waiting for as long as a hang takes to tell.
+    """
     return without_jit(examination, endless.JIT_SECONDS) if endless.runs_on_under_jit(examination) else None
 
 

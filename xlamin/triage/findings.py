@@ -109,7 +109,7 @@ def finding_of(examination: Examination, fault: Fault[Any]) -> Finding:
 
 
 class Row(Struct):
-    """One jitted function."""
+    """Holds what was measured of one jitted function."""
 
     function: str
     source: Source | None

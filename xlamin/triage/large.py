@@ -1,4 +1,4 @@
-"""A very large program is mostly repeats. A few of them are measured first, which takes seconds and not minutes."""
+"""Measures a very large program with only a few of its repeats first, which takes seconds and not minutes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -23,7 +23,7 @@ _SHORTENED_OPS = 1_000
 
 
 def shortened(program: Program) -> Program | None:
-    """None unless it is large, and fewer repeats make it much smaller."""
+    """Returns the program with fewer repeats, or None unless it is large and that more than halves it."""
     if (ops := op_count(program)) < LARGE_OPS:
         return None
     whole = rolled(program)

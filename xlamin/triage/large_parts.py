@@ -25,7 +25,7 @@ _SENTENCES = {
 
 
 def notes(account: Account, functions: Sequence[Function], findings: Sequence[Finding]) -> Iterator[str]:
-    """The jitted calls have their own rows."""
+    """Yields a sentence for each large, unexplained part but the jitted calls, which have their own rows."""
     kinds = {finding.kind for finding in findings}
     for part, sentence in _SENTENCES.items():
         seconds = account.seconds[part]

@@ -39,7 +39,7 @@ class Message(NamedTuple):
 
 
 def messages(path: Path) -> Iterator[Message]:
-    """In constant memory."""
+    """Yields the messages of a log in order, without holding the file in memory."""
     for process, text in _squeezed(path):
         if match := _COMPILING.match(text):
             arrays = _ARRAY.findall(match[2])[:_MOST_ARGUMENTS]
@@ -55,7 +55,7 @@ def _bare(name: str) -> str:
 
 
 def _squeezed(path: Path) -> Iterator[tuple[str, str]]:
-    """The text from each message's first word up to the next, with the label of the line on which it starts."""
+    """Yields the label of the line on which each message starts, and its text up to the next, without white space."""
     limits.refuse_over(path.stat().st_size, limits.LOG_BYTES, "bytes in a log", "Give its first part.")
     process, pieces, length, previous, held = "", [""], 0, "", ""
     with path.open(encoding="utf-8-sig", errors="replace") as file:

@@ -1,4 +1,7 @@
-"""A log of compilations → findings. A log knows a function only by its name, so it takes more to convince."""
+"""Turns a log of compilations into findings.
+
+A log knows a function only by its name, so a finding takes more evidence than it does in a script.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -30,7 +33,7 @@ _JAX_MODULES = (jax.numpy, jax.numpy.linalg, jax.numpy.fft, jax.nn, jax.lax, jax
 
 @dataclass
 class _Tally:
-    """Of one name in one process."""
+    """Counts the compilations of one name in one process, and their seconds."""
 
     compilations: int = 0
     trace_seconds: float = 0.0
@@ -53,7 +56,7 @@ class _Tally:
                 self.signatures[message.arrays] += 1
 
     def function(self, name: str, copies: int) -> Function:
-        """As one of the processes that have written these lines saw it."""
+        """Returns the function as one process saw it, of the `copies` that have written these lines."""
         each = (arrays for arrays, count in self.signatures.items() for _ in range(count // copies))
         named = ({f"argument {k}": type for k, type in enumerate(arrays)} for arrays in islice(each, _MOST_SIGNATURES))
         return Function(
@@ -84,7 +87,7 @@ def read_log(path: Path) -> Triage:
 
 
 def _tallies(path: Path) -> Iterator[dict[str, _Tally]]:
-    """For each process, by name."""
+    """Returns for each process the tallies of the functions that it compiled, by name."""
     tallies: dict[tuple[str, str], _Tally] = {}
     for message in messages(path):
         key = message.process, message.function
@@ -98,7 +101,7 @@ def _tallies(path: Path) -> Iterator[dict[str, _Tally]]:
 
 
 def _copies(tallies: dict[str, _Tally]) -> int:
-    """How many processes have written under one label. Every count is a multiple of that.
+    """Returns how many processes have written under one label. Every count is a multiple of that.
 
     One process that compiles everything in a loop has such counts too, so there must be a sign of others: compilations
     that overlap, or JAX's own among several others.

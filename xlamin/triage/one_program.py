@@ -74,7 +74,7 @@ def examine(
 def examine_other_data(
     examination: Examination, shortening: Shortening, result: Triage, row: Row, question: Question
 ) -> None:
-    """Serves a program that ran as quickly on other values and was examined then. Only its results can differ."""
+    """Looks only for grave symptoms and NaNs, in a program that was examined on other values and was as quick."""
     first, grave = len(result.findings), [each for each in question.criteria if each.is_grave]
     program = shortening.of(examination.program) or examination.program
     examination = dataclasses.replace(examination, program=program, shortening=shortening)
@@ -113,7 +113,11 @@ def _look_for_costs(
     question: Question,
     retracer: Retracer | None,
 ) -> None:
-    """The user's own spellings come first, as one that is found makes a long search among XLA's choices needless."""
+    """Adds the findings of the symptoms that are not grave, such as time and memory.
+
+    Unless a draft is wanted, other spellings of the user's calls come first, as one that wins makes a long search among
+    XLA's choices needless.
+    """
     is_sound = not (whole.run.failure or (question.only_worst and result.findings[first:]))
     rewrites = spellings.look(whole, short, retracer if is_sound else None, [each.name for each in criteria])
     if not question.wants_draft:
@@ -177,7 +181,7 @@ def _look_for_each(
 
 
 def _look_at_suspect(examination: Examination, criterion: Criterion[Any]) -> Iterator[Finding]:
-    """Serves a symptom that the suspect shows by itself, such as passing the user's own test."""
+    """Looks for a symptom that the suspect shows by itself, such as passing the user's own test."""
     if isinstance(verdict := examination.verdict(criterion, Baseline()), Holds):
         yield finding_of(examination, examination.fault(criterion, Baseline(), verdict.seen))
     elif isinstance(verdict, Unsure):

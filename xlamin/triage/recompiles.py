@@ -1,4 +1,4 @@
-"""Why a function compiled again. The cause is in the user's code, so the result is a fix and no draft."""
+"""Says why a function compiled again. The cause is in the user's code, so the result is a fix and no draft."""
 
 import os
 import re
@@ -131,7 +131,7 @@ def _made_at(signatures: Sequence[Signature], new: Signature, cause: _Cause, pat
 
 
 def _cause(function: Function, new: Signature, earlier: list[Signature]) -> tuple[_Cause, str] | None:
-    """With the argument's name. None if the compilation was asked for."""
+    """Returns why `new` was compiled and the name of any argument at fault, or None if the user asked for it."""
     alike = [each for each in earlier if each.arrays == new.arrays]
     old = next((each for each in reversed(alike) if each.module == new.module), (alike or earlier)[-1])
     if new.new_function and function.jitted_by not in (*_LOOPS, "pmap", "shard_map"):

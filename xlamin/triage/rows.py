@@ -18,7 +18,10 @@ _GAINS = {
 
 
 def add_to_row(row: Row, examination: Examination, timed: Examination, result: Triage) -> None:
-    """`timed` is the examination whose program was run, which may have had its loops shortened."""
+    """Adds an examination's measurements and notes to the row, and what it missed to the result.
+
+    `timed` is the examination whose program was run, which may have had its loops shortened.
+    """
     run, notes = examination.run, examination.notes
     if timed.run.seconds and timed.call_seconds > (row.run_seconds or 0):
         row.run_seconds, row.kernels = timed.call_seconds, _with_callbacks(timed)

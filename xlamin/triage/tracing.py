@@ -1,4 +1,4 @@
-"""What to say of a function that is slow to trace. The advice is for code that the user can edit."""
+"""Words the note on a function that is slow to trace. The advice is for code that the user can edit."""
 
 from xlamin.capture.recording import Function
 

@@ -43,7 +43,10 @@ def triage(
     retracer: Retracer | None = None,
     record: Record | None = None,
 ) -> Triage:
-    """Stops where the bench's budget ends, and notes what it did not reach."""
+    """Examines the recording's programs, and returns their rows and findings.
+
+    It stops where the bench's budget ends, and notes what it did not reach.
+    """
     result = Triage(notes=list(recording.notes), missed=list(recording.missed), account=recording.account)
     result.announce = None if question.only_worst else _announcer(say)
     functions = named(recording, question.function) if question.function else recording.functions
@@ -132,7 +135,7 @@ def _look_quickly(folder: CaptureFolder, pending: list[tuple[Function, Variant, 
 
 
 def _look_for_dispatch(function: Function, row: Row, result: Triage) -> None:
-    """Looks again now that the time of the function's kernels is known."""
+    """Looks again for a dispatch finding, now that the time of the function's kernels is known."""
     is_found = any(each.kind == "dispatch" and each.origin is function for each in result.findings)
     if result.account and row.kernels and not is_found:
         result.add(dispatch.finding(function, result.account, sum(each.seconds for each in row.kernels)))

@@ -1,4 +1,4 @@
-"""Two sides differ, and the program's own arithmetic is the cause: it is the user's to fix."""
+"""Makes the findings in which the program's own arithmetic makes two sides differ. Those are the user's to fix."""
 
 from msgspec.structs import replace
 
@@ -25,7 +25,7 @@ _EVENTS = (
 
 
 def beyond_range(examination: Examination, baseline: Baseline, seen: Difference) -> Finding | None:
-    """If the difference comes from an overflow, an underflow, or a NaN or infinity that the program makes."""
+    """Returns a finding if the difference comes from the program's own overflow, underflow, NaN or infinity."""
     if (found := first_extreme(examination, baseline)) is None:
         return None
     (what, fix), op = _EVENTS[found[0]], found[1]
@@ -34,14 +34,17 @@ def beyond_range(examination: Examination, baseline: Baseline, seen: Difference)
 
 
 def without_digits(examination: Examination, source: Source | None, baseline: Baseline, seen: Difference) -> Finding:
-    """Jit gives a NaN or an infinity, but the baseline's finite value is not the reference's either."""
+    """Returns the finding for a NaN or an infinity under jit, where the baseline's finite value is wrong as well."""
     fix = "Avoid the difference of nearly equal numbers there, or use a wider dtype."
     cause = f"rounding decides whether the result is finite{on_which_inputs(examination.program)}"
     return _unstable(examination, cause, fix, source, baseline, seen)
 
 
 def on_which_inputs(program: Program) -> str:
-    """A module of IR comes without values, and what ours do to it may never happen with the user's."""
+    """Returns the words to add if any input is made up, and otherwise "".
+
+    A module of IR comes without values, and what ours do to it may never happen with the user's.
+    """
     return " (on made-up inputs)" if any(not each.key and each.low != each.high for each in program.inputs) else ""
 
 

@@ -110,7 +110,10 @@ def _in_first_trips(
 
 
 def _has_while_loop(program: Program) -> bool:
-    """Rounding can change how far an adaptive solver gets in so many trips, so only its end is judged."""
+    """Returns whether the program has a while loop at its top level.
+
+    Rounding can change how far an adaptive solver gets in so many trips, so only its end is judged.
+    """
     return any(op.name == WHILE for op in program.ops)
 
 

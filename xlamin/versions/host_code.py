@@ -50,7 +50,7 @@ class _Outliner(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def _is_traced(self, function: ast.FunctionDef) -> bool:
-        """The lines of a function within it are that function's own."""
+        """Returns whether one of the function's own lines was traced. Those of a function within it do not count."""
         inner = (node for node in ast.walk(function) if isinstance(node, ast.FunctionDef | ast.Lambda))
         nested = {line for node in inner if node is not function for line in _lines(node)}
         return any((self._path, line) in self._traced for line in _lines(function) if line not in nested)

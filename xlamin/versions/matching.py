@@ -95,7 +95,10 @@ def functions(old: Run, new: Run) -> list[tuple[Function, Function]]:
 
 
 def forms(olds: Sequence[Form], news: Sequence[Form]) -> list[tuple[Form, Form]]:
-    """A function that each run compiled in just one form is paired whatever its types."""
+    """Pairs the forms of a function in two runs: by module, then by argument types, then by result types.
+
+    A function that each run compiled in just one form is paired whatever its types.
+    """
     keys = [lambda each: each.first.module, _argument_types, lambda each: _types(v.type for v in each.program.outputs)]
     return matched(olds, news, [*keys, lambda _: None] if len(olds) == len(news) == 1 else keys)
 

@@ -32,7 +32,7 @@ _FOR_ZEROS = 0.1, 0.5  # positive, as such a state may be a variance
 
 @dataclass
 class FormJudge:
-    """Adds to `verdict` what it finds."""
+    """Judges the old form of a function against the new one, and adds what it finds to `verdict`."""
 
     bench: Bench
     old: Form
@@ -159,7 +159,10 @@ class FormJudge:
             verdict.grounds.append((f"{what}s", name))
 
     def _note_sensitivity(self, inputs: str, what: What) -> None:
-        """Leaves a doubt, unless the inputs are made up and may be far from any that the function is given."""
+        """Notes that rounding alone moves the values as far as the versions are apart.
+
+        That is a doubt, or only a caveat if the inputs are made up and so may be far from any real ones.
+        """
         words = f"{inputs}, rounding alone moves its {what} as far as the two versions are apart"
         if inputs == _SEEDED:
             self.verdict.caveats.append(f"On {words}.")

@@ -29,7 +29,10 @@ class OtherJax(NamedTuple):
 
 
 def other_jax(release: str, platform: str, overlay: Path) -> OtherJax:
-    """`release` is a version, or the path of a Python. `overlay` is an empty folder, which goes on the run's path."""
+    """Prepares the surroundings in which a script runs under another jax, and returns them with its version.
+
+    `release` is a version, or the path of a Python. `overlay` is an empty folder, which goes on the run's path.
+    """
     if is_python(release):
         python = os.path.abspath(release)
         version, _, tag = _described(python)

@@ -52,7 +52,7 @@ def verdict_on(bench: Bench, old: Run, new: Run, say: Callable[[str], None]) -> 
 
 
 def verdict_on_functions(bench: Bench, old: Run, new: Run) -> Verdict:
-    """Serves two functions that were only traced, on the same arguments. The speed is that of one call."""
+    """Judges two functions that were only traced, on the same arguments. The speed is that of one call."""
     function = FunctionVerdict(old.recording.functions[0], new.recording.functions[0])
     _judge(bench, old, new, function, with_derivatives=True)
     return Verdict((old.name, new.name), [function], speed=speed_of_a_call(function))

@@ -1,4 +1,4 @@
-"""The table of the baselines that can be written into the user's source. An edit is one module, and a line here."""
+"""Lists the baselines that can be written into the user's source. An edit is one module, and a line here."""
 
 from collections.abc import Callable
 from typing import Any

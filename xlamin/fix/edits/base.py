@@ -1,4 +1,4 @@
-"""What an edit is made from, and the changes to a call that several edits share."""
+"""Holds what an edit is made from, and the changes to a call that several edits share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ _TIGHT_EQUAL = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""
 
 @dataclass(frozen=True)
 class Suspect:
-    """A jitted function, one of its Programs, and the files that it came from."""
+    """Holds a jitted function, one of its Programs, and the files that it came from."""
 
     function: Function
     program: Program
@@ -31,7 +31,10 @@ def keyword_of(call: cst.Call, name: str) -> cst.Arg | None:
 
 
 def with_keyword(call: cst.Call, name: str, value: cst.BaseExpression) -> cst.Call:
-    """In the place of one that is there, or else last, laid out as the other arguments are."""
+    """Returns the call with this keyword argument.
+
+    It replaces one of the same name, or else comes last, laid out as the other arguments are.
+    """
     if old := keyword_of(call, name):
         return call.with_changes(args=[each.with_changes(value=value) if each is old else each for each in call.args])
     new = cst.Arg(value, cst.Name(name), _TIGHT_EQUAL)
@@ -48,7 +51,7 @@ def with_keyword(call: cst.Call, name: str, value: cst.BaseExpression) -> cst.Ca
 
 
 def _like(layout: cst.Comma, commented: cst.Comma | None) -> cst.Comma:
-    """A comma with the line break of one, and the comment of another."""
+    """Returns a comma with the line break of `layout`, and the comment of `commented`."""
     if not isinstance(space := layout.whitespace_after, cst.ParenthesizedWhitespace):
         return commented or layout
     line_end = getattr(commented and commented.whitespace_after, "first_line", cst.TrailingWhitespace())
@@ -57,7 +60,10 @@ def _like(layout: cst.Comma, commented: cst.Comma | None) -> cst.Comma:
 
 
 def literal(value: object) -> cst.BaseExpression:
-    """With double quotes, as formatters write them. No string of ours holds a quote."""
+    """Returns the value as an expression, with double quotes as formatters write them.
+
+    No string of ours holds a quote, so all can be replaced.
+    """
     return cst.parse_expression(repr(value).replace("'", '"'))
 
 

@@ -27,7 +27,10 @@ class Helper(NamedTuple):
 
 
 def helper_for(document: Document, use: cst.CSTNode, source: str) -> Helper:
-    """`source` defines the helper last, after the functions that it calls."""
+    """Returns the helper that `source` defines, renamed and spelled to fit the file above `use`.
+
+    `source` defines the helper last, after the functions that it calls.
+    """
     names, module = Names(document, document.top_level(use)), cst.parse_module(source)
     own = [cst.ensure_type(each, cst.FunctionDef).name.value for each in module.body]
     words = {cst.ensure_type(node, cst.Name).value for node in matchers.findall(module, matchers.Name())}

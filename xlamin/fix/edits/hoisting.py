@@ -52,7 +52,7 @@ def _is_conditional(document: Document, node: cst.CSTNode, place: cst.CSTNode) -
 
 
 def _assignment(jit: Jit) -> cst.CSTNode | None:
-    """The line `name = jit(...)`."""
+    """Returns the line `name = jit(...)`, or None if the jit is written in another way."""
     line = jit.document.parent(assignment := jit.document.parent(jit.whole))
     is_plain = matchers.matches(assignment, matchers.Assign([matchers.AssignTarget(matchers.Name())]))
     return line if is_plain and isinstance(line, cst.SimpleStatementLine) and len(line.body) == 1 else None
@@ -67,7 +67,7 @@ def _bound_by(statement: Any) -> list[str]:
 
 
 def _outermost_place(document: Document, own: cst.CSTNode) -> tuple[cst.CSTNode, Sequence[cst.CSTNode]]:
-    """The statement to put it above, and all that has to move there."""
+    """Returns the outermost statement above which the jit can go, and all that has to move there."""
     found, why = None, "it is made in no loop or function"
     for outer in document.ancestors(own):
         if not isinstance(outer, cst.BaseStatement):

@@ -1,4 +1,4 @@
-"""The user's own spelling of `jax.jit`, and a further keyword for it."""
+"""Finds the user's own spelling of `jax.jit`, and gives it a further keyword."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

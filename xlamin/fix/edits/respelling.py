@@ -16,7 +16,10 @@ from xlamin.program.sites import stack_of
 
 
 def edits(baseline: Respelled, suspect: Suspect) -> list[Edit]:
-    """The ops of a gradient come from the line of the forward op, whose helper gives both."""
+    """Returns one edit for each call of the user's that a helper replaces.
+
+    The ops of a gradient come from the line of the forward op, whose helper gives both.
+    """
     calls = reversed(baseline.calls(suspect.program))
     made = [_respelled(op, call.drop_in, suspect) for op, call in calls if call.drop_in]
     require(made, "no one call of yours stands for that form")

@@ -43,7 +43,10 @@ def _unrolled(loop: Op, suspect: Suspect) -> Edit:
 
 
 def _if_static(document: Document, bounds: list[cst.BaseExpression], count: cst.BaseExpression) -> cst.BaseExpression:
-    """fori_loop refuses `unroll` where a bound is traced, as a parameter may be in another use."""
+    """Returns the value for `unroll`: the count, behind an isinstance test of each bound that may be traced.
+
+    fori_loop refuses `unroll` where a bound is traced, as a parameter may be in another use.
+    """
     doubtful = [bound for bound in bounds if not _is_static(document, bound)]
     if not doubtful:
         return count
