@@ -1,1 +1,4 @@
-"""A Comparison → Python. Workers run the same text that a maintainer gets, so what is measured is what is sent."""
+"""Writes a Comparison as Python.
+
+Workers run the same text that a maintainer gets, so what is measured is what is sent.
+"""

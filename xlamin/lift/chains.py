@@ -1,4 +1,4 @@
-"""Chains, as the Python loops that they came from."""
+"""Writes chains as the Python loops that they came from."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ from xlamin.program.private import private_literals
 
 
 def name_counts(module: Module, program: Program) -> None:
-    """Each family of chains gets a constant at the top of the script."""
+    """Gives each family of chains a constant for its count, at the top of the script."""
     for family in families(program):
         if family[0].id in module.repeats:  # the other side of the comparison has it too
             continue
@@ -31,7 +31,10 @@ def _sets_shapes(family: list[Op], program: Program) -> bool:
 
 
 def loop(chain: Op, w: Writer, write_body: Callable[[Block], list[Statement]]) -> list[Statement]:
-    """Each result of the chain is a variable that the loop assigns, or a list that it appends to."""
+    """Returns the chain as a Python `for` loop.
+
+    Each result of the chain is a variable that the loop assigns, or a list that it appends to.
+    """
     module, n = w.module, chain.carries
     carried, lists = chain.results[:n], chain.results[n:]
     (body,) = renamed(chain, dict(zip(chain.regions[0].params, carried))).regions
@@ -98,7 +101,7 @@ def _nth(op: Op, w: Writer) -> str:
 
 
 def _rows(op: Op, w: Writer) -> str:
-    """A list stays one."""
+    """Returns the variable whose rows the op reads. Unlike `Writer.ref`, it does not stack a list into an array."""
     return placeholder(reads(op)[0])
 
 

@@ -1,4 +1,4 @@
-"""Small pieces of Python text."""
+"""Writes small pieces of Python text."""
 
 import ast
 import math
@@ -25,7 +25,7 @@ def number(value: bool | int | float | complex) -> str:
 
 
 def typed(literal: Literal) -> str:
-    """A scalar with its own dtype, made on the host: `jnp.float32(1)` would cost eager JAX a transfer."""
+    """Returns the literal as a NumPy scalar of its own dtype. `jnp.float32(1)` would cost eager JAX a transfer."""
     text = number(literal.number)
     if literal.type.kind == "bool":
         return f"np.{text}_"
@@ -40,13 +40,13 @@ def sequence(items: Iterable[str]) -> str:
 
 
 def packed(items: Iterable[str]) -> str:
-    """Nothing as None, one item as itself, and more as a tuple."""
+    """Returns the text for no items as None, for one as itself, and for more as a tuple."""
     items = list(items)
     return items[0] if len(items) == 1 else sequence(items) if items else "None"
 
 
 def call(function: str, *arguments: object, **keywords: object) -> str:
-    """Keywords that are None are left out."""
+    """Returns the text of a call, without the keywords that are None."""
     named = (f"{name}={value}" for name, value in keywords.items() if value is not None)
     return f"{function}({', '.join([*map(str, arguments), *named])})"
 
@@ -69,7 +69,7 @@ def bare(expression: str) -> str:
 
 
 def wrapped(line: str) -> str:
-    """A long line, broken at its outermost commas within brackets."""
+    """Returns the line, broken at its outermost commas within brackets if it is too long."""
     indent, pieces = " " * (len(line) - len(line.lstrip()) + 4), []
     depth = 0
     while len(line) > LINE_LENGTH:

@@ -1,4 +1,4 @@
-"""A Program → the Python function that computes it."""
+"""Writes a Program as the Python function that computes it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from xlamin.program.graph import CONTROL_FLOW, Block, Input, Op, Program, Value,
 
 
 def parameters(program: Program) -> list[Input]:
-    """Captured arrays come first, so that `partial` can bind them."""
+    """Returns the inputs in the order of the parameters: captured arrays first, so that `partial` can bind them."""
     return sorted(program.inputs, key=lambda each: not each.captured)
 
 
@@ -31,7 +31,7 @@ def define_function(module: Module, name: str, program: Program, way: Way) -> st
 
 
 def _by_stage(module: Module, block: Block, way: Way) -> list[Statement]:
-    """One statement a stage: the jnp call that it is, or a call of a jitted helper."""
+    """Returns the block with one statement for each stage: the jnp call that it is, or a call of a jitted helper."""
     runs = [tuple(run) for _, run in groupby(block.ops, key=lambda op: None if op.is_python else op.stage.id)]
     last_reader: dict[Value, int] = defaultdict(int)
     last_reader |= {var: number for number, run in enumerate(runs) for op in run for var in reads(op)}
@@ -55,7 +55,10 @@ def _by_stage(module: Module, block: Block, way: Way) -> list[Statement]:
 def _jitted(
     module: Module, run: Sequence[Op], results: list[Var], statements: list[Statement], share: bool
 ) -> Statement:
-    """Without `share`, it compiles each time that it occurs: in a chain, the index is a static argument."""
+    """Defines a jitted helper for these statements, and returns the statement that calls it.
+
+    Without `share`, the helper compiles each time that it occurs: in a chain, the index is a static argument.
+    """
     own = {var for op in run for var in op.results}
     taken = [placeholder(var) for var in dict.fromkeys(var for op in run for var in reads(op)) if var not in own]
     decorator = "@jax.jit"

@@ -1,4 +1,4 @@
-"""The expressions that make a Program's inputs."""
+"""Writes the expressions that make a Program's inputs."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +11,10 @@ from xlamin.program.values import ValueStore
 
 
 class InputWriter:
-    """With `in_place`, the user's data is read from the store. Otherwise it goes to `arrays`, for inputs.npz."""
+    """Writes the expression that makes each input.
+
+    With `in_place`, the user's data is read from the store. Otherwise it goes to `arrays`, for inputs.npz.
+    """
 
     def __init__(self, inputs: Sequence[Input], store: ValueStore, *, in_place: bool = False) -> None:
         self.store, self.in_place = store, in_place

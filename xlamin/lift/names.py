@@ -1,4 +1,7 @@
-"""Python names. Code is written with placeholders, which get their names last. No user text passes unchecked."""
+"""Chooses the Python names of a script.
+
+Code is written with placeholders, which get their names last. No user text passes unchecked.
+"""
 
 import builtins
 import heapq
@@ -61,19 +64,22 @@ def placeholder(var: Var) -> str:
 
 
 def identifier(text: str, default: str = "x") -> str:
-    """The last word of a name such as `weights['gate']`, in ASCII."""
+    """Returns the last word of a name such as `weights['gate']`, in ASCII."""
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     words = re.findall(r"[A-Za-z][A-Za-z0-9_]*", plain)
     return words[-1][:30] if words else default
 
 
 def stem(op: Op) -> str:
-    """What to call an op's result. A name of the user's would mislead, since the ops before it may be gone."""
+    """Returns what to call an op's result. A name of the user's would mislead, since the ops before it may be gone."""
     return identifier(_STEMS.get(op.kind, op.kind))
 
 
 def stand_in_name(op: Op) -> str:
-    """For an input in place of an op's result: the user's variable, if their line assigns this very expression."""
+    """Returns a name for an input that takes the place of the op's result.
+
+    It is the user's variable if their line assigns this very expression, and "x" otherwise.
+    """
     source = op.source
     frame = next((each for each in source.stack if each.line == source.line), None) if source else None
     assignment = re.fullmatch(r"(\w+) = (.*?)(\s+#.*)?", source.text) if source else None

@@ -1,4 +1,4 @@
-"""The function by which a repro shows which of its two sides is right."""
+"""Writes the float64 function by which a repro shows which of its two sides is right."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Reference(NamedTuple):
 
 
 def runs_on_host(comparison: Comparison) -> bool:
-    """Whether the reference leaves its loops uncompiled, so that it cannot share a fault in one."""
+    """Returns whether the reference leaves its loops uncompiled, so that it cannot share a fault in one."""
     return comparison.way == "host" or host_dispatches(comparison.program.ops) < _MOST_HOST_DISPATCHES
 
 

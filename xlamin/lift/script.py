@@ -1,4 +1,4 @@
-"""A Comparison → repro.py."""
+"""Writes a Comparison as repro.py."""
 
 import re
 from dataclasses import dataclass, field
@@ -47,7 +47,7 @@ _JAX_IMPORTS = {
 
 @dataclass(frozen=True)
 class Wording:
-    """The script's words. `symptom` picks its main; `baseline` is one line of our own text."""
+    """Holds the script's words. `symptom` picks its main; `baseline` is one line of our own text."""
 
     symptom: str
     baseline: str = "the baseline"
@@ -65,7 +65,10 @@ class Repro:
 
     @property
     def simulated_devices(self) -> int:
-        """A process that has run one script cannot run another that sets a different count."""
+        """Returns how many CPU devices the script sets.
+
+        A process that has run one script cannot run another that sets a different count.
+        """
         setting = re.search(r'^jax.config.update\("jax_num_cpu_devices", (\d+)\)', self.source, re.MULTILINE)
         return int(setting[1]) if setting else 1
 
@@ -87,7 +90,10 @@ def lift(
     in_place: bool = False,
     scoped: bool = False,
 ) -> Repro:
-    """Without `wording`, it has no main. With `in_place`, it reads the user's data from the store on this machine."""
+    """Returns the script that runs both sides of the comparison.
+
+    Without `wording`, it has no main. With `in_place`, it reads the user's data from the store on this machine.
+    """
     module = new_module(x64=setup.x64, portable=comparison.way == "elsewhere" or bool(setup.first_bad), scoped=scoped)
     module.for_target = bool(setup.target)
     name = names.identifier(wording.function if wording else "", "f").lower()  # capitals are for the constants
@@ -123,13 +129,13 @@ def _has_many_buffers(comparison: Comparison) -> bool:
 
 
 def _donated(program: Program, *, bound: bool) -> tuple[int, ...]:
-    """Positions among the arguments. With `bound`, the captured arrays are not among them."""
+    """Returns the positions of the donated arguments. With `bound`, the captured arrays do not count as arguments."""
     arguments = [each for each in parameters(program) if not (bound and each.captured)]
     return tuple(position for position, each in enumerate(arguments) if each.donated)
 
 
 def preamble(module: Module, program: Program, setup: Setup, store: ValueStore) -> str:
-    """A script with only the helpers, the captured arrays (as the list CAPTURED) and make_inputs."""
+    """Returns a script with only the helpers, the captured arrays (as the list CAPTURED) and make_inputs."""
     inputs = InputWriter(program.inputs, store, in_place=True)
     return _render(module, program, setup, inputs, wording=None, sides=None, needs_steady_heap=False)
 

@@ -1,4 +1,7 @@
-"""A Program as one statement an op, for workers that look at single values or name the op behind a kernel."""
+"""Writes a Program as one statement for each op.
+
+It serves workers that look at single values, or name the op behind a kernel.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -16,7 +19,10 @@ from xlamin.program.values import ValueStore
 
 
 def lift_steps(program: Program, setup: Setup, store: ValueStore, *, enter_regions: bool = False) -> dict[str, Any]:
-    """With `enter_regions`, each branch and the first trip of each loop also run on their own."""
+    """Returns the code with which a worker runs the program op by op.
+
+    With `enter_regions`, each branch and the first trip of each loop also run on their own.
+    """
     module, program = new_module(x64=setup.x64), unrolled(program)
     steps = list(_steps(module, program.ops, enter_regions))
     outputs = Writer(module, (), ()).refs(program.outputs)

@@ -1,4 +1,4 @@
-"""The inputs of a script that is compiled for a GPU that is not there."""
+"""Writes the inputs of a script that is compiled for a GPU that is not there."""
 
 import math
 
@@ -11,7 +11,10 @@ from xlamin.program.sharding.ops import device_count, meshes
 
 
 def shape_on_target(each: Input, program: Program, module: Module) -> str:
-    """Only the inputs name the GPUs, so the function can still be called on the CPU's arrays."""
+    """Returns the text of a `jax.ShapeDtypeStruct` that places the input on the target.
+
+    Only the inputs name the GPUs, so the function can still be called on the CPU's arrays.
+    """
     sharding = each.sharding
     if sharding is None and device_count(program) > 1:
         sharding = Sharding(max(meshes(program), key=math.prod), ())

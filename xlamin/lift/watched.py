@@ -1,4 +1,4 @@
-"""A Program as a function in which a worker takes over chosen ops, within loops too."""
+"""Writes a Program as a function in which a worker takes over chosen ops, within loops too."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -16,8 +16,9 @@ from xlamin.program.values import ValueStore
 
 
 def lift_watched(program: Program, setup: Setup, store: ValueStore, notes: Mapping[int, Any]) -> dict[str, Any]:
-    """`notes` says by id which ops are watched, and what the worker is told of each.
+    """Returns the code with which a worker runs the program and watches some of its ops.
 
+    `notes` says by id which ops are watched, and what the worker is told of each.
     Such an op becomes `watch(position, compute, {id: operand})`, and a loop `drive(position, test, step, state)`.
     """
     positions = {id: position for position, id in enumerate(notes)}

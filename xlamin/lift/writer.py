@@ -24,7 +24,10 @@ _INLINE_LENGTH = 72
 
 @dataclass
 class Statement:
-    """Without targets, it is its expression alone. Without an expression, it is its prelude alone."""
+    """Holds one Python statement, and the lines that must come before it.
+
+    Without targets, it is its expression alone. Without an expression, it is its prelude alone.
+    """
 
     targets: tuple[Var, ...]
     expression: str
@@ -45,7 +48,7 @@ class Statement:
 
 
 class Module:
-    """What the functions of one script share: top-level helpers, and what to call each placeholder."""
+    """Holds what the functions of one script share: top-level helpers, and what to call each placeholder."""
 
     def __init__(
         self, rules: Mapping[str, Rule], fallback: Rule, *, x64: bool, portable: bool = False, scoped: bool = False
@@ -67,7 +70,7 @@ class Module:
         self._functions = itertools.count()
 
     def define(self, stem: str, key: str | None, text: Callable[[str], str]) -> str:
-        """The name of a top-level helper. Helpers with the same key are one."""
+        """Defines a top-level helper, and returns its name. Helpers with the same key are defined once."""
         if key in self._known:
             return self._known[key]
         name = names.unique(stem, self.helpers)
@@ -143,7 +146,7 @@ class Writer:
         return [self.ref(value) for value in values]
 
     def weak(self, value: Value) -> str:
-        """A literal as a bare Python number, for where an array beside it fixes the dtype."""
+        """Returns a literal as a bare Python number where it can, for use beside an array that fixes the dtype."""
         if not isinstance(value, Literal) or value.private:
             return self.ref(value)
         fits = value.type.kind not in ("int", "uint") or abs(value.number) < 2**31
@@ -153,12 +156,12 @@ class Writer:
         return self._uses[value] > 0
 
     def feeder(self, value: Value, kind: str) -> Op | None:
-        """The op of this kind that makes `value`, if nothing else needs it."""
+        """Returns the op of this kind that makes `value`, if nothing else needs that value."""
         op = self._made.get(value)
         return op if op and op.kind == kind and self._uses[value] == 1 else None
 
     def unbroadcast(self, values: Sequence[Value], *, scalars_only: bool = False) -> list[Value]:
-        """The operands of an elementwise op, without the broadcasts that NumPy's rules imply."""
+        """Returns the operands of an elementwise op, without the broadcasts that NumPy's rules imply."""
 
         def source(value: Value) -> Value:
             while (op := self.feeder(value, "broadcast_in_dim")) and op.name == BROADCAST:
@@ -174,7 +177,10 @@ class Writer:
         return sources
 
     def nested(self, stem: str, params: str, unpack: Sequence[str], block: Block, result: str) -> str:
-        """A function that may close over this one's variables. `result` names the block's results."""
+        """Writes the block as a function that may close over this one's variables, and returns its name or a lambda.
+
+        `result` is the text that names the block's results.
+        """
         body = [*unpack, *function_body(Writer(self.module, block.ops, block.results).statements(), result)]
         if len(body) == 1 and len(body[0]) < _INLINE_LENGTH - 20:
             return f"(lambda {params}: ({body[0].removeprefix('return ')}))"
@@ -183,7 +189,7 @@ class Writer:
         return name
 
     def combiner(self, block: Block) -> str:
-        """The scalar function of a variadic or unusual reduction, taking its two sides."""
+        """Writes the scalar function of a variadic or unusual reduction, and returns its name or a lambda."""
         half, result = len(block.params) // 2, code.packed(self.refs(block.results))
         sides = [block.params[0], block.params[half]]
         first, second = (code.packed(self.refs(side)) for side in (block.params[:half], block.params[half:]))
@@ -206,7 +212,7 @@ def function_body(statements: Sequence[Statement], result: str) -> list[str]:
 
 
 def inlined(statements: Sequence[Statement]) -> list[Statement]:
-    """With short values that are used once written where they are used."""
+    """Returns the statements with each short value that is used once written where it is used."""
     uses = Counter(name for statement in statements for name in statement.mentions())
     pending: dict[str, Statement] = {}
     gone = set()

@@ -1,1 +1,1 @@
-"""The immutable Program and Comparison: parse, print, edit, size."""
+"""Holds the immutable Program and Comparison, and the code that parses, prints, edits and sizes them."""

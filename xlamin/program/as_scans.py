@@ -24,7 +24,10 @@ class _Builder:
         self._op, self._ids, self._ops = op, ids, list[Op]()
 
     def scan(self) -> list[Op]:
-        """What differs from repeat to repeat becomes an array that the scan steps through."""
+        """Returns the ops of the chain as a scan.
+
+        What differs from repeat to repeat becomes an array that it steps through.
+        """
         chain, (body,) = self._op, self._op.regions
         differing = [op for op in body.ops if differs_by_repeat(op)]
         rows = [self._of_all_repeats(op, count_of(chain)) for op in differing]
@@ -35,7 +38,7 @@ class _Builder:
         return [*self._ops, scan.with_attrs(length=count_of(chain), carries=chain.carries)]
 
     def reader(self) -> list[Op]:
-        """Serves one row of a stack, or all its rows joined."""
+        """Returns the plain ops for a `row` or a `join`, which read one row of a stack or all of them."""
         op, stack = self._op, self._op.operands[0]
         if op.name == ROW:
             value = self._rows(stack, op.integer("start"), 1, 1)

@@ -39,7 +39,10 @@ _context = cache(mlir_context)
 
 
 class ConvolutionLayout(NamedTuple):
-    """Each array's axes in the order of `lax.ConvDimensionNumbers`: batch or output feature, feature, then spatial."""
+    """Holds the axes of a convolution's three arrays, in the order of `lax.ConvDimensionNumbers`.
+
+    That is batch (for the kernel, output feature), feature, and then the spatial axes.
+    """
 
     input: tuple[int, ...]
     kernel: tuple[int, ...]
@@ -61,7 +64,7 @@ def integer(text: str) -> int:
 
 @_remembered
 def integers(text: str) -> tuple[int, ...]:
-    """An array or a tensor of integers or booleans, flat."""
+    """Returns an array or a tensor of integers or booleans as a flat tuple."""
     if not text:
         return ()
     attribute = _parsed(text)
@@ -80,7 +83,10 @@ def enums(text: str) -> tuple[str, ...]:
 
 
 def fields(text: str) -> dict[str, tuple[int, ...]]:
-    """The dimension numbers of a dot, gather or scatter. As in MLIR's text, those at their default are left out."""
+    """Returns the dimension numbers of a dot, gather or scatter.
+
+    As in MLIR's text, those at their default are left out.
+    """
     return dict(_fields(text)) if text else {}
 
 

@@ -24,7 +24,7 @@ def _stays_home(op: Op) -> str:
 
 
 def cut_callbacks(program: Program) -> tuple[Program, list[str]]:
-    """The program with seeded inputs for the results of such ops, and a description of each."""
+    """Returns the program with seeded inputs in place of the ops that cannot travel, and a description of each."""
     stuck = [op for op in walk(program.ops) if _stays_home(op)]
     inputs = (Input(var, "callback", *default_range(var.type)) for op in stuck for var in op.results)
     cut = map_ops(program, lambda op: [] if _stays_home(op) else [op])

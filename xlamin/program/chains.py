@@ -1,4 +1,4 @@
-"""A chain: an unrolled Python loop, held as one body and a count.
+"""Works with chains. A chain is an unrolled Python loop, held as one body and a count.
 
 It is a scan with the flag `chain`, so that the edits for loops serve it too. It steps through no arrays, and each of
 its stacks stands for a Python list. XLA never sees it rolled. Four ops go with it, in which `i` counts the repeats:
@@ -52,7 +52,7 @@ def ramp_value(start: Literal, step: Literal, i: int) -> Literal:
 
 
 def in_repeat(op: Op, i: int) -> Op:
-    """An op that differs by repeat, as it is in one of them."""
+    """Returns what an op that differs by repeat comes to in repeat `i`."""
     if op.name == ROW:
         return op.with_attrs(start=op.integer("start") + op.integer("step") * i, step=0)
     value = op.operands[i % len(op.operands)]
@@ -62,12 +62,15 @@ def in_repeat(op: Op, i: int) -> Op:
 
 
 def _copy(value: Value, result: Var, beside: Op) -> Op:
-    """An op that `prune` folds away."""
+    """Returns an op that only passes `value` on as `result`, and that `prune` folds away."""
     return Op("stablehlo.reshape", (value,), (result,), beside.stage, source=beside.source)
 
 
 def families(program: Program) -> list[list[Op]]:
-    """The chains whose counts change together, because one reads another's rows in turn. The most work first."""
+    """Returns the chains in groups whose counts change together, because one reads another's rows in turn.
+
+    The group with the most work comes first.
+    """
     found: list[list[Op]] = []
     for chain in (op for op in walk(program.ops, CONTROL_FLOW) if op.is_chain):
         read = {op.operands[0] for op in chain.regions[0].ops if op.name == ROW and differs_by_repeat(op)}
@@ -77,7 +80,10 @@ def families(program: Program) -> list[list[Op]]:
 
 
 def with_first_repeats(program: Program, most: int) -> Program:
-    """Written out, with no chain longer than this but those whose rows are joined, and so set a shape."""
+    """Returns the program with its chains cut to at most `most` repeats, and written out.
+
+    A chain whose rows are joined keeps its count, since that sets a shape.
+    """
     joined = {op.operands[0] for op in walk(program.ops, CONTROL_FLOW) if op.name == JOIN}
 
     def cut(op: Op) -> list[Op]:
@@ -87,13 +93,16 @@ def with_first_repeats(program: Program, most: int) -> Program:
 
 
 def as_compiled(program: Program) -> Program:
-    """What XLA is given."""
+    """Returns the program as XLA is given it, with its chains written out."""
     plain = unrolled(program)
     return program if plain is program else fold(plain)
 
 
 def unrolled(program: Program, only: Sequence[Op] | None = None) -> Program:
-    """With its chains written out, and every id kept: the first repeat has the body's."""
+    """Returns the program with its chains, or `only` these, written out.
+
+    Every id is kept: the first repeat has the body's.
+    """
     if not any(op.is_chain or op.name in (ROW, JOIN) for op in walk(program.ops, CONTROL_FLOW)):
         return program
     stage_ids = (op.stage.id for op in walk(program.ops))
@@ -143,7 +152,7 @@ class _Unroller:
         return Block((), tuple(ops), tuple(names.get(value, value) for value in body.results))
 
     def reader(self, op: Op) -> list[Op]:
-        """A row or a join, of a stack or of a plain array."""
+        """Returns the plain ops for a `row` or a `join`, of a stack or of a plain array. Any other op stays."""
         if op.name not in (ROW, JOIN) or differs_by_repeat(op):
             return [op]
         stack, (result,) = op.operands[0], op.results

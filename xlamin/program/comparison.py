@@ -1,4 +1,4 @@
-"""A Comparison: two ways of computing the same values."""
+"""Defines a Comparison, which is two ways of computing the same values, and the Setup that they run under."""
 
 import re
 import shlex
@@ -21,7 +21,7 @@ Way = Literal["eager", "staged", "host", "jit", "arguments", "one-device", "else
 
 
 class Setup(Struct, frozen=True):
-    """What the user's script had set, which travels to the workers and into the repro."""
+    """Holds what the user's script had set, which travels to the workers and into the repro."""
 
     backend: str = "cpu"
     x64: bool = False
@@ -35,7 +35,7 @@ class Setup(Struct, frozen=True):
     local: dict[str, str] = {}  # environment variables for the workers, which hold for this machine only
 
     def published(self, comparison: "Comparison | None") -> "Setup":
-        """As a repro and its report give it."""
+        """Returns the setup for a repro and its report: without local variables, or an x64 that nothing needs."""
         programs = filter(None, (comparison.program, comparison.other) if comparison else ())
         x64 = self.x64 and (not self.is_x64_added or any(map(needs_x64, programs)))
         return replace(self, x64=x64, local={})
@@ -77,8 +77,9 @@ class Setup(Struct, frozen=True):
 
 
 class Comparison(Struct, frozen=True):
-    """The suspect is `program` under one jit. The baseline is `other`, or else the same program, run in some `way`.
+    """Holds a suspect and its baseline.
 
+    The suspect is `program` under one jit. The baseline is `other`, or else the same program, run in some `way`.
     `other` has the same inputs, though it may donate different ones.
     """
 

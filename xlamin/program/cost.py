@@ -1,4 +1,4 @@
-"""A rough cost of each op, to rank the ops within one kernel. Measurements decide everything else."""
+"""Estimates the cost of each op, to rank the ops within one kernel. Measurements decide everything else."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ _TRANSCENDENTAL = (
     "cosine sine tan tanh exponential exponential_minus_one log log_plus_one power atan2 logistic cbrt erf erf_inv "
     "lgamma digamma"
 )
-# For each element, in additions.
+# The cost of one element, in additions.
 _WEIGHTS = {
     **dict.fromkeys(MOVES_ONLY, 0.25),
     **dict.fromkeys(("divide", "remainder", "sqrt", "rsqrt"), 4),
@@ -34,7 +34,7 @@ def cost(op: Op) -> float:
 
 
 def multiply_adds(op: Op) -> float:
-    """Of a product or a convolution."""
+    """Returns about how many multiply-adds a matrix product or a convolution does."""
     left, right, result = (math.prod(value.type.shape) for value in (*op.operands, op.results[0]))
     if op.kind == "convolution":
         kernel_axes = op.attr("dimension_numbers").partition("x[")[2].partition("]")[0].split(", ")

@@ -93,7 +93,10 @@ def cut_out(program: Program, place: Place, kept: Container[Op], stand_ins: Stan
 
 
 def _expands(op: Op) -> bool:
-    """XLA never stores what such an op gives, so an input in its place would cost more."""
+    """Returns whether the op is an iota, a splat or a broadcast that enlarges its operand.
+
+    XLA never stores what such an op gives, so an input in its place would cost more.
+    """
     is_larger = op.kind == "broadcast_in_dim" and op.type.bytes > op.operands[0].type.bytes
     return is_larger or op.kind == "iota" or op.is_splat
 

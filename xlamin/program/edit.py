@@ -1,4 +1,4 @@
-"""The edits from which passes and baselines are built. Each takes a valid Program and gives one."""
+"""Provides the edits from which passes and baselines are built. Each takes a valid Program and gives one."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
@@ -39,7 +39,10 @@ def map_values(program: Program, change: Callable[[Value], Value]) -> Program:
 
 
 def renamed(op: Op, names: Mapping[Value, Value]) -> Op:
-    """With other values in place of these, within its regions too. A variable that it defines must stay one."""
+    """Returns the op with its values replaced as `names` says, within its regions too.
+
+    A variable that it defines must stay a variable.
+    """
 
     def values(old: Iterable[Value]) -> tuple[Value, ...]:
         return tuple(names.get(value, value) for value in old)
@@ -65,18 +68,18 @@ def swap_op(
 
 
 def slice_for(program: Program, outputs: Iterable[Value]) -> Program:
-    """What these values need, with all the inputs kept."""
+    """Returns a program that computes only these values, and keeps all the inputs."""
     outputs = tuple(outputs)
     return Program(program.inputs, prune(replace(program, outputs=outputs, twins=())).ops, outputs)
 
 
 def suspect_of(program: Program) -> Program:
-    """Without the ops that only the other function of --against needs."""
+    """Returns the program without the ops that only the other function of --against needs."""
     return slice_for(program, program.outputs)
 
 
 def restage(program: Program, ends: Sequence[int]) -> Program:
-    """The program as a few stages, each of which ends with one of these ids.
+    """Returns the program as a few stages, each of which ends with one of these ids.
 
     Ids rise through a program, so a stage keeps its end when the op that had that id is gone. Where a stage
     ends within a chain, each repeat is one.
@@ -99,15 +102,16 @@ def one_stage_a_repeat(chain: Op) -> Op:
 
 
 def anonymized(program: Program) -> Program:
-    """Without the user's names for files, functions and variables."""
+    """Returns the program without the user's names for files, functions and variables."""
     bare = map_ops(program, lambda op: [replace(op, source=None, stage=replace(op.stage, name="stage", source=None))])
     return replace(bare, inputs=tuple(replace(each, name="x") for each in program.inputs))
 
 
 def keep_ops(program: Program, kept: Container[Op], stand_ins: StandIns) -> Program:
-    """Only these top-level ops: what they read becomes inputs, and what only the others read becomes outputs.
+    """Returns a program of only these top-level ops.
 
-    Their constants stay constants: as arrays they would add to the memory traffic of both sides.
+    What they read from the others becomes inputs, and what only the others read becomes outputs. Their constants stay
+    constants: as arrays they would add to the memory traffic of both sides.
     """
     needed = {var for op in program.ops if op in kept for var in reads(op)}
     kept = {op for op in program.ops if op in kept or (op.is_splat and op.results[0] in needed)}

@@ -1,4 +1,4 @@
-"""A Program: StableHLO with calls inlined, plus stages, source lines and concrete inputs.
+"""Defines a Program: StableHLO with calls inlined, plus stages, source lines and concrete inputs.
 
 Three things differ from StableHLO, so that an edit cannot break them: scalar constants are operands, array constants
 are captured inputs, and a counted `while` is one `scan` op. Variable ids are stable across edits.
@@ -36,7 +36,7 @@ class Type(Struct, frozen=True, array_like=True):
 
     @property
     def kind(self) -> str:
-        """One of bool, int, uint, float and complex."""
+        """Returns the kind of the dtype: bool, int, uint, float or complex."""
         return re.sub(r"^b(?=float)|\d.*", "", self.dtype)
 
     @property
@@ -76,7 +76,7 @@ Value = Var | Literal
 
 
 class Frame(Struct, frozen=True, array_like=True, cache_hash=True):
-    """An expression in a source file. Columns count UTF-8 bytes from 0, as Python's `ast` does."""
+    """Locates an expression in a source file. Columns count UTF-8 bytes from 0, as Python's `ast` does."""
 
     path: str
     function: str
@@ -99,7 +99,7 @@ class Frame(Struct, frozen=True, array_like=True, cache_hash=True):
 
 
 class Source(Struct, frozen=True, array_like=True, cache_hash=True):
-    """The user's line behind an op."""
+    """Holds the user's line behind an op."""
 
     file: str  # without its folder
     line: int
@@ -109,7 +109,7 @@ class Source(Struct, frozen=True, array_like=True, cache_hash=True):
 
     @property
     def without_stack(self) -> "Source":
-        """The stack holds local paths, so only this form leaves `.work/`."""
+        """Returns the source without its stack, which holds local paths. Only this form leaves `.work/`."""
         return replace(self, stack=())
 
     def __str__(self) -> str:
@@ -117,7 +117,7 @@ class Source(Struct, frozen=True, array_like=True, cache_hash=True):
 
 
 class Stage(Struct, frozen=True, array_like=True):
-    """The unit in which eager JAX would have dispatched an op."""
+    """Identifies the unit in which eager JAX would have dispatched an op."""
 
     id: int
     name: str
@@ -133,7 +133,10 @@ class Block(Struct, frozen=True, array_like=True):
 
 
 class Op(Struct, frozen=True, array_like=True, cache_hash=True):
-    """A scan's operands are its carries, then the arrays it steps through. Its results are carries, then stacks."""
+    """Holds one operation, with its stage and its source line.
+
+    A scan's operands are its carries, then the arrays it steps through. Its results are carries, then stacks.
+    """
 
     name: str
     operands: tuple[Value, ...]
@@ -170,7 +173,7 @@ class Op(Struct, frozen=True, array_like=True, cache_hash=True):
 
     @property
     def is_python(self) -> bool:
-        """It only picks a constant or a variable, so nothing is dispatched or compiled for it."""
+        """Returns whether the op only picks a constant or a variable, so nothing is dispatched or compiled for it."""
         return self.name in (RAMP, NTH, ROW)
 
     def attr(self, name: str) -> str:
@@ -186,11 +189,11 @@ class Op(Struct, frozen=True, array_like=True, cache_hash=True):
         return attributes.integer(self.attr(name))
 
     def ints(self, name: str) -> tuple[int, ...]:
-        """An `array<i64: 1, 2>` or `dense<[[1, 2]]> : tensor<1x2xi64>` attribute, flat."""
+        """Returns an attribute such as `array<i64: 1, 2>` or `dense<[[1, 2]]> : tensor<1x2xi64>` as a flat tuple."""
         return attributes.integers(self.attr(name))
 
     def fields(self, name: str) -> dict[str, tuple[int, ...]]:
-        """An attribute such as `#stablehlo.dot<lhs_contracting_dimensions = [1]>`."""
+        """Returns the fields of an attribute such as `#stablehlo.dot<lhs_contracting_dimensions = [1]>`."""
         return attributes.fields(self.attr(name))
 
     def with_attrs(self, **changes: int | Iterable[int] | str) -> "Op":
@@ -208,7 +211,7 @@ def _spell(value: int | Iterable[int] | str) -> str:
 
 
 class Input(Struct, frozen=True):
-    """An array: the user's own data under `key`, or else seeded random values from `low` to `high`."""
+    """Describes an input array: the user's own data under `key`, or else seeded random values from `low` to `high`."""
 
     var: Var
     name: str
@@ -233,7 +236,7 @@ class Program(Struct, frozen=True):
 
 
 def walk(ops: Iterable[Op], within: tuple[str, ...] | None = None) -> Iterator[Op]:
-    """Every op, each after the ops of its regions. `within` names the only ops to enter."""
+    """Yields every op, each after the ops of its regions. `within` names the only ops to enter."""
     for op in ops:
         if within is None or op.name in within:
             for region in op.regions:
@@ -246,7 +249,7 @@ def stages(ops: Iterable[Op]) -> list[tuple[Op, ...]]:
 
 
 def stage_count(ops: Iterable[Op]) -> int:
-    """How many stages run: those of a chain's body once in each repeat."""
+    """Returns how many stages run. Those of a chain's body count once for each repeat."""
     return sum(
         run[0].integer("length") * stage_count(run[0].regions[0].ops) if run[0].stage.is_loop else 1
         for run in stages(op for op in ops if not op.is_python)
@@ -254,7 +257,7 @@ def stage_count(ops: Iterable[Op]) -> int:
 
 
 def reads(op: Op) -> list[Var]:
-    """The variables that an op takes from outside itself, those that its regions close over too."""
+    """Returns the variables that an op takes from outside itself, including those that its regions close over."""
     found = [value for value in op.operands if isinstance(value, Var)]
     return found + [var for region in op.regions for var in free_vars(region)]
 

@@ -1,4 +1,4 @@
-"""What an op's MLIR location says of its stage and of the user's source."""
+"""Reads an op's stage and the user's source from its MLIR location, and spells a source as a location."""
 
 import linecache
 import os
@@ -65,7 +65,7 @@ def _frame(function: str, path: str, line: str, column: str, end_line: str, end_
 
 
 def source_of(stack: Iterable[Frame], *, read_lines: bool) -> Source | None:
-    """The innermost line that is the user's, or else the innermost of all."""
+    """Returns the innermost line of the stack that is the user's, or else the innermost of all."""
     frames = tuple(frame for frame, _ in groupby(stack))  # JAX repeats the frame of a loop for its body
     if not frames:
         return None
@@ -75,7 +75,7 @@ def source_of(stack: Iterable[Frame], *, read_lines: bool) -> Source | None:
 
 
 def spell_stack(source: Source) -> str:
-    """As an MLIR location, with no folders."""
+    """Returns the source's stack as an MLIR location, with no folders in its paths."""
     frames = source.stack or (Frame(source.file, source.function, source.line, 0, source.line, 0),)
     spelled = [
         f"{spell_string(f.function)}({spell_string(f.file)}:{f.line}:{f.column} to {f.end_line}:{f.end_column})"

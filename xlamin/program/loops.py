@@ -1,4 +1,4 @@
-"""Between StableHLO's counted `while` and the Program's `scan`."""
+"""Converts between StableHLO's counted `while` and the Program's `scan`, and limits a loop's trips."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ def raise_scans(program: Program) -> Program:
 
 
 def is_counter(body: Block, k: int) -> bool:
-    """Whether carry `k` goes up by one in each trip."""
+    """Returns whether carry `k` is an integer that goes up by one in each trip."""
     param, step = body.params[k], producers(body.ops).get(body.results[k])
     one = Literal.of(1, param.type.dtype)
     return param.type.kind == "int" and step is not None and step.kind == "add" and step.operands == (param, one)
@@ -93,7 +93,7 @@ def _as_scan(loop: Op) -> Op:
 
 
 def as_while(scan: Op, ids: Iterator[int]) -> list[Op]:
-    """The scan in plain StableHLO, as JAX lowers it."""
+    """Returns the scan as plain StableHLO ops, as JAX lowers it."""
 
     def fresh(type: Type) -> Var:
         return Var(next(ids), type)

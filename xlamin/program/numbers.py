@@ -1,4 +1,4 @@
-"""Which numbers say nothing of the user's data, and those that stand in for the others."""
+"""Decides which numbers say nothing of the user's data, and picks stand-ins for the others."""
 
 import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
@@ -8,7 +8,7 @@ Range = tuple[Number, Number]
 
 
 def is_plain(number: Number | complex) -> bool:
-    """A whole number of one digit, a half, a power of ten, NaN or infinity, of either sign."""
+    """Returns whether it is, of either sign, a whole number of one digit, a half, a power of ten, NaN or infinity."""
     if isinstance(number, complex):
         return is_plain(number.real) and is_plain(number.imag)
     if not math.isfinite(number) or abs(number) in (0.5, *range(10)):
@@ -26,7 +26,7 @@ def _decimal(number: Number) -> Decimal:
 
 
 def _beside(number: Number, direction: int) -> Number:
-    """The nearest number of one significant digit below it (-1) or above it (1). A plain number stays."""
+    """Returns the nearest number of one significant digit below it (-1) or above it (1). A plain number stays."""
     if is_plain(number):
         return type(number)(_decimal(number))
     exact = _decimal(number)
@@ -36,7 +36,10 @@ def _beside(number: Number, direction: int) -> Number:
 
 
 def rounded(low: Number, high: Number) -> Range:
-    """A range of round bounds that gives neither of these away. It lies within them if it can keep half the width."""
+    """Returns a range with round bounds, which gives neither of these away.
+
+    It lies within them if it can keep half the width, and around them otherwise.
+    """
     inner = _beside(low, 1), _beside(high, -1)
     if inner[1] - inner[0] >= (high - low) / 2:
         low, high = inner
@@ -48,6 +51,6 @@ def rounded(low: Number, high: Number) -> Range:
 
 
 def stand_in(number: Number) -> Number:
-    """A round number beside it. Never 1 or -1, by which XLA would not trouble to multiply."""
+    """Returns a round number near this one. It is never 1 or -1, by which XLA would not trouble to multiply."""
     toward_zero = _beside(number, -1 if number > 0 else 1)
     return 2 * toward_zero if abs(toward_zero) == 1 else toward_zero

@@ -1,4 +1,4 @@
-"""Two spellings of one computation as one Program, so that a cut in what they share reaches both."""
+"""Joins two spellings of one computation into one Program, so that a cut in what they share reaches both."""
 
 from collections import Counter
 
@@ -44,9 +44,10 @@ def shifted(program: Program, shift: int) -> Program:
 
 
 def in_step(program: Program) -> list[list[Op]]:
-    """The ops that both functions share, each alone, and those that each has a copy of, the suspect's first.
+    """Returns the groups of ops that can be edited in both functions at once.
 
-    An edit to any other op would change one function only, and their results could then agree by mere chance.
+    A group is one op that both share, or the copy that each has of an op, the suspect's first. An edit to any other op
+    would change one function only, and their results could then agree by mere chance.
     """
     sides = []
     for outputs in (program.outputs, program.twins):
@@ -60,6 +61,9 @@ def in_step(program: Program) -> list[list[Op]]:
 
 
 def form(op: Op) -> str:
-    """Equal for ops that compute the same from the same operands, if their regions close over nothing."""
+    """Returns a key that is equal for ops that compute the same from the same operands.
+
+    That holds only if their regions close over nothing.
+    """
     apart = tuple(Var(-1 - k, value.type) if isinstance(value, Var) else value for k, value in enumerate(op.operands))
     return fingerprint(Program((), (replace(op, operands=apart),), ()), structure_only=True)

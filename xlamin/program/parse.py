@@ -1,4 +1,4 @@
-"""An MLIR module → a Program."""
+"""Parses an MLIR module into a Program."""
 
 import itertools
 import re
@@ -73,7 +73,7 @@ def _functions(module: Any) -> dict[str, Any]:
 
 
 def count_ops(module: Any) -> int:
-    """StableHLO operations under main: calls inlined, each region once, returns left out."""
+    """Counts the StableHLO operations under main, with calls inlined, each region once, and returns left out."""
     functions = _functions(module)
 
     @cache
@@ -95,7 +95,7 @@ def count_ops(module: Any) -> int:
 def parse(
     module: Any, store: ValueStore, arguments: Sequence[Any] | None = None, *, keeps_outputs: bool = False
 ) -> Program:
-    """`arguments` are main's, tokens aside. Without them the inputs are seeded.
+    """Returns the module as a Program. `arguments` are main's, tokens aside; without them the inputs are seeded.
 
     An output that is an input, a constant or a repeat is dropped, unless it `keeps_outputs`.
     """
@@ -168,7 +168,7 @@ class _Parser:
     def block(
         self, block: Any, scope: dict[Any, Any], within: Stage | None, outer: Source | None, is_backward: bool = False
     ) -> tuple[list[Op], list[Any]]:
-        """The block's ops and results. `within` is the stage of the call that it is inlined from."""
+        """Returns the block's ops and results. `within` is the stage of the call that it is inlined from."""
         ops: list[Op] = []
         stage, last_key, last_name = within, None, ""
         for view in block.operations:
@@ -215,7 +215,7 @@ class _Parser:
         raise XlaminError("A block of the module has no return. Give a whole module as JAX prints it.")
 
     def folded(self, op: Any, operands: list[Any]) -> list[Any] | None:
-        """The results of an op that does not become an Op."""
+        """Returns the results of an MLIR op that needs no Op, such as a constant or a tuple, and None for any other."""
         target = str(op.attributes["call_target_name"]) if op.name == "stablehlo.custom_call" else ""
         if op.name in _IDENTITIES or target in _IDENTITY_TARGETS:
             return operands
@@ -273,7 +273,10 @@ class _Parser:
         ]
 
     def with_own_constants(self, block: Block, stage: Stage) -> Block:
-        """XLA lets only loops and branches close over an array, so a reduction or a sort keeps its constants as ops."""
+        """Returns the block with the array constants that it reads as ops of its own.
+
+        XLA lets only loops and branches close over an array, and not a reduction or a sort.
+        """
         outside = set(free_vars(block))
         used = {value: each.var for value, each in self.constants.items() if each.var in outside}
         if not used:
@@ -302,7 +305,10 @@ def _composite_attributes(op: Any) -> dict[str, Any]:
 
 
 def _callee(op: Any) -> str:
-    """The function to inline in the op's place. XLA treats a composite that names a CHLO op as that op."""
+    """Returns the name of the function to inline in the op's place, or "" if there is none.
+
+    A composite that names a CHLO op is not inlined, since XLA treats it as that op.
+    """
     if op.name == "stablehlo.composite" and not op.attributes["name"].value.startswith("chlo."):
         return op.attributes["decomposition"].value
     return op.attributes["callee"].value if op.name == "func.call" else ""

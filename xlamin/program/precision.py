@@ -1,4 +1,4 @@
-"""Where a Program rounds, and the same Program with less rounding."""
+"""Finds where a Program rounds, and builds the same Program with less rounding."""
 
 import itertools
 import re
@@ -42,7 +42,7 @@ def epsilon(type: Type) -> float:
 
 
 def rounds(op: Op) -> bool:
-    """An op that is not known to be exact is taken to round."""
+    """Returns whether the op may round. A floating-point op that is not known to be exact is taken to."""
     if op.name in CONTROL_FLOW or op.kind in _EXACT or not any(is_inexact(var.type) for var in op.results):
         return False
     if op.kind == "convert":
@@ -52,7 +52,7 @@ def rounds(op: Op) -> bool:
 
 
 def sums(op: Op) -> bool:
-    """Whether its error goes with the size of its terms, which may be far above that of its result."""
+    """Returns whether the op's error goes with the size of its terms, which may be far above that of its result."""
     return rounds(op) and (op.kind in _SUMS or bool(op.regions))
 
 
@@ -72,7 +72,7 @@ def random_outputs(program: Program) -> list[int]:
 
 
 def product_epsilon(op: Op, backend: str) -> float:
-    """To which the backend may round a product's operands, as TF32 does. 0 if it may not."""
+    """Returns the precision to which the backend may round a matrix product's operands, as TF32 does, or else 0."""
     if op.kind not in MATRIX_PRODUCTS or op.operands[0].type.dtype not in ("float32", "complex64"):
         return 0.0
     if algorithm := op.attr("algorithm"):
@@ -83,7 +83,10 @@ def product_epsilon(op: Op, backend: str) -> float:
 
 
 def in_float64(program: Program) -> Program:
-    """With the same inputs. An op that means something else at another width, as a bitcast does, keeps its own."""
+    """Returns the program with the same inputs, but computing in float64 and complex128.
+
+    An op that means something else at another width, as a bitcast does, keeps its own.
+    """
     ids, originals = itertools.count(next_id(program)), {op.id: op for op in walk(program.ops)}
 
     def widened(op: Op) -> list[Op]:

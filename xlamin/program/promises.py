@@ -1,4 +1,7 @@
-"""A gather or scatter may promise sorted or unique indices. If an edit breaks that, any result is XLA's right."""
+"""Takes back a gather's or scatter's promise of sorted or unique indices, where an edit may have broken it.
+
+Under a broken promise, XLA may rightly give any result.
+"""
 
 from collections.abc import Iterable
 
@@ -31,7 +34,7 @@ def _indices(op: Op) -> Value:
 
 
 def _promises(op: Op) -> bool:
-    """Whether it has a promise that could be false, which takes more than one index."""
+    """Returns whether the op has a promise that could be false, which takes more than one index."""
     if not any(op.flag(name) for name in PROMISES):
         return False
     numbers = op.fields("dimension_numbers") or op.fields("scatter_dimension_numbers")
@@ -40,7 +43,7 @@ def _promises(op: Op) -> bool:
 
 
 def _origins(program: Program) -> dict[Value, int | None]:
-    """For each value, a hash of how it is computed. None where seeded values go into it."""
+    """Returns for each value a hash of how it is computed, or None where seeded values go into it."""
     found: dict[Value, int | None] = {}
     for each in program.inputs:
         is_seeded = not each.key and each.low != each.high

@@ -52,7 +52,7 @@ def prune(program: Program, substitutes: Mapping[Var, Value] | None = None) -> P
 
 
 def fold(program: Program) -> Program:
-    """Without the ops that do nothing, but with every input and output."""
+    """Returns the program without the ops that do nothing, but with every input and output."""
     scope: dict[Value, Value] = {}
     ops = _forward(program.ops, scope)
     return replace(program, ops=ops, outputs=_resolve(program.outputs, scope), twins=_resolve(program.twins, scope))
@@ -99,7 +99,7 @@ def _invariants(loop: Op) -> list[int]:
 
 
 def _folded(op: Op) -> Value | None:
-    """The op's value if it does nothing, or is the index arithmetic that JAX leaves on constants."""
+    """Returns the op's value if it does nothing or is index arithmetic that JAX leaves on constants, or else None."""
     if len(op.operands) == 1 and op.results and op.operands[0].type == op.type:
         in_order = op.name == BROADCAST and sorted(dims := op.ints("broadcast_dimensions")) == list(dims)
         if in_order or op.name in _NO_OPS_AT_SAME_TYPE:
@@ -155,7 +155,7 @@ def _prune_loop(loop: Op, needed: set[int]) -> Op:
 
 
 def _keep_loop_values(loop: Op, carries: set[int], steps: set[int] | None = None, stacks: set[int] | None = None) -> Op:
-    """The loop with only these positions of its operands and results. None keeps all that are not carries."""
+    """Returns the loop with only the carries, stepped arrays and stacks at these positions. None keeps all."""
     taken = carries | {k for k in range(loop.carries, len(loop.operands)) if steps is None or k in steps}
     given = carries | {k for k in range(loop.carries, len(loop.results)) if stacks is None or k in stacks}
     *condition, body = (replace(region, params=_pick(region.params, taken)) for region in loop.regions)

@@ -13,7 +13,7 @@ _PERIODS_AT_A_SCALE = 8  # the commonest; a program has few loops of about one s
 
 @dataclass(frozen=True, order=True)
 class Repeats:
-    """From `start` to `end`, each op is like the one `period` later."""
+    """Marks a stretch of ops, from `start` to `end`, in which each op is like the one `period` later."""
 
     start: int
     end: int
@@ -28,7 +28,10 @@ class Repeats:
 
 
 def find_repeats(ops: Sequence[Op]) -> list[Repeats]:
-    """Those that save the most come first. They may overlap, and whether values flow alike in them is not checked."""
+    """Returns the stretches of ops that repeat, first those that save the most ops when rolled.
+
+    They may overlap, and whether values flow alike in them is not checked.
+    """
     numbers: dict[Hashable, int] = {}
     likenesses = np.array([numbers.setdefault(_likeness(op), len(numbers)) for op in ops], np.int64)
     found = {stretch for period in set(_periods(likenesses)) for stretch in _stretches(likenesses, period)}
@@ -36,14 +39,15 @@ def find_repeats(ops: Sequence[Op]) -> list[Repeats]:
 
 
 def arguments(op: Op) -> list[Value]:
-    """Its operands, and then what its regions close over."""
+    """Returns the op's operands, and then what its regions close over."""
     return [*op.operands, *(var for region in op.regions for var in free_vars(region))]
 
 
 def _likeness(op: Op) -> Hashable:
-    """Equal for one op in each repeat: its expression in the source, if it has one, and its form. A slice may move.
+    """Returns a key that is equal for the copies of an op in each repeat.
 
-    The callers do not count, so that recursion and layers that are called one by one are found too.
+    It holds the op's expression in the source, if it has one, and its form, but not the position of a slice. The
+    callers do not count, so that recursion and layers that are called one by one are found too.
     """
     if op.is_python:
         return op.id  # it belongs to another chain
@@ -68,7 +72,7 @@ def _form(region: Block) -> Hashable:
 
 
 def _periods(likenesses: np.ndarray) -> Iterator[int]:
-    """The distances at which windows of 1, 2, 4 and more ops recur.
+    """Yields the commonest distances at which windows of 1, 2, 4 and more ops recur.
 
     With locations, single ops tell. Without them, a window must be long enough to occur once in a repeat.
     """

@@ -79,21 +79,24 @@ class _Irregular(Exception):
 
 
 class _Place(NamedTuple):
-    """Of a value within a repeat."""
+    """Locates a value within a repeat."""
 
     op: int
     result: int
 
 
 class _Carry(NamedTuple):
-    """The value at `place`, as many repeats ago as there are `firsts`, which stand for it in the first repeats."""
+    """Describes a carried value: the one at `place`, as many repeats ago as there are `firsts`.
+
+    The `firsts` stand for it in the first repeats.
+    """
 
     place: _Place
     firsts: tuple[Value, ...]
 
 
 class _Loop:
-    """Whole repeats, and the one body that computes any of them."""
+    """Holds a stretch of whole repeats, and builds the one body that computes any of them."""
 
     def __init__(self, block: Block, repeats: Repeats, ids: Iterator[int]) -> None:
         self.start, self.period, self.count, self.ids = repeats.start, repeats.period, repeats.count, ids
@@ -117,7 +120,10 @@ class _Loop:
 
     @property
     def picks_stray_rows(self) -> bool:
-        """So that its count could not change together with that of the chain which collects them."""
+        """Returns whether the body picks an earlier chain's rows from a list, rather than stepping through them.
+
+        Its count could then not change together with that chain's.
+        """
         return any(value in self.earlier for op in self.body if op.name == NTH for value in op.operands)
 
     def value(self, place: _Place, repeat: int) -> Var:
@@ -138,7 +144,7 @@ class _Loop:
         return moving.with_attrs(slice_sizes=op.type.shape)
 
     def _with_rows(self, ops: Sequence[Op]) -> tuple[Op, ...]:
-        """With `x[i]` as one op, which stands with the others that differ by repeat."""
+        """Returns the ops with each `x[i]` as one `row` op, and with the ops that differ by repeat first."""
         made, own = producers(ops), {*self.carries.values(), *(var for op in ops for var in op.results)}
 
         def as_row(op: Op) -> Op:
@@ -159,7 +165,7 @@ class _Loop:
         return tuple(sorted(map(as_row, ops), key=lambda op: not op.is_python))
 
     def _argument(self, values: tuple[Value, ...], reader: Op) -> Value:
-        """What stands in the body for one value of each repeat."""
+        """Returns what stands in the body for these values, one from each repeat."""
         if values[-1] in self.origins:
             repeat, place = self.origins[values[-1]]
             lag = self.count - 1 - repeat
@@ -225,7 +231,10 @@ def _best_loop(block: Block, repeats: Repeats, ids: Iterator[int]) -> _Loop | No
 
 
 def _narrowest_start(ops: Sequence[Op], repeats: Repeats) -> int:
-    """Of the starts that lose no repeat, the one between stages across which the fewest values are carried."""
+    """Returns the start across which the fewest values are carried, of those that lose no repeat.
+
+    A start between two stages is preferred to any within one.
+    """
     spare, period = (repeats.end - repeats.start) % repeats.period, repeats.period
     window = ops[repeats.start : repeats.start + 3 * period]
     last_read = {var: k for k, op in enumerate(window) for var in reads(op)}
@@ -244,7 +253,7 @@ def _narrowest_start(ops: Sequence[Op], repeats: Repeats) -> int:
 
 
 def _in_place(block: Block, loop: _Loop, ids: Iterator[int]) -> Block:
-    """The block with the chain in the place of its repeats."""
+    """Returns the block with a chain in the place of the loop's repeats."""
     stacks: dict[_Place, Var] = {}
 
     def stack_of(place: _Place) -> Var:
@@ -281,7 +290,7 @@ def _in_place(block: Block, loop: _Loop, ids: Iterator[int]) -> Block:
 
 
 def _with_joins(ops: Sequence[Op], loop: _Loop, stack_of: Callable[[_Place], Var], ids: Iterator[int]) -> list[Op]:
-    """The ops after the loop, in which one join stands for each run of a value of every repeat in a concatenation."""
+    """Returns the ops after the loop, with a `join` where a concatenation takes one value from every repeat in turn."""
     made = producers(ops)
 
     def parts(op: Op) -> Iterator[Value]:  # JAX concatenates a long list in groups

@@ -1,4 +1,4 @@
-"""Expressions of the user's source, and the values that they give each time that they run."""
+"""Finds the values that an expression of the user's source gives each time that it runs."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -57,13 +57,13 @@ class Sites:
 
     @cached_property
     def _places(self) -> dict[int, tuple[Sequence[Op], list[Repeats], int]]:
-        """For each op: the ops of its block, the repeats among them, and its position."""
+        """Maps each op's id to the ops of its block, the repeats among them, and its position."""
         repeats = [(block.ops, find_repeats(block.ops)) for block in self._blocks]
         return {op.id: (ops, found, k) for ops, found in repeats for k, op in enumerate(ops)}
 
     @cached_property
     def _positions(self) -> dict[Frame, list[tuple[int, int]]]:
-        """The block and the position of each op under a frame."""
+        """Maps each frame to the block and the position of every op under it."""
         found = defaultdict(list)
         for number, block in enumerate(self._blocks):
             for k, op in enumerate(block.ops):
@@ -81,7 +81,10 @@ class Sites:
         return self._known[frame, back_to_back]
 
     def _runs(self, frame: Frame, back_to_back: bool) -> Iterator[Sequence[Op]]:
-        """The ops of each evaluation. With `back_to_back`, one may follow another with no op between them."""
+        """Yields the ops of each evaluation of the frame's expression.
+
+        With `back_to_back`, one evaluation may follow another with no op between them.
+        """
         places = enumerate(self._positions.get(frame, ()))
         for _, group in groupby(
             places, key=lambda each: (each[1][0], each[1][1] - each[0])
@@ -91,7 +94,7 @@ class Sites:
 
 
 def _evaluations(run: list[Op]) -> Iterator[list[Op]]:
-    """Each ends with an op like the last, which gives the expression's value."""
+    """Splits a run into evaluations. Each ends with an op like the last, which gives the expression's value."""
     start, last = 0, run[-1]
     for k, op in enumerate(run):
         if (op.name, op.type, op.source) == (last.name, last.type, last.source):

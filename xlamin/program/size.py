@@ -1,4 +1,4 @@
-"""How large a Program is, and when two are the same."""
+"""Measures how large a Program is, and tells when two are the same."""
 
 import hashlib
 import math
@@ -30,7 +30,7 @@ SHORT_CHAIN = 3  # so few repeats are better written out, where each can be redu
 
 
 class Size(NamedTuple):
-    """The one ordering of the search."""
+    """Holds the measures by which the search orders programs, the most important first."""
 
     ops: int  # a chain's body counts at most SHORT_CHAIN times
     real_inputs: int
@@ -46,12 +46,12 @@ class Size(NamedTuple):
 
     @property
     def essence(self) -> tuple[int, int]:
-        """What a reader of the repro minds most."""
+        """Returns what a reader of the repro minds most: its ops, and how much of the user's data it holds."""
         return self.ops, self.real_inputs
 
 
 def op_weight(op: Op) -> int:
-    """The StableHLO ops that it stands for, leaving out those of its regions."""
+    """Returns how many StableHLO ops the op stands for, leaving out those of its regions."""
     values = (*op.operands, *(result for region in op.regions for result in region.results))
     weight = 1 + sum(isinstance(value, Literal) for value in values)
     if (
@@ -67,7 +67,7 @@ def op_count(program: Program) -> int:
 
 
 def ops_to_read(program: Program) -> int:
-    """A chain's body counts once."""
+    """Returns how many ops a reader must take in, counting a chain's body once."""
     return _weight(program.ops, 1)
 
 
@@ -84,7 +84,7 @@ def _weight(ops: Iterable[Op], most_repeats: float) -> int:
 
 
 def _stage_lengths(ops: Iterable[Op]) -> list[int]:
-    """Of each stage as it is written."""
+    """Returns the number of ops in each stage as it is written, so with a chain's body once."""
     lengths = []
     for run in stages(op for op in ops if not op.is_python):
         lengths += _stage_lengths(run[0].regions[0].ops) if run[0].stage.is_loop else [len(run)]
@@ -111,7 +111,10 @@ def size(program: Program) -> Size:
 
 
 def host_dispatches(ops: Iterable[Op], while_trips: int = 10) -> int:
-    """About how many ops run if loops are driven from the host. A loop of unknown length counts `while_trips`."""
+    """Returns about how many ops run if loops are driven from the host.
+
+    A loop of unknown length counts `while_trips` times.
+    """
 
     def cost(op: Op) -> int:
         inner = [host_dispatches(region.ops, while_trips) + len(region.params) for region in op.regions]
@@ -124,7 +127,10 @@ def host_dispatches(ops: Iterable[Op], while_trips: int = 10) -> int:
 
 
 def fingerprint(program: Program, *, structure_only: bool = False) -> str:
-    """Equal for programs that differ only in names and ids. With `structure_only`, in data and stages too."""
+    """Returns a hash that is equal for programs that differ only in names and ids.
+
+    With `structure_only`, they may differ in data and stages too.
+    """
     numbers: dict[Var, int] = {}
 
     def value(each: Value) -> object:

@@ -1,4 +1,4 @@
-"""How MLIR spells types, constants and strings."""
+"""Reads and writes types, constants and strings as MLIR spells them."""
 
 import math
 import re
@@ -38,7 +38,7 @@ def spell_type(type: Type) -> str:
 
 
 def parse_dense(text: str, type: Type) -> np.ndarray:
-    """The values of a `dense<...>` attribute. A splat comes back as a broadcast view."""
+    """Returns the values of a `dense<...>` attribute. A splat comes back as a broadcast view."""
     if not text.startswith("dense<"):
         raise XlaminError("The module's constants are elided. Print it again with its constants in full.")
     body, count = text[len("dense<") : text.rindex("> : ")], math.prod(type.shape)

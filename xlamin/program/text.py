@@ -1,4 +1,4 @@
-"""A Program → StableHLO text."""
+"""Prints a Program as StableHLO text."""
 
 import itertools
 from collections.abc import Iterable
@@ -19,9 +19,10 @@ from xlamin.program.values import INLINE_ELEMENTS, ValueStore
 
 
 def to_stablehlo(program: Program, store: ValueStore | None = None, *, locations: bool = False) -> str:
-    """Captured arrays are parameters marked `jax.const`, but for small ones if `store` is given.
+    """Returns the program as the text of a StableHLO module.
 
-    With `locations`, the text keeps the stages and source lines.
+    Captured arrays are parameters marked `jax.const`, but small stored ones are constants if `store` is given. With
+    `locations`, the text keeps the stages and source lines.
     """
     program = as_compiled(program)
     ids = itertools.count(next_id(program))
@@ -45,7 +46,7 @@ def to_stablehlo(program: Program, store: ValueStore | None = None, *, locations
 
 
 def is_valid(program: Program) -> bool:
-    """Whether MLIR's verifier accepts it, and JAX its inputs."""
+    """Returns whether MLIR's verifier accepts the program, and each input's sharding divides its shape."""
     if not all(each.sharding.divides(each.var.type.shape) for each in program.inputs if each.sharding):
         return False
     try:

@@ -1,4 +1,4 @@
-"""The user's arrays, stored by content, and the ranges that seeded values take in their place."""
+"""Stores the user's arrays by content, and picks the ranges that seeded values take in their place."""
 
 import hashlib
 from pathlib import Path
@@ -21,7 +21,7 @@ class ValueStore:
         folder.mkdir(parents=True, exist_ok=True)
 
     def input(self, var: Var, name: str, array: np.ndarray, *, captured: bool = False) -> Input:
-        """An Input that holds `array`. One that repeats a plain number needs no storage."""
+        """Stores `array`, and returns an Input for it. An array that repeats one plain number needs no storage."""
         low, high = value_range(array, var.type)
         if plain := _repeated_plain_number(array, var.type):
             cycle = () if plain.number == low else (plain.text,)
@@ -37,7 +37,7 @@ class ValueStore:
         return self.folder / f"{key}.npy"
 
     def load(self, each: Input) -> np.ndarray:
-        """The input's data, cropped where its shape has shrunk since."""
+        """Returns the input's data, cropped where its shape has shrunk since it was stored."""
         assert each.key is not None
         try:
             raw = np.load(self.path(each.key), mmap_mode="r", allow_pickle=False)
@@ -47,7 +47,7 @@ class ValueStore:
 
 
 def exact_literal(scalar: np.ndarray, type: Type) -> Literal | None:
-    """None where its text would lose bits, as of a NaN with a payload."""
+    """Returns the scalar as a Literal, or None where its text would lose bits, as that of a NaN with a payload does."""
     literal = Literal.of(scalar, type.dtype)
     return literal if np.array(literal.number, type.numpy).tobytes() == scalar.tobytes() else None
 
@@ -63,7 +63,10 @@ def _repeated_plain_number(array: np.ndarray, type: Type) -> Literal | None:
 
 
 def seeded(each: Input) -> Input:
-    """With seeded values in place of the user's, from a round range beside theirs that its dtype can hold."""
+    """Returns the input with seeded values in place of the user's.
+
+    Their range has round bounds near the user's, and fits the dtype.
+    """
     low, high = rounded(each.low, each.high)
     if each.var.type.kind in ("int", "uint"):
         limits = jnp.iinfo(each.var.type.numpy)
@@ -80,5 +83,8 @@ def value_range(array: np.ndarray, type: Type) -> Range:
 
 
 def default_range(type: Type) -> Range:
-    """For values that were never seen: safe under log, sqrt and division, and valid as indices."""
+    """Returns a range for values that were never seen.
+
+    Floats in it are safe under log, sqrt and division, and integers are 0 or 1, to serve as indices.
+    """
     return (0.1, 1.0) if type.kind in ("float", "complex") else (0, 1)

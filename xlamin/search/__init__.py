@@ -1,1 +1,1 @@
-"""The one search, what it asks of each candidate, its checkpoint, and its passes."""
+"""Holds the search that reduces a Program, what it asks of each candidate, its checkpoint, and its passes."""

@@ -30,7 +30,7 @@ _KEPT_OF_CURE = 0.6  # of the share that it removes from the original
 
 
 class Marks(Struct, frozen=True):
-    """What tells the user's fault from others with the same symptom. It is found before the search."""
+    """Holds what tells the user's fault from others with the same symptom. It is found before the search."""
 
     cure: Choice | None = None
     share: float = 0.0  # of the original's gap that the cure removes
@@ -99,7 +99,10 @@ class SameFaultCheck:
         return None
 
     def _without_the_collective(self, program: Program) -> Verdict[Any] | None:
-        """Simulated devices share the cores, so on them almost any sharded program looks slow."""
+        """Returns a verdict against a sharded program that has lost the original's collective, or else None.
+
+        Simulated devices share the cores, so on them almost any sharded program looks slow.
+        """
         if (wanted := self.marks.collective) is None or device_count(program) == 1:
             return None
         try:

@@ -1,4 +1,4 @@
-"""What `--resume` needs, under the bundle's `.work/`."""
+"""Saves and reads what `--resume` needs, under the bundle's `.work/`."""
 
 from pathlib import Path
 from typing import Any, Generic
@@ -16,7 +16,7 @@ from xlamin.symptoms.verdict import S
 
 
 class Origin(Struct, frozen=True):
-    """What must not have changed for a resume to make sense."""
+    """Holds what must not have changed for a resume to make sense."""
 
     script: str
     content: str
@@ -43,7 +43,10 @@ class Checkpoint(Struct, Generic[S]):
 
 
 class Checkpoints:
-    """A file is written before any that names it, so a kill at any moment leaves a whole state."""
+    """Saves a search's state in a folder, and reads it back.
+
+    A file is written before any that names it, so a kill at any moment leaves a whole state.
+    """
 
     def __init__(self, work: Path) -> None:
         self.work, self.path = work, work / "checkpoint.json"

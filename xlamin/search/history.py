@@ -1,4 +1,4 @@
-"""What a search has accepted and turned down so far."""
+"""Records what a search has accepted and turned down so far."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from xlamin.symptoms.verdict import Seen
 
 @dataclass(frozen=True)
 class Step:
-    """A program that the search accepted."""
+    """Holds a program that the search accepted, and the symptom that it showed."""
 
     program: Program
     seen: Seen

@@ -20,13 +20,16 @@ _MOST_JOBS = 8  # the first acceptance wastes all that was begun after it
 
 
 def default_jobs(program_bytes: int) -> int:
-    """One a core, as far as half of the memory goes."""
+    """Returns how many jobs to run: one for each core, as far as half of the memory and `_MOST_JOBS` allow."""
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2
     return max(1, min(usable_cores(), memory // (_WORKER_BYTES + program_bytes), _MOST_JOBS))
 
 
 class Jobs:
-    """A Check. `own` answers what was not foreseen, and each of `others` has workers of its own."""
+    """Acts as a Check that tries foreseen candidates in parallel.
+
+    Each of `others` has workers of its own for those, and `own` answers the rest.
+    """
 
     def __init__(self, own: Check, others: Sequence[Check]) -> None:
         self._own, self.count = own, len(others)
@@ -40,7 +43,7 @@ class Jobs:
         return self._own.admits(program)
 
     def foresee(self, candidates: Sequence[Candidate]) -> None:
-        """What was foreseen before, and is not among these, is forgotten."""
+        """Starts trials of these candidates, and forgets any earlier ones that are not among them."""
         keys = {(each.program, repr(each.best)): each for each in candidates}
         self._begun = {
             key: self._begun.get(key) or self._pool.apply_async(self._answer, each) for key, each in keys.items()

@@ -33,7 +33,10 @@ def find_marks(cures: Cures) -> Marks:
 
 
 def _narrowest_cure(cures: Cures) -> Result | None:
-    """A fault that has a mark needs no cure, so only the known ones count for it."""
+    """Returns the result of the best narrow baseline that removes most of the symptom, or None.
+
+    A fault that has a mark needs no cure, so for it only the known results count, and none is searched for.
+    """
     fault, budget, kinds = cures.fault, cures.bench.budget, cures.kinds
     if fault.criterion.is_grave:  # an option ties the search to no op
         kinds.sort(key=lambda kind: not kind.changes_only_the_jit)

@@ -1,4 +1,7 @@
-"""The one search. It knows neither the symptom nor the baseline: only passes, sizes and verdicts."""
+"""Searches for a smaller Program with the same fault.
+
+It knows neither the symptom nor the baseline: only passes, sizes and verdicts.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -30,7 +33,7 @@ _COARSE, _FINE = 4, 32  # the most parts that a coarse grain makes, and the fewe
 
 class Check(Protocol):
     def admits(self, program: Program) -> bool:
-        """False if it cannot have the user's fault, which takes no trial to see."""
+        """Returns False if it is clear without a trial that the program cannot have the user's fault."""
 
     def __call__(
         self, program: Program, effort: Effort, best: Seen | None = None, error_share: float = 1.0
@@ -38,7 +41,7 @@ class Check(Protocol):
 
 
 class Candidate(NamedTuple):
-    """A program, and what its symptom must be about as strong as."""
+    """Holds a program to try, and the measurement that its symptom must be about as strong as, if any."""
 
     program: Program
     best: Seen | None
@@ -48,7 +51,7 @@ class Foresight(Protocol):
     count: int
 
     def foresee(self, candidates: Sequence[Candidate]) -> None:
-        """These will be asked next, in this order, unless one of them holds."""
+        """Announces the candidates that will be asked about next, in this order, unless one of them holds."""
 
 
 def search(
@@ -167,7 +170,7 @@ class _Search:
                         self._sweep_all(self.passes.structural)
 
     def _grains(self) -> Iterator[int]:
-        """From half the program down to one op."""
+        """Yields how many ops a move should remove, halving from half the program down to one op."""
         grain = max(2, self.ops)
         while grain > 1:
             yield (grain := max(1, min(grain, self.ops) // 2))
@@ -194,7 +197,7 @@ class _Search:
                     position += 1
 
     def _candidate(self, move: Move, grain: int, name: str) -> Candidate | None:
-        """None unless the move's candidate is worth a trial."""
+        """Makes the move, and returns its candidate if that is worth a trial."""
         self.budget.check()
         with errors_noted(self.history.errors, f"The move {name}"):
             return self._if_smaller(move(), grain)
@@ -244,7 +247,7 @@ class _Search:
         return self._second_opinion() if is_due or self.is_wary else True
 
     def _revive(self) -> None:
-        """Where the symptom has faded with the ops, moves that add none may bring it back."""
+        """Tries to bring back a symptom that has faded with the ops, by moves that add none, such as larger arrays."""
         history = self.history
         for grow in self.passes.revivals:
             while self.failed_revivals < _MOST_FAILED_REVIVALS and (grown := grow(history.best.program, self.context)):

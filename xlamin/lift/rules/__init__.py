@@ -1,4 +1,7 @@
-"""One small rule an op. An op with no rule is embedded as StableHLO, so that there is always a repro."""
+"""Gathers the rules, each of which writes one kind of op as Python.
+
+An op with no rule is embedded as StableHLO, so that there is always a repro.
+"""
 
 from functools import partial
 
@@ -14,7 +17,10 @@ def _unless_verbatim(rule: Rule, op: Op, w: Writer) -> Written:
 
 
 def _if_understood(rule: Rule, understood: list[str], op: Op, w: Writer) -> Written:
-    """An attribute that the rule does not read could change the meaning. One with a dialect's prefix cannot."""
+    """Applies the rule, unless the op has an attribute that it does not read, or a constant op in a region.
+
+    Such an attribute could change the meaning. One with a dialect's prefix cannot, and is let through.
+    """
     if any(name not in understood and "." not in name for name, _ in op.attrs):
         return None
     if any(each.name == CONSTANT for region in op.regions for each in region.ops):

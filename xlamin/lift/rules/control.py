@@ -1,4 +1,4 @@
-"""Loops and conditionals."""
+"""Writes loops and conditionals."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from xlamin.program.loops import is_counter
 
 
 def _parameter(name: str, params: Sequence[Var], stem: str, w: Writer) -> tuple[str, list[str]]:
-    """One Python parameter for several values, and the line that unpacks it."""
+    """Returns one Python parameter for several values, and the line that unpacks it, if one is needed."""
     w.module.stems |= {placeholder(param): stem for param in params}
     if len(params) == 1:
         return w.ref(params[0]), []

@@ -1,4 +1,4 @@
-"""Ops that work element by element."""
+"""Writes the ops that work element by element."""
 
 from functools import partial
 
@@ -31,7 +31,7 @@ _FUNCTIONS = {
     "stablehlo.sign": "lax.sign",
     "stablehlo.sine": "jnp.sin",
 }
-# Each with the function that means the same where Python's spelling would not.
+# By op: its usual spelling, and the function to call where that spelling would mean something else.
 _OPERATORS = {
     "add": ("{} + {}", "jnp.add"),
     "subtract": ("{} - {}", "lax.sub"),

@@ -1,4 +1,4 @@
-"""The rule of last resort: the op as StableHLO text, which the script lowers in place."""
+"""Writes an op that no other rule can as StableHLO text, which the script lowers in place."""
 
 import textwrap
 

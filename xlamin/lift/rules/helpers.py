@@ -1,4 +1,4 @@
-"""An op that calls a Python function, whose source it carries. Only a baseline's side holds one.
+"""Writes an op that calls a Python function, whose source it carries. Only a baseline's side holds one.
 
 Its region, if it has one, is a function that the helper takes as its first argument.
 """

@@ -1,4 +1,4 @@
-"""Ops that read or write at computed positions."""
+"""Writes the ops that read or write at computed positions."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,10 @@ _SCATTERS = {"add": "add", "subtract": "sub", "multiply": "mul", "minimum": "min
 
 
 def _starts(indices: Sequence[Value], w: Writer) -> str:
-    """XLA clamps a negative start, which lax would refuse or count from the end."""
+    """Returns the start indices as a tuple, with 0 for a negative constant.
+
+    XLA clamps a negative start, which lax would refuse or count from the end.
+    """
     starts = (Literal.of(0, i.type.dtype) if isinstance(i, Literal) and i.text[0] == "-" else i for i in indices)
     return code.sequence(w.weak(i) if i.type.dtype == w.module.default_int else w.ref(i) for i in starts)
 
@@ -27,7 +30,10 @@ def _dynamic(op: Op, w: Writer) -> str:
 
 
 def _indices_and_numbers(op: Op, w: Writer, attr: str, fields: Sequence[str], batching: tuple[str, ...]) -> list[str]:
-    """Empty where the index vector is on an axis that lax cannot name."""
+    """Returns the indices and the dimension numbers of a gather or scatter, as lax takes them.
+
+    The list is empty where the index vector is on an axis that lax cannot name.
+    """
     numbers, indices = op.fields(attr), op.operands[1]
     axis, rank = numbers.get("index_vector_dim", (0,))[0], len(indices.type.shape)
     if axis < rank - 1:

@@ -1,4 +1,4 @@
-"""Products, convolutions, transforms and solves."""
+"""Writes products, convolutions, transforms and solves."""
 
 from xlamin.lift import code
 from xlamin.lift.writer import Rule, Writer
@@ -7,7 +7,7 @@ from xlamin.program.graph import Op
 
 
 def _accuracy(op: Op) -> dict[str, str | None] | None:
-    """The keywords for a product's precision and result type. None where lax would convert an operand itself."""
+    """Returns the keywords for a product's precision and result type, or None where lax would convert an operand."""
     left, right = (value.type for value in op.operands)
     widens = op.type.kind == left.kind and op.type.numpy.itemsize > left.numpy.itemsize
     if left.dtype != right.dtype or not (widens or op.type.dtype == left.dtype):
@@ -38,7 +38,10 @@ def _dot(op: Op, w: Writer) -> str | None:
 
 
 def _dimension_numbers(layout: attributes.ConvolutionLayout) -> str:
-    """In letters where they can say it: lax numbers the spatial axes in the order that the kernel's letters have."""
+    """Returns a convolution's dimension numbers, in letters such as "NHWC" where those can say it.
+
+    They cannot always, since lax numbers the spatial axes in the order that the kernel's letters have.
+    """
     spatial = layout.kernel[2:]
     if len(spatial) > 3 or list(spatial) != sorted(spatial):
         return code.call("lax.ConvDimensionNumbers", *layout)

@@ -1,4 +1,4 @@
-"""Ops that make or rearrange arrays without arithmetic."""
+"""Writes the ops that make or rearrange arrays without arithmetic."""
 
 from xlamin.lift import code
 from xlamin.lift.writer import Rule, Writer
@@ -9,7 +9,7 @@ _NEAR_END = 8  # a limit this close to the end is counted from it, as in x[1:-1]
 
 
 def _new_axes(op: Op) -> tuple[int, ...] | None:
-    """The axes of size one that a broadcast adds, if that is all it does."""
+    """Returns the axes of size one that a broadcast adds, or None if that is not all it does."""
     dims, shape = op.ints("broadcast_dimensions"), op.type.shape
     added = tuple(axis for axis in range(len(shape)) if axis not in dims)
     same = tuple(shape[axis] for axis in sorted(dims)) == op.operands[0].type.shape and list(dims) == sorted(dims)
@@ -35,7 +35,7 @@ def _slice(op: Op, w: Writer) -> str:
 
 
 def _subscripts(op: Op) -> list[str]:
-    """A slice's part of each axis. Empty where NumPy's spelling would lower to other ops."""
+    """Returns a slice's subscript for each axis, or none where NumPy's spelling would lower to other ops."""
 
     def part(start: int, limit: int, size: int) -> str:
         is_near_end = size - limit <= _NEAR_END and limit > 2 * _NEAR_END
@@ -53,7 +53,7 @@ def _subscripted(x: str, parts: list[str]) -> str:
 
 
 def _indexed(op: Op, w: Writer) -> str | None:
-    """`x[2]`, for a reshape that only drops the axes of which a slice has left one element."""
+    """Returns a form such as `x[2]`, if the reshape only drops the axes of which a slice has left one element."""
     sliced = w.feeder(op.operands[0], "slice")
     if not sliced or not (parts := _subscripts(sliced)):
         return None

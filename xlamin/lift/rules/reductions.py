@@ -1,4 +1,4 @@
-"""Reductions, windows and sorts."""
+"""Writes reductions, windows and sorts."""
 
 import math
 
@@ -23,7 +23,7 @@ _UNPROMOTED = ("float32", "float64", "complex64", "complex128")  # jnp's reducti
 
 
 def lone_op(block: Block) -> str:
-    """The kind of the block's op if it is just `op(a, b)`."""
+    """Returns the kind of the block's op if the block is just `op(a, b)`, and "" otherwise."""
     simple = len(block.ops) == 1 and block.ops[0].operands == block.params and block.ops[0].results == block.results
     return block.ops[0].kind if simple else ""
 
@@ -34,7 +34,7 @@ def _starts_at_identity(op: Op) -> bool:
 
 
 def _general(op: Op, w: Writer) -> list[str]:
-    """The operands, initial values and function, as lax.reduce and lax.reduce_window take them."""
+    """Returns the operands, initial values and function, as lax.reduce and lax.reduce_window take them."""
     count, kind = len(op.results), lone_op(op.regions[0])
     simple = kind in _MONOIDS and (op.type.kind != "bool" or kind in ("and", "or"))
     function = _MONOIDS[kind][0] if simple else w.combiner(op.regions[0])
@@ -42,7 +42,7 @@ def _general(op: Op, w: Writer) -> list[str]:
 
 
 def _promotes(op: Op) -> bool:
-    """StableHLO may combine in a wider type than the operands', which lax cannot."""
+    """Returns whether the op combines in another dtype than its operands', which StableHLO can and lax cannot."""
     return any(value.type.dtype != result.type.dtype for value, result in zip(op.operands, op.results))
 
 
@@ -58,7 +58,7 @@ def _reduce(op: Op, w: Writer) -> str | None:
 
 
 def _trees(block: Block) -> list[Tree]:
-    """Its results as expressions of its parameters, which are numbered, and of constants, which are text."""
+    """Returns the block's results as trees, whose leaves are its parameters, by number, and constants, as text."""
     trees: dict[Value, Tree] = {param: position for position, param in enumerate(block.params)}
 
     def tree(value: Value) -> Tree:
@@ -73,7 +73,7 @@ def _trees(block: Block) -> list[Tree]:
 
 
 def _arg_reducer(direction: str) -> list[Tree]:
-    """That of lax.argmax or lax.argmin: a NaN wins, and then the first position."""
+    """Returns the trees of the reducer of lax.argmax or lax.argmin, in which a NaN wins, and the first of equals."""
     value, position, other_value, other_position = range(4)
     is_better = "or", (direction, value, other_value), ("NE", value, value)
     is_earlier = "and", ("EQ", value, other_value), ("LT", position, other_position)
@@ -124,7 +124,7 @@ def _reduce_window(op: Op, w: Writer) -> str | None:
 
 
 def sort_keys(op: Op) -> int | None:
-    """How many operands it sorts by, if its comparator is one that lax.sort makes."""
+    """Returns how many operands the op sorts by, or None if its comparator is not one that lax.sort makes."""
 
     def compared(direction: str, key: int) -> Tree:
         if op.operands[key].type.kind != "float":

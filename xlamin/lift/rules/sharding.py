@@ -1,4 +1,4 @@
-"""Constraints, shard_maps and collectives."""
+"""Writes sharding constraints, shard_maps and collectives."""
 
 import math
 
@@ -25,7 +25,10 @@ def _mesh(mesh: Mesh, module: Module, *, is_input: bool = False) -> str:
 
 
 def context_mesh(program: Program, module: Module) -> str | None:
-    """A shard_map runs under no mesh but its own."""
+    """Returns the script's name for the mesh to run the program under, or None if it has none.
+
+    A shard_map's mesh is preferred, since it runs under no mesh but its own.
+    """
     mapped = [placement(op).mesh for op in sharded.shard_maps(program)]
     found = mapped or sharded.meshes(program)
     return _mesh(found[0], module) if found else None
@@ -78,7 +81,7 @@ def _collective(function: str, op: Op, w: Writer, *arguments: object, **keywords
 
 def _all_reduce(op: Op, w: Writer) -> str:
     total = _collective(_REDUCTIONS[op.regions[0].ops[0].kind], op, w)
-    return f"{total}.astype(bool)" if op.type.kind == "bool" else total  # psum counts
+    return f"{total}.astype(bool)" if op.type.kind == "bool" else total  # psum of booleans gives a count
 
 
 def _all_gather(op: Op, w: Writer) -> str:

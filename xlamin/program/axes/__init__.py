@@ -1,1 +1,1 @@
-"""Which axes of a Program are tied to each other, and how to give them another length."""
+"""Finds which axes of a Program are tied to each other, and gives them another length."""

@@ -19,7 +19,7 @@ def on_a_slice(program: Program, length: int, shorter: int) -> Program | None:
 
 
 def with_length(program: Program, axes: set[Axis], length: int) -> Program | None:
-    """The longest of these tied axes gets the length."""
+    """Returns the program with the longest of these tied axes at this length, or None if that is not valid."""
     resize = partial(shifted, max(map(size_of, axes)), length)
     if min(resize(size_of(axis)) for axis in axes) < 1:
         return None
@@ -27,7 +27,11 @@ def with_length(program: Program, axes: set[Axis], length: int) -> Program | Non
 
 
 def shifted(longest: int, target: int, size: int) -> int:
-    """Right for n beside n - 1, as in a difference or a roll."""
+    """Returns an axis's new size when the longest of those tied to it goes to `target`.
+
+    An axis over half as long changes by the same amount, and any other stays. That suits n beside n - 1, as in a
+    difference or a roll.
+    """
     return size + target - longest if 2 * size > longest else size
 
 
@@ -48,7 +52,7 @@ def with_axes_resized(program: Program, axes: set[Axis], resize: Callable[[int],
         return [resize(size) if (value, k) in axes and size > 1 else size for k, size in enumerate(sizes)]
 
     def in_bounds(each: Input) -> Input:
-        """Integers that look like indices along the axis stay within it."""
+        """Returns the input with its range within the new length, if it is seeded and looks like indices."""
         longest = max(map(size_of, axes))
         indexes = (
             isinstance(each.high, int)

@@ -1,4 +1,4 @@
-"""Attributes that span a dimension, and so change with it. Each rule gets the op's new operand and result types."""
+"""Updates the attributes that span a resized dimension. Each rule gets the op's new operand and result types."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ from xlamin.program.graph import Op, Type
 
 
 def _shared_out(total: int, low: int, high: int) -> tuple[int, int]:
-    """A new total of padding, in the proportions of the old."""
+    """Returns the low and high padding that make up a new total, in the proportions of the old."""
     new_low = round(total * low / (low + high)) if low + high else 0
     return new_low, total - new_low
 

@@ -1,4 +1,4 @@
-"""Which axes of which values must change size together."""
+"""Finds which axes of which values must change size together."""
 
 import math
 from collections import defaultdict
@@ -12,7 +12,10 @@ _BY_SIZE = ("gather", "scatter", "custom_call", "triangular_solve", "cholesky", 
 
 
 def tied_axes(program: Program) -> list[set[Axis]]:
-    """In the order of their first values. It is a good guess, so MLIR's verifier has the last word."""
+    """Returns the sets of axes that must change size together, in the order of their first values.
+
+    They are only a good guess, so MLIR's verifier has the last word.
+    """
     from scipy.cluster.hierarchy import DisjointSet  # slow to import, and most commands never get here
 
     axes = [axis for var in variables(program) for axis in _axes(var)]
@@ -97,7 +100,7 @@ def _dot(op: Op) -> Ties:
 
 
 def _reshape(x: Value, y: Var) -> Ties:
-    """Within each group of axes that hold the same elements, the longest on one side with the longest on the other."""
+    """Yields a tie for each group of axes that hold the same elements: the longest on each side of the reshape."""
     sides = [[axis for axis in _axes(value) if size_of(axis) > 1] for value in (x, y)]
     while all(sides):
         groups = [[side.pop(0)] for side in sides]

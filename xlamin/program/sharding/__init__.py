@@ -1,1 +1,1 @@
-"""Programs that run on several devices: their meshes, shardings, shard_maps and collectives."""
+"""Handles Programs that run on several devices: their meshes, shardings, shard_maps and collectives."""

@@ -1,4 +1,7 @@
-"""HLO has no shard_map. JAX spells one there as a call between two custom calls, and Shardy's attributes as strings."""
+"""Rebuilds the shard_maps of a module that came from HLO, which has no such op.
+
+JAX spells one there as a call between two custom calls, and Shardy's attributes as strings.
+"""
 
 from collections.abc import Sequence
 
@@ -13,13 +16,13 @@ _NO_SHARDINGS = "#sdy.sharding_per_value<[]>"
 
 
 def shardy_attribute(frontend: str, name: str) -> str:
-    """The text of one that is held among these frontend attributes. It needs an MLIR context."""
+    """Returns the text of a Shardy attribute among these frontend attributes, or "". It needs an MLIR context."""
     attributes, key = ir.DictAttr(ir.Attribute.parse(frontend or "{}")), f"xla.sdy.{name}"
     return attributes[key].value if key in attributes else ""
 
 
 def with_shard_maps(ops: Sequence[Op]) -> list[Op]:
-    """Of a block whose calls are inlined."""
+    """Returns a block's ops with each shard_map as one op. The block's calls must be inlined already."""
     kept: list[Op] = []
     for op in ops:
         if op.attr("call_target_name") == _EXIT:
@@ -40,7 +43,7 @@ def _closed_by(last: Op, before: list[Op]) -> list[Op]:
     local, outside = set[Value](), []
     inside = {*body, entry}
     for op in before:
-        if op in inside or local.intersection(reads(op)):  # the latter only print, or call back
+        if op in inside or local.intersection(reads(op)):  # other readers of its values only print, or call back
             local.update(op.results)
         else:
             outside.append(op)

@@ -18,7 +18,7 @@ def _integers(text: str) -> tuple[int, ...]:
 
 
 def _tiles(text: str) -> tuple[np.ndarray, int] | None:
-    """The device of each tile, and the array's rank."""
+    """Returns the device of each tile and the array's rank, or None if the sharding is not tiled."""
     if not (match := _TILED.fullmatch(text)):
         return None
     shape, iota, order, listed, replicated = match.groups()
@@ -39,7 +39,7 @@ def _factorisations(count: int) -> Iterator[Mesh]:
 
 
 def _axes_of(indices: list[int], mesh: Mesh) -> Axes | None:
-    """Those along which each device has this position."""
+    """Returns the mesh axes along which each device has the position that `indices` gives it, or None."""
     steps = {axis: indices[math.prod(mesh[axis + 1 :])] for axis in range(len(mesh))}
     axes = tuple(sorted(filter(steps.get, steps), key=lambda axis: -steps[axis]))
     return axes if all(position(mesh, axes, device) == index for device, index in enumerate(indices)) else None
@@ -52,7 +52,7 @@ def _fitted(devices: np.ndarray, rank: int, mesh: Mesh) -> Sharding | None:
 
 
 def read_all(texts: Iterable[str]) -> dict[str, Sharding] | None:
-    """The tiled ones among these attributes, on the mesh of fewest axes that fits all. None if no mesh does."""
+    """Returns the tiled shardings among these, on the mesh of fewest axes that fits all, or None if no mesh does."""
     tiled = {text: found for text in texts if (found := _tiles(text))}
     counts = {devices.size for devices, _ in tiled.values()}
     if len(counts) > 1:

@@ -1,4 +1,7 @@
-"""Meshes of devices, and how an array lies on one. Axes have numbers here, so that none of the user's names is kept."""
+"""Describes meshes of devices, and how an array lies on one.
+
+Axes have numbers here, so that none of the user's names is kept.
+"""
 
 import math
 from collections.abc import Iterable
@@ -30,7 +33,7 @@ def axis_name(axis: int) -> str:
 
 
 def span(mesh: Mesh, axes: Iterable[int] | None) -> int:
-    """How many devices lie along these axes."""
+    """Returns how many devices lie along these axes."""
     return math.prod(mesh[axis] for axis in axes or ())
 
 
@@ -39,14 +42,14 @@ def used_axes(dims: Dims) -> set[int]:
 
 
 def lanes(mesh: Mesh, axes: Axes) -> list[list[int]]:
-    """The ids of the devices, in groups that differ only along these axes."""
+    """Returns the ids of the devices, in groups that differ only along these axes."""
     ids = np.arange(math.prod(mesh)).reshape(mesh)
     others = [axis for axis in range(len(mesh)) if axis not in axes]
     return ids.transpose(*others, *axes).reshape(-1, span(mesh, axes)).tolist()
 
 
 def position(mesh: Mesh, axes: Axes, device: int) -> int:
-    """What `lax.axis_index(axes)` gives on this device."""
+    """Returns what `lax.axis_index(axes)` gives on this device."""
     coordinates, index = np.unravel_index(device, mesh), 0
     for axis in axes:
         index = index * mesh[axis] + int(coordinates[axis])

@@ -1,4 +1,7 @@
-"""The ops of a sharded Program. Each holds its own mesh, in one attribute, so that edits need know nothing of it."""
+"""Defines the ops of a sharded Program.
+
+Each holds its own mesh, in one attribute, so that edits need know nothing of it.
+"""
 
 import math
 from collections.abc import Sequence
@@ -57,7 +60,7 @@ def device_count(program: Program) -> int:
 
 
 def sharding_weight(program: Program) -> int:
-    """How much a reader must take in of its shardings: mesh axes, placed inputs, and split dimensions."""
+    """Counts what a reader must take in of the shardings: mesh axes, placed inputs, and split dimensions."""
     inputs = [each.sharding.dims for each in program.inputs if each.sharding]
     results = [dims for op in placed_ops(program) for dims in placement(op).results]
     return sum(map(len, meshes(program))) + len(inputs) + sum(len(used_axes(dims)) for dims in inputs + results)
@@ -68,12 +71,12 @@ def has_collective(op: Op) -> bool:
 
 
 def copy(op: Op, value: Value, result: Var) -> Op:
-    """An op that does nothing, in the place of `op`. It keeps the result's id, until `prune` folds it away."""
+    """Returns an op that does nothing, in the place of `op`. It keeps the result's id, until `prune` folds it away."""
     return Op("stablehlo.convert", (value,), (result,), op.stage, source=op.source)
 
 
 def keeping(shard_map: Op, operands: Sequence[int], results: Sequence[int]) -> Op:
-    """With only these positions."""
+    """Returns the shard_map with only the operands and results at these positions."""
     (body,), where = shard_map.regions, placement(shard_map)
     body = replace(
         body, params=tuple(body.params[k] for k in operands), results=tuple(body.results[k] for k in results)

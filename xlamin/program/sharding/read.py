@@ -1,4 +1,4 @@
-"""The shardings of an MLIR module → those of its freshly parsed Program."""
+"""Reads the shardings of an MLIR module into its freshly parsed Program."""
 
 import itertools
 import math
@@ -33,7 +33,10 @@ def _unsupported(what: str) -> XlaminError:
 
 
 def read_shardings(program: Program, module: Any) -> Program:
-    """The program's last inputs are the arguments of the module's `main`, and it has all its outputs still."""
+    """Returns the program with the module's shardings.
+
+    The program's last inputs must be the arguments of the module's `main`, and it must still have all its outputs.
+    """
     with module.context:
         try:
             program = _Reader(program, module).read()
@@ -104,7 +107,7 @@ class _Reader:
         return self.tiled.get(attributes.get(_GSPMD, ""))
 
     def axes_by_name(self, attribute: Any) -> dict[str, int]:
-        """The sizes of the axes of a sharding's mesh."""
+        """Returns the size of each axis of a sharding's mesh, by name."""
         mesh = sdy.TensorShardingAttr(attribute).mesh_or_ref
         if isinstance(mesh, ir.FlatSymbolRefAttr):
             mesh = self.meshes[mesh.value]
@@ -183,7 +186,7 @@ class _Reader:
 
 
 class _Manual:
-    """The shard_map around an op."""
+    """Holds the mesh and the manual axes of the shard_map around an op."""
 
     def __init__(self, sizes: dict[str, int], manual: Sequence[str]) -> None:
         self.names = list(sizes)
@@ -192,13 +195,13 @@ class _Manual:
 
 
 def _attributes(main: Any, name: str, types: Iterable[Any]) -> list[dict[str, str]]:
-    """Of each argument or result that is no token."""
+    """Returns the attributes of each of main's arguments, or results, that is not a token."""
     given = main.attributes[name] if name in main.attributes else itertools.repeat(())  # noqa: SIM401
     return [{each.name: str(each.attr) for each in own} for own, type in zip(given, types) if str(type) != TOKEN]
 
 
 def _shardy_text(attributes: dict[str, str]) -> str:
-    """The sharding of an argument, a result or a constraint."""
+    """Returns the text of the Shardy sharding of an argument, a result or a constraint, or "" if it has none."""
     own = attributes.get("sdy.sharding") or attributes.get("sharding")
     return own or shardy_attribute(attributes.get(FRONTEND, ""), "sharding")
 
@@ -208,7 +211,7 @@ def _is_constraint(op: Op) -> bool:
 
 
 def _gives(op: Op, value: Value, sharding: Sharding) -> bool:
-    """Whether the op has put this result of its own there already."""
+    """Returns whether the op already gives this result of its own with this sharding."""
     if op.name not in (sharded.CONSTRAINT, SHARD_MAP):
         return False
     where = sharded.placement(op)
@@ -216,7 +219,10 @@ def _gives(op: Op, value: Value, sharding: Sharding) -> bool:
 
 
 def _axis_index(op: Op, made: dict[Value, Op], around: _Manual) -> Op | None:
-    """`partition_id` itself, or JAX's spelling of one axis: `int32(partition_id // stride % size)`."""
+    """Returns an `axis_index` op if this op computes one, and None otherwise.
+
+    It knows `partition_id` itself, and JAX's spelling of one axis: `int32(partition_id // stride % size)`.
+    """
     chain = [op]
     while len(chain) < 4 and chain[-1].operands and chain[-1].operands[0] in made:
         chain.append(made[chain[-1].operands[0]])
@@ -232,7 +238,7 @@ def _axis_index(op: Op, made: dict[Value, Op], around: _Manual) -> Op | None:
 
 
 def _collectives(op: Op, around: _Manual) -> Iterator[Op]:
-    """One for each operand."""
+    """Yields the collective as one placed op for each of its operands."""
     if op.regions:
         (region,) = op.regions
         acting = [each for each in region.ops if each.kind != "convert"]
@@ -247,7 +253,7 @@ def _collectives(op: Op, around: _Manual) -> Iterator[Op]:
 
 
 def _among(op: Op, around: _Manual) -> Placement:
-    """The axes along which a collective's devices lie."""
+    """Returns a collective's placement: the mesh axes along which its devices lie."""
     name = "source_target_pairs" if op.name == sharded.PERMUTE else "replica_groups"
     attribute = ir.Attribute.parse(op.attr(name))
     if not isinstance(attribute, ir.DenseIntElementsAttr):  # newer releases name the axes

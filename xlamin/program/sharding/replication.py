@@ -1,4 +1,4 @@
-"""Whether a Program's shard_maps have one meaning.
+"""Decides whether a Program's shard_maps have one meaning.
 
 A result that is declared the same on all devices, and is not, may come from any of them. XLA is then not at fault
 if it differs from the result on one device. This is JAX's `check_vma`, which users may turn off, and edits can break.
@@ -14,12 +14,12 @@ from xlamin.program.sharding.ops import placement
 
 
 def is_well_defined(program: Program) -> bool:
-    """False if that cannot be shown."""
+    """Returns whether every shard_map can be shown to have one meaning."""
     return all(each.keeps_promises and not each.devices_part for each in _variations(program))
 
 
 def may_deadlock(program: Program) -> bool:
-    """Whether devices may take different paths to a collective, so that some wait for ever."""
+    """Returns whether devices may take different paths to a collective, so that some wait for ever."""
     return any(each.devices_part for each in _variations(program))
 
 

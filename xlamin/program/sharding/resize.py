@@ -1,4 +1,4 @@
-"""A Program on a smaller mesh."""
+"""Moves a Program to a smaller mesh."""
 
 import itertools
 
@@ -13,7 +13,10 @@ from xlamin.program.sharding.unshard import Builder, trimmed
 
 
 def without_unit_axes(program: Program) -> Program:
-    """An axis of one device says nothing, and a mesh with no other axis is no mesh. It leaves copies to `prune`."""
+    """Returns the program without the mesh axes of one device, and with no mesh if it has no other axis.
+
+    Ops that no longer act become copies, which are left for `prune` to remove.
+    """
 
     def renumbered(mesh: Mesh, axes: Axes) -> Axes:
         return tuple(sum(size > 1 for size in mesh[:axis]) for axis in axes if mesh[axis] > 1)
@@ -48,10 +51,10 @@ def without_unit_axes(program: Program) -> Program:
 
 
 def with_axis_size(program: Program, axis: int, size: int) -> Program | None:
-    """For a program of one mesh, and a size that divides the old one.
+    """Returns the program with a mesh axis cut to this size. It must have one mesh, and the size must divide the old.
 
     Arrays keep their shapes, but for those of a shard_map, where each device keeps its block and there are fewer.
-    None where the shapes within a shard_map depend on the axis.
+    It returns None where the shapes within a shard_map depend on the axis.
     """
     (old,), ids = sharded.meshes(program), itertools.count(next_id(program))
     mesh = (*old[:axis], size, *old[axis + 1 :])

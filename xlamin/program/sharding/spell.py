@@ -1,4 +1,4 @@
-"""A Program's shardings → the ops and attributes of MLIR's `sdy` dialect."""
+"""Spells a Program's shardings as the ops and attributes of MLIR's `sdy` dialect."""
 
 import itertools
 import math
@@ -21,7 +21,7 @@ def _symbol(mesh: Mesh) -> str:
 
 
 def module_head(program: Program) -> list[str]:
-    """The line that opens the module, and those that declare its meshes."""
+    """Returns the line that opens the module, and those that declare its meshes."""
     meshes = sharded.meshes(program)
     if not meshes:
         return ["module @jit_f {"]
@@ -45,7 +45,7 @@ def spell_sharding(sharding: Sharding) -> str:
 
 
 def as_sdy(program: Program) -> Program:
-    """Only for printing: its ops have MLIR's attributes in the place of their placements."""
+    """Returns the program with MLIR's attributes in the place of its ops' placements. It serves only for printing."""
     ids = itertools.count(next_id(program))
 
     def rewritten(op: Op) -> list[Op]:
@@ -66,7 +66,10 @@ def as_sdy(program: Program) -> Program:
 
 
 def _manual_computation(op: Op, where: Placement, closed_over: dict[Var, Var]) -> Op:
-    """Its region may close over nothing, so each such value becomes a replicated operand."""
+    """Returns a shard_map as `sdy` spells it.
+
+    Its region may close over nothing, so each such value becomes a replicated operand.
+    """
     (body,), is_partial = op.regions, len(where.axes) < len(where.mesh)
     inner = map_values(
         Program((), body.ops, body.results), lambda v: closed_over.get(v, v) if isinstance(v, Var) else v
@@ -85,7 +88,7 @@ def _manual_computation(op: Op, where: Placement, closed_over: dict[Var, Var]) -
 
 
 def _axis_index(op: Op, where: Placement, out: Builder) -> list[Op]:
-    """Its axes are neighbours in the mesh."""
+    """Returns the ops that compute an axis index from `partition_id`. Its axes must be neighbours in the mesh."""
     stride, size = math.prod(where.mesh[where.axes[-1] + 1 :]), math.prod(where.mesh[axis] for axis in where.axes)
     device = out.emit("stablehlo.partition_id", (), _ID)
     quotient = out.emit("stablehlo.divide", (device, Literal.of(stride, _ID.dtype)), _ID)

@@ -1,4 +1,4 @@
-"""A sharded Program → one for a single device."""
+"""Turns a sharded Program into one for a single device."""
 
 import itertools
 from collections import Counter
@@ -33,12 +33,18 @@ from xlamin.program.sharding.ops import copy, placement
 
 
 def unsharded(program: Program) -> Program:
-    """The same values. A shard_map's body is written out for each device, and the first's values keep their ids."""
+    """Returns a program that computes the same values on one device.
+
+    A shard_map's body is written out for each device, and the first device's values keep their ids.
+    """
     return _on_one_device(program, is_share=False) if sharded.meshes(program) else program
 
 
 def one_share(program: Program) -> Program:
-    """Of each shard_map, only the first device's work, as if every other device held the same. The values differ."""
+    """Returns a program for one device, which does only the first device's work in each shard_map.
+
+    It acts as if every other device held the same, so its values differ from the original's.
+    """
     return trimmed(_on_one_device(program, is_share=True))
 
 
@@ -55,7 +61,10 @@ def _on_one_device(program: Program, *, is_share: bool) -> Program:
 
 
 def trimmed(program: Program) -> Program:
-    """Returns once what it returned repeated, and takes no more of an input than the corner that it reads."""
+    """Returns the program with each output that repeats one array cut to that array.
+
+    An input of which only a corner is read shrinks to that corner.
+    """
     program = prune(program)
     made = producers(program.ops)
 
@@ -95,7 +104,7 @@ class Builder:
         return result
 
     def block_of(self, value: Value, shape: Sequence[int], indices: Sequence[int]) -> Value:
-        """One of the blocks of this shape into which the value divides."""
+        """Returns the block at `indices`, of those of this shape into which the value divides."""
         if tuple(shape) == value.type.shape:
             return value
         starts = [index * size for index, size in zip(indices, shape)]
@@ -176,7 +185,10 @@ class _Devices:
                 yield from (self.together(op, [device]) for device in devices)
 
     def together(self, op: Op, devices: Sequence[int]) -> Op:
-        """One op for all these devices. Of several, the first decides how often a loop runs, and which branch."""
+        """Returns one op that does the work of all these devices.
+
+        Of several, the first decides how often a loop runs, and which branch is taken.
+        """
 
         def variables(own: Iterable[Var]) -> tuple[Var, ...]:
             return tuple(self.var(var, device) for var in own for device in devices)

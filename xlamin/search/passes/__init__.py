@@ -1,4 +1,4 @@
-"""The moves of the search, one kind a file. base.py states their contract."""
+"""Lists the search's passes in the order in which they run. Each kind has a file, and base.py has their contract."""
 
 from xlamin.search.passes import (
     axes,

@@ -1,4 +1,4 @@
-"""The contract of a pass.
+"""Defines the contract of a pass, and the helpers that passes share.
 
 A pass is a plain function from a Program and a Context to moves. A move builds one candidate when it is called, or
 gives None. Every candidate is valid, and the search takes only those that are smaller by `size`. Moves come in a stable
@@ -35,7 +35,7 @@ class Context:
     most_bytes: int = MOST_BYTES  # to which an array may grow
 
     def stand_ins(self, program: Program) -> StandIns:
-        """Seeded values, unless the program has shown that it needs real ones."""
+        """Returns a maker of stand-in inputs. Their values are seeded, unless the program still holds a real array."""
         if any(each.key and each.var.type.shape for each in program.inputs):
             return sharded_alike(lambda wanted: self.values.real(program, wanted), program)
         return sharded_alike(self.values.seeded, program)
@@ -60,7 +60,7 @@ class Passes:
 
 
 def editable_ops(program: Program) -> list[Op]:
-    """Those of loops and branches too, but not those within a reduction or a sort.
+    """Returns the ops that a move may edit, including those in loops and branches but not in a reduction or a sort.
 
     With --against there are none, since both functions must change together: see `in_step`.
     """
@@ -68,7 +68,10 @@ def editable_ops(program: Program) -> list[Op]:
 
 
 def runs(ops: Sequence[Op], grain: int) -> list[list[Op]]:
-    """Consecutive runs of about `grain` ops. None but a single op parts a broadcast from the op that it feeds."""
+    """Splits the ops into consecutive runs of about `grain` ops.
+
+    Unless `grain` is 1, a broadcast stays with the op after it, which it usually feeds.
+    """
     found: list[list[Op]] = [[]]
     weight = 0
     for op in ops:
@@ -81,7 +84,7 @@ def runs(ops: Sequence[Op], grain: int) -> list[list[Op]]:
 
 
 def halves(items: Sequence[T]) -> list[Sequence[T]]:
-    """All the items, their halves, their quarters, and so on down to each alone."""
+    """Returns all the items, their halves, their quarters, and so on down to each alone."""
     found, length = [], len(items)
     while length:
         found += [items[start : start + length] for start in range(0, len(items), length)]

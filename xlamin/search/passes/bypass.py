@@ -20,7 +20,7 @@ def bypass_runs(program: Program, context: Context) -> Iterator[Move]:
 
 
 def bypass_alike(program: Program, context: Context) -> Iterator[Move]:
-    """All arithmetic with a constant at once, then each op of the source wherever it is repeated.
+    """Bypasses all arithmetic with a constant at once, then each op of the source wherever it is repeated.
 
     That thins a program evenly, and keeps the outline on which a diffuse fault depends.
     """
@@ -36,7 +36,7 @@ def bypass_alike(program: Program, context: Context) -> Iterator[Move]:
 
 
 def merge_equal_ops(program: Program, context: Context) -> Iterator[Move]:
-    """Other moves leave ops that do the same to the same values. XLA merges those too."""
+    """Merges ops that do the same to the same values, as XLA does. Other moves leave such ops behind."""
     first: dict[tuple[object, ...], Op] = {}
     copies, substitutes = [], dict[Var, Value]()
     for op in () if program.twins else program.ops:
@@ -58,7 +58,7 @@ def _bypasses(program: Program, context: Context, groups: list[list[Op]], choice
         )
 
     def choices(var: Var) -> list[Value]:
-        """The nearest earlier values of its type, those with the longest history first."""
+        """Returns the nearest earlier values of the same type, those with the longest history first."""
         found, frontier = [], reads(made[var])
         for _ in range(3):
             if found := [each for each in dict.fromkeys(frontier) if each.type == var.type]:

@@ -1,4 +1,4 @@
-"""Moves on unrolled Python loops. Once one is rolled into a chain, each edit of its body is an edit of every repeat."""
+"""Reduces unrolled Python loops. Once one is rolled into a chain, each edit of its body is an edit of every repeat."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,13 +26,16 @@ def _chains(program: Program) -> list[Op]:
 
 
 def _written_out(program: Program, family: Sequence[Op], count: int) -> Program | None:
-    """With the family's shortest chain at this count."""
+    """Returns the program with the family written out, after setting its shortest chain to this count."""
     shorter = with_count(program, family, count + count_of(family[0]) - min(map(count_of, family)))
     return shorter and prune(unrolled(shorter, only=family))
 
 
 def keep_one_repeat(program: Program, context: Context) -> Iterator[Move]:
-    """A model's fault is seldom in how many layers it has, and one trial then drops all but one."""
+    """Drops all but one repeat of the largest loop, in one trial.
+
+    A model's fault is seldom in how many layers it has.
+    """
 
     def one_repeat() -> Program | None:
         whole = rolled(program)
@@ -44,7 +47,10 @@ def keep_one_repeat(program: Program, context: Context) -> Iterator[Move]:
 
 
 def roll_shorter(program: Program, context: Context) -> Iterator[Move]:
-    """Fewer repeats make each later trial cheaper. One jit a repeat leaves the baseline little to dispatch."""
+    """Rolls the loops, with one stage for each repeat, and keeps a half, three quarters or all of the largest.
+
+    Fewer repeats make each later trial cheaper. One jit for each repeat leaves the baseline little to dispatch.
+    """
 
     def shorter(share: float) -> Program | None:
         whole = rolled(program)
@@ -70,7 +76,10 @@ def write_out_few_repeats(program: Program, context: Context) -> Iterator[Move]:
 
 
 def fewer_repeats(program: Program, context: Context) -> Iterator[Move]:
-    """Longer is not always slower, so each is tried whatever became of the one before."""
+    """Shortens each of the largest families of chains by a half, a quarter or an eighth.
+
+    Longer is not always slower, so each count is tried whatever became of the one before.
+    """
     for family in families(program)[:_MOST_FAMILIES]:
         count = count_of(family[0])
         for fewer in dict.fromkeys(count - max(1, count // part) for part in (2, 4, 8)):
@@ -79,7 +88,10 @@ def fewer_repeats(program: Program, context: Context) -> Iterator[Move]:
 
 
 def more_repeats(program: Program, context: Context) -> Program | None:
-    """A thinner body needs more of them. The step is small, because one repeat can multiply the cost."""
+    """Returns the program with more repeats of its largest family of chains, which a thinner body may need.
+
+    The step is small, because one repeat can multiply the cost.
+    """
     for family in families(program)[:1]:
         count = count_of(family[0])
         return with_count(program, family, count + max(1, count // _GROWTH_PART))
@@ -116,7 +128,7 @@ def same_in_each_repeat(program: Program, context: Context) -> Iterator[Move]:
 
 
 def feed_from_inputs(program: Program, context: Context) -> Iterator[Move]:
-    """What differs by repeat, but not through what is carried, becomes a row of an input."""
+    """Replaces each value that differs by repeat, but does not depend on a carry, by a row of a new input."""
 
     def fed(chain: Op) -> Program | None:
         (body,), ids = chain.regions, itertools.count(next_id(program))
@@ -142,7 +154,10 @@ def feed_from_inputs(program: Program, context: Context) -> Iterator[Move]:
 
 
 def _before_views(var: Var, made: Mapping[Value, Op]) -> Var:
-    """So that the slices of one array do not each become an input."""
+    """Returns the value that `var` is a slice, reshape or broadcast of, or else `var` itself.
+
+    That keeps the slices of one array from each becoming an input.
+    """
     while made[var].kind in _VIEWS and isinstance(source := made[var].operands[0], Var) and source in made:
         var = source
     return var

@@ -1,4 +1,4 @@
-"""Moves on loops and conditionals. The count of a chain has moves of its own."""
+"""Simplifies loops and conditionals. The count of a chain has moves of its own."""
 
 import itertools
 from collections.abc import Iterator
@@ -98,7 +98,7 @@ def sum_rows(program: Program, context: Context) -> Iterator[Move]:
 
 
 def fewer_trips(program: Program, context: Context) -> Iterator[Move]:
-    """For loops without arrays to step through or stack. The others shrink with those arrays."""
+    """Cuts the trips of scans that have no arrays to step through or stack. The others shrink with those arrays."""
     for scan in _named(program, SCAN):
         if len(scan.operands) == len(scan.results) == scan.carries:
             for factor in (100, 10, 2):

@@ -17,7 +17,10 @@ from xlamin.program.text import is_valid
 
 
 def with_count(program: Program, family: Sequence[Op], count: int) -> Program | None:
-    """`count` is for the family's first chain. The others change by as much."""
+    """Returns the program with the family's first chain at this count, or None if it cannot take that.
+
+    The family's other chains change by as much.
+    """
     change = count - count_of(family[0])
     if min(map(count_of, family)) + change < 1:
         return None
@@ -31,7 +34,10 @@ def with_count(program: Program, family: Sequence[Op], count: int) -> Program | 
 
 
 def _changed(program: Program, family: Sequence[Op], change: int, spans: dict[Axis, int]) -> Program | None:
-    """`spans` are the axes that follow the count, each with what one repeat adds."""
+    """Returns the program with `change` added to the family's counts, or None if it cannot take that.
+
+    `spans` are the axes that follow the count, each with what one repeat adds.
+    """
     ids = {chain.id for chain in family}
     tied = [axes for axes in tied_axes(program) if not axes.isdisjoint(spans)] if spans else []
     stored = {each.var for each in program.inputs if each.key}

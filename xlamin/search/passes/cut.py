@@ -17,7 +17,10 @@ _MOST_REAL_BYTES = 8 << 20  # so that the data still fits an attachment
 
 
 def _carried_inputs(program: Program) -> int:
-    """A loop that carries an input array copies it in every trip, which would pass for the user's slowdown."""
+    """Counts the input arrays that a loop's body gives as carries.
+
+    The loop copies such an array in every trip, which would pass for the user's slowdown.
+    """
     arrays = {each.var for each in program.inputs if each.var.type.shape}
     loops = (op for op in walk(program.ops) if op.name in (SCAN, WHILE))
     return sum(value in arrays for loop in loops for value in loop.regions[-1].results[: loop.carries])
@@ -26,7 +29,10 @@ def _carried_inputs(program: Program) -> int:
 def remove_ops(
     program: Program, ops: Sequence[Op], stand_ins: StandIns, substitutes: Mapping[Var, Value] = {}
 ) -> Program | None:
-    """Each result of these ops gives way to its substitute, or else to an input."""
+    """Returns the program without these ops. Each of their results gives way to its substitute, or else to an input.
+
+    It returns None if a loop would then carry more input arrays.
+    """
     made = {var: op for op in ops for var in op.results}
     unknown = tuple(Input(var, "", 0, 0) for var in made if var not in substitutes)
     rest = map_ops(program, lambda op: [] if op.results[0] in made else [op])
@@ -64,7 +70,10 @@ def cut_constants(program: Program, context: Context) -> Iterator[Move]:
 
 
 def cut_at_real_values(program: Program, context: Context) -> Iterator[Move]:
-    """For a fault that needs the very values, where seeded ones of the same range have lost it."""
+    """Replaces an op by inputs that hold its real values.
+
+    It serves a fault that needs the very values, and that seeded ones of the same range lose.
+    """
     if program.twins:
         return
     for op in reversed(program.ops):

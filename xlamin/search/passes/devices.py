@@ -1,4 +1,4 @@
-"""Moves on sharded programs: fewer devices, fewer mesh axes, fewer split values, and less within a shard_map."""
+"""Reduces sharded programs: to fewer devices, mesh axes and split values, and to less within a shard_map."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -39,7 +39,7 @@ def fewer_devices(program: Program, context: Context) -> Iterator[Move]:
 
 
 def drop_constraints(program: Program, context: Context) -> Iterator[Move]:
-    """All at once, and then by halves. With explicit sharding, every op has one."""
+    """Drops sharding constraints, all at once and then by halves. With explicit sharding, every op has one."""
 
     def without(part: Sequence[Op]) -> Program:
         return prune(program, {op.results[0]: op.operands[0] for op in part})
@@ -104,7 +104,7 @@ def _starting_at(program: Program, op: Op, cut: Op, context: Context) -> Program
 
 
 def shardings_without(program: Program, axes: set[Axis]) -> Program:
-    """The shardings of a program that is about to lose these dimensions."""
+    """Returns the program with these dimensions taken out of its shardings, before its values lose them."""
 
     def kept(value: Value, dims: Dims) -> Dims:
         return tuple(split for dim, split in enumerate(dims) if (value, dim) not in axes)

@@ -19,5 +19,8 @@ def enlarged(program: Program, factor: float, most_bytes: int = MOST_BYTES) -> P
 
 
 def larger_arrays(program: Program, context: Context) -> Program | None:
-    """On small arrays a baseline without jit loses its lead to dispatch."""
+    """Returns the program with arrays of twice the size, or None if they cannot grow.
+
+    On small arrays, a baseline without jit loses its lead to the cost of dispatch.
+    """
     return enlarged(program, 2, context.most_bytes)

@@ -1,4 +1,4 @@
-"""Fewer inputs, and fewer of them the user's own."""
+"""Leaves a program with fewer inputs, and fewer of them the user's own."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -39,7 +39,10 @@ def seed_each(program: Program, context: Context) -> Iterator[Move]:
 
 
 def plain_values(program: Program, context: Context) -> Iterator[Move]:
-    """For a fault that random values lose, because it needs a NaN, a zero or the like."""
+    """Replaces an input of the user's by a round constant, or by special values such as NaN.
+
+    It serves a fault that random values lose, because it needs a NaN, a zero or the like.
+    """
     for each in _real(program):
         for change in _plain_forms(each):
             yield partial(change_inputs, program, [each], change)

@@ -1,4 +1,4 @@
-"""Moves that change what the program returns."""
+"""Changes what the program returns."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -58,7 +58,7 @@ def return_intermediate(program: Program, context: Context) -> Iterator[Move]:
 
 
 def peel_twins(program: Program, context: Context) -> Iterator[Move]:
-    """With --against: drops the ending that both functions share, back to where they first differ."""
+    """Drops the ending that both functions of --against share, back to where they differ."""
     made = producers(program.ops)
     pending, seen, frontier = list(zip(program.outputs, program.twins)), set(), []
     while pending:

@@ -1,4 +1,4 @@
-"""Plainer ops, constants and input values. Any of them could be the fault, so each is a move to test."""
+"""Makes ops, constants and input values plainer. Any of them could be the fault, so each is a move to test."""
 
 import math
 from collections.abc import Container, Iterator

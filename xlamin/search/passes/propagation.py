@@ -37,7 +37,11 @@ def _stated(program: Program) -> Iterator[tuple[Value, Sharding]]:
 
 @lru_cache(maxsize=1)
 def _splits(program: Program) -> dict[Axis, tuple[Mesh, Axes]]:
-    """A dimension is split as the program states, or else as the first that is tied to it. Blocks are not split."""
+    """Returns the mesh and the mesh axes that split each dimension, as far as they can be guessed.
+
+    A dimension is split as the program states, or else as the first split one that is tied to it. Values made within a
+    shard_map are not split.
+    """
     stated = {
         (value, dim): (sharding.mesh, axes)
         for value, sharding in _stated(program)

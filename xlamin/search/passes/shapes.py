@@ -19,7 +19,7 @@ def shrink_dimensions(program: Program, context: Context) -> Iterator[Move]:
 
 
 def free_axes(program: Program) -> list[set[Axis]]:
-    """Those that do not count the repeats of a chain."""
+    """Returns the sets of tied axes that do not count the repeats of a chain."""
     counts: set[Axis] = {(var, 0) for op in walk(program.ops) if op.is_chain for var in op.results[op.carries :]}
     counts |= {(op.operands[0], 0) for op in walk(program.ops) if op.name == ROW}
     return [axes for axes in tied_axes(program) if counts.isdisjoint(axes)]
