@@ -1,4 +1,4 @@
-"""The Python API, for notebooks and tests."""
+"""Provides the Python API, for notebooks and tests: `check`, `compare` and `reduce`."""
 
 import html
 import sys

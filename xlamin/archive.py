@@ -1,4 +1,4 @@
-"""Stored bundles: a folder of text for each sample, and a regression suite for a jaxlib upgrade."""
+"""Stores bundles as samples, a folder of text for each, and runs them again as a regression suite for an upgrade."""
 
 import re
 import shutil
@@ -56,7 +56,7 @@ def samples(archive: Path) -> dict[str, Sample]:
 
 
 def add(folder: Path, archive: Path, name: str | None = None, upstream: str | None = None) -> tuple[str, bool]:
-    """The sample's name, and whether it is new."""
+    """Stores a confirmed bundle as a sample, unless it is a duplicate. Returns its name, and whether it is new."""
     bundle = Bundle(folder)
     report = bundle.confirmed_report()
     if name and not re.fullmatch(r"\w[\w-]*", name):
@@ -116,7 +116,10 @@ def _run(folder: Path) -> Verdict:
 
 
 def _why_not_as_stored(report: Report) -> str:
-    """A test that lacks one of its files fails, just as it does when the fault is fixed."""
+    """Returns why the sample cannot run here as it was stored, or an empty string if it can.
+
+    A test that lacks one of its files fails, just as it does when the fault is fixed.
+    """
     if report.setup.target and (why := wheels.why_no_compiler()):
         return why
     if report.test_is_scrubbed:

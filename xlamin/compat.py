@@ -1,4 +1,4 @@
-"""What is private or version-dependent in JAX. Only capture/hooks.py knows more of that.
+"""Wraps what is private or version-dependent in JAX. The hooks in `capture` use private JAX too.
 
 It imports nothing of xlamin, because workers under other jax versions load it by path.
 """
@@ -30,7 +30,7 @@ def profiler_session(options: Any) -> Any:
 
 
 def outline(module: Any) -> str:
-    """Its text without locations or the values of arrays, which is quick to make."""
+    """Returns the module's text without locations or the values of arrays, which is quick to make."""
     return module.operation.get_asm(large_elements_limit=1, enable_debug_info=False)
 
 
@@ -61,7 +61,10 @@ def main_arguments(lowered: Any, args: Sequence[Any], kwargs: dict[str, Any]) ->
 
 
 def main_arrays(lowering: Any, arrays: Sequence[Any]) -> list[Any]:
-    """What `main` takes, tokens aside: hoisted constants, the arrays that survived pruning, then closed-over refs."""
+    """Returns the arrays that the module's `main` takes, tokens aside.
+
+    They are the hoisted constants, the call's arrays that survived pruning, and then the closed-over refs.
+    """
     leaves = [*getattr(lowering, "const_args", ()), *arrays]
     kept = [leaves[i] for i in sorted(lowering.compile_args["kept_var_idx"]) if i < len(leaves)]
     refs = getattr(lowering.compile_args.get("mut"), "in_mut", ())
@@ -80,7 +83,7 @@ def result_names(module: Any) -> list[str]:
 
 
 def main_positions(lowering: Any) -> list[int]:
-    """Where each parameter of `main` is among a call's arrays. Those of hoisted constants are negative."""
+    """Returns where each parameter of `main` is among a call's arrays. Hoisted constants have negative positions."""
     return [i - len(getattr(lowering, "const_args", ())) for i in sorted(lowering.compile_args["kept_var_idx"])]
 
 
@@ -91,7 +94,7 @@ def plain(leaf: Any) -> Any:
 
 
 def is_tracing() -> bool:
-    """Whether the caller runs under jit, grad, vmap or another transformation."""
+    """Returns whether the caller runs under jit, grad, vmap or another transformation."""
     from jax._src import core
 
     return not core.trace_state_clean()

@@ -7,7 +7,10 @@ Data = dict[str, Any]
 
 
 def upgraded(data: Data) -> Data:
-    """Of a report, a sample, a fault or a checkpoint. Programs and recordings have only gained optional fields."""
+    """Returns the JSON of a report, a sample, a fault or a checkpoint in the current format.
+
+    Programs and recordings have only gained optional fields, so they are returned as they are.
+    """
     if "report" in data:
         return data | {"report": upgraded(data["report"])}
     if "reduced" in data:
@@ -23,7 +26,7 @@ def upgraded(data: Data) -> Data:
 
 
 def _seen(evidence: Data, effort: str = "quick") -> Data:
-    """With the fields of every symptom's observation. Each reads its own."""
+    """Converts an observation to one that has the fields of every symptom. Each symptom then reads only its own."""
     figures, why, holds = evidence.get("figures", {}), evidence.get("why", ""), evidence["holds"]
     page_faults = figures.get("slow_page_faults", 0.0), figures.get("fast_page_faults", 0.0)
     status = re.match(r"the test exits (\d+)", why)

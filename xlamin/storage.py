@@ -1,4 +1,4 @@
-"""Atomic writes, versioned JSON, and the templates."""
+"""Writes files atomically, reads and writes versioned JSON, and renders the templates."""
 
 import os
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ def cache_folder() -> Path:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once it is whole."""
+    """Yields a file to write, which takes the place of `path` only once it is whole."""
     partial = path.with_name(path.name + PARTIAL)
     try:
         with partial.open("wb") as file:

@@ -1,4 +1,4 @@
-"""The operating systems on which xlamin can guard its workers."""
+"""Refuses an operating system on which xlamin cannot guard its workers."""
 
 import sys
 
@@ -6,6 +6,6 @@ from xlamin.errors import XlaminError
 
 
 def require_posix() -> None:
-    """Comes before any import that would fail."""
+    """Raises an XlaminError on Windows. Call it before any import that would fail there."""
     if sys.platform == "win32":
         raise XlaminError("xlamin needs Linux or macOS, so on Windows run it under WSL.")

@@ -1,4 +1,4 @@
-"""The table of other ways to compute a Program's values. Other packages know a row only by its fields."""
+"""Lists the baselines: the other ways to compute a Program's values. Other packages know one only by its fields."""
 
 from xlamin.baselines import (
     against,
@@ -48,7 +48,7 @@ def curing(symptom: str) -> list[Baseline]:
 
 
 def find(spec: str, at: tuple[int, ...] = ()) -> Baseline:
-    """`spec` is a name, or `name:argument`."""
+    """Returns the baseline that `spec` names, as `name` or `name:argument`."""
     name, _, argument = spec.partition(":")
     if name not in BASELINES:
         raise _unknown(name)

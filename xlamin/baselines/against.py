@@ -1,4 +1,4 @@
-"""The user's other spelling of the same computation."""
+"""Defines the baseline that is the user's other spelling of the same computation."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,10 @@ from xlamin.worker.environments import check_name
 
 @dataclass(frozen=True)
 class Against(Baseline):
-    """`argument` names the release of jax that made the other spelling from the same source, if one did."""
+    """Compares a program with the other spelling that it holds as its twins.
+
+    `argument` names the release of jax that made the other spelling from the same source, if one did.
+    """
 
     name = "against"
     is_narrow = True

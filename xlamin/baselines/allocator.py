@@ -1,4 +1,7 @@
-"""The same jit, in a process whose allocator keeps what is freed. It serves as a cure, and never in a repro."""
+"""Defines the baseline that runs the same jit in a process whose allocator keeps what is freed.
+
+It serves as a cure, and never in a repro.
+"""
 
 from xlamin.baselines.base import Baseline
 from xlamin.measure import heap

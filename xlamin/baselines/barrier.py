@@ -1,4 +1,4 @@
-"""An optimization barrier after a source expression, each time that it runs."""
+"""Defines the baseline that puts an optimization barrier after a source expression, each time that it runs."""
 
 import itertools
 from collections.abc import Iterator

@@ -17,7 +17,7 @@ from xlamin.program.graph import Program, Source, walk
 
 @dataclass(frozen=True)
 class Clues:
-    """What is known of where a program's fault may be."""
+    """Holds what is known of where a program's fault may be."""
 
     kernels: Sequence[Kernel] = ()  # hottest first; empty where run time is not the question
     backend: str = "cpu"
@@ -38,7 +38,7 @@ class Plainness(IntEnum):
 
 
 class Choice(Struct, frozen=True):
-    """A Baseline as it is stored."""
+    """Identifies a Baseline in a form that can be stored."""
 
     spec: str
     at: tuple[int, ...] = ()
@@ -46,7 +46,10 @@ class Choice(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Baseline:
-    """As it stands, no baseline at all: for a crash that nothing avoids, and for the user's own test."""
+    """Defines what every baseline can do, with defaults for its subclasses.
+
+    Used directly, it stands for no baseline at all: for a crash that nothing avoids, and for the user's own test.
+    """
 
     argument: str = ""
     at: tuple[int, ...] = ()  # the ids of the values that it acts on, which edits keep
@@ -80,7 +83,10 @@ class Baseline:
 
     @property
     def phrase(self) -> str:
-        """Ends "slower than it is ...". It goes into generated code, so it holds no unchecked user text."""
+        """Returns the words that complete "slower than it is ...".
+
+        They go into generated code, so they hold no unchecked text of the user's.
+        """
         return "any other way"
 
     @property
@@ -139,11 +145,14 @@ class Baseline:
         return ()
 
     def candidates(self, program: Program, clues: Clues) -> Iterator["Baseline"]:
-        """The forms of this baseline that could act on the program, the most promising first."""
+        """Yields the forms of this baseline that could act on the program, the most promising first."""
         yield self
 
     def apply(self, program: Program) -> Comparison | None:
-        """None where both sides would be the same, or what it acts on is gone."""
+        """Returns the Comparison of the program with this baseline.
+
+        Returns None where both sides would be the same, or where what it acts on is gone.
+        """
         return Comparison(program, "none")
 
     def add_to(self, trial: Trial, side: str) -> bool:
@@ -154,11 +163,14 @@ class Baseline:
         return comparison is not None
 
     def shortfall(self, bench: Bench, program: Program) -> float:
-        """By what factor the program's arrays must grow before this could cure it, if that is known without a clock."""
+        """Returns the factor by which the program's arrays must grow before this could cure it.
+
+        It is 0 where that is not known without a clock.
+        """
         return 0.0
 
     def joined(self, other: "Baseline") -> "Baseline | None":
-        """Two of its candidates at once, if they can act together."""
+        """Returns a baseline that applies this candidate and the other at once, or None if they cannot act together."""
         return None
 
     def deeper(self, program: Program) -> Iterator["Baseline"]:
@@ -174,7 +186,7 @@ class Baseline:
         return next((op.source for op in walk(program.ops) if op.id in self.at), None)
 
     def places(self, program: Program) -> tuple[str, ...]:
-        """Where it acts, in the user's names."""
+        """Returns the places at which it acts, in the user's names."""
         return ()
 
     def least_dispatch_seconds(self, program: Program) -> float:

@@ -1,4 +1,4 @@
-"""Where a fusion might better end: at values that it computes more often than they have elements."""
+"""Finds where a fusion might better end: at values that it computes more often than they have elements."""
 
 import math
 from collections import Counter, defaultdict
@@ -22,7 +22,10 @@ _MOST_VALUES = 100  # finding a value's expression takes a walk through the prog
 
 
 def promising_sites(program: Program, kernels: Sequence[Kernel]) -> Iterator[Site]:
-    """The best first. Without kernels, the whole program counts as one fusion."""
+    """Yields the sites at which ending a fusion may save time, the best first.
+
+    Without kernels, the whole program counts as one fusion.
+    """
     ops = [op for op in walk(program.ops, CONTROL_FLOW) if op.name not in CONTROL_FLOW]
     made, sites = producers(ops), Sites(program)
     # Within one fusion, the work behind an expression's evaluations overlaps, so only the costliest counts.
@@ -77,7 +80,10 @@ def hot_statements(program: Program, kernels: Sequence[Kernel]) -> Iterator[Site
 
 
 def _carried(program: Program, kernels: Sequence[Kernel]) -> list[Var]:
-    """What the costliest unrolled loop hands from one repeat to the next. Work behind it grows with each repeat."""
+    """Returns a few values that the costliest unrolled loop hands from one repeat to the next.
+
+    The work behind such a value grows with each repeat.
+    """
     whole = rolled(program)
     kept = {op.id for op in walk(whole.ops, CONTROL_FLOW)}
     share = sum(kernel.share for kernel in kernels if not kept.issuperset(kernel.ops)) if kernels else 1.0
@@ -98,7 +104,7 @@ def _elements(value: Value) -> int:
 
 
 def _waste(ops: Sequence[Op], kernels: Sequence[Kernel]) -> Counter[tuple[int, Var]]:
-    """For each fusion and value, about the share of the time that goes on computing it again."""
+    """Estimates, for each fusion and value, the share of the time that goes on computing the value again."""
     by_id, position = {op.id: op for op in ops}, {op.id: k for k, op in enumerate(ops)}
     fusions = [(sorted(by_id.keys() & kernel.ops, key=position.__getitem__), kernel.share) for kernel in kernels]
     fusions = fusions or [(list(by_id), 1.0)]
@@ -117,7 +123,7 @@ def _waste(ops: Sequence[Op], kernels: Sequence[Kernel]) -> Counter[tuple[int, V
 
 
 def _work_behind(fused: Sequence[Op]) -> dict[Value, float]:
-    """Along the costliest path to each value."""
+    """Returns for each value the work along the costliest path of these ops that leads to it."""
     work: dict[Value, float] = {}
     for op in fused:
         behind = max((work.get(value, 0.0) for value in op.operands), default=0.0)
@@ -126,7 +132,10 @@ def _work_behind(fused: Sequence[Op]) -> dict[Value, float]:
 
 
 def _times_read(fused: Sequence[Op]) -> dict[Value, float]:
-    """Readers at the same index share one computation, and each reader at another index needs its own."""
+    """Estimates how many times a fusion computes each element of each value.
+
+    Readers at the same index share one computation, and each reader at another index needs its own.
+    """
     times: dict[Value, float] = defaultdict(float)
     in_step: set[Value] = set()
     for op in reversed(fused):

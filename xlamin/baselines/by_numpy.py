@@ -1,4 +1,7 @@
-"""Ops done by NumPy, between jitted parts before and after them: for a kernel that is slow however it is spelled."""
+"""Defines the baseline that has NumPy do some ops, between jitted parts before and after them.
+
+It is for a kernel that is slow however it is spelled.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -31,7 +34,7 @@ class Numpy(Respelled):
         return iter(())
 
     def within_reach(self, program: Program) -> Sequence[Op]:
-        """The body of a loop is traced, so NumPy cannot act there."""
+        """Returns only the top-level ops. The body of a loop is traced, so NumPy cannot act there."""
         return program.ops
 
     def apply(self, program: Program) -> Comparison | None:

@@ -1,4 +1,4 @@
-"""Captured arrays passed as arguments, so that XLA cannot fold them."""
+"""Defines the baseline that passes captured arrays as arguments, so that XLA cannot fold them."""
 
 from collections.abc import Iterator
 

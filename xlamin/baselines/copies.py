@@ -1,4 +1,4 @@
-"""Where a barrier might spare a copy: at a read of an array that is then updated in place.
+"""Finds where a barrier might spare a copy: at a read of an array that is then updated in place.
 
 Once such a read is fused into a later op, the array must outlive its update, and so XLA copies it.
 """
@@ -14,7 +14,10 @@ _READS, _UPDATES = ("dynamic_slice", "gather", "slice"), ("dynamic_update_slice"
 
 
 def reads_before_updates(program: Program, kernels: Sequence[Kernel]) -> Iterator[Site]:
-    """Those of the largest arrays first. There are none unless much of the time goes on copies."""
+    """Yields the sites that read an array which is also updated, those of the largest arrays first.
+
+    It yields none unless much of the time goes on copies.
+    """
     if sum(kernel.share for kernel in kernels if _copies(kernel)) < policy.HOT_SHARE:
         return iter(())
     ops, sites = list(walk(program.ops, CONTROL_FLOW)), Sites(program)
@@ -25,5 +28,8 @@ def reads_before_updates(program: Program, kernels: Sequence[Kernel]) -> Iterato
 
 
 def _copies(kernel: Kernel) -> bool:
-    """A small loop runs as one kernel, whose copies the profile does not show."""
+    """Returns whether the kernel is a copy, or a loop that holds one.
+
+    A small loop runs as one kernel, whose copies the profile does not show.
+    """
     return kernel.name.startswith("copy") or (" while(" in kernel.hlo and " copy(" in kernel.hlo)

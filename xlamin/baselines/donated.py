@@ -1,4 +1,4 @@
-"""Arguments donated, so that results can take their place."""
+"""Defines the baseline that donates arguments, so that results can take their place."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ from xlamin.program.graph import Program
 
 
 class Donated(Baseline):
-    """`at` holds the ids of inputs. Whether one may be donated is known only to the script that passes it."""
+    """Donates the inputs whose ids are in `at`. Only the script that passes one knows whether it may be donated."""
 
     name = "donated"
     assumption = "It assumes that no code reads the argument after a call, which deletes it."

@@ -1,4 +1,4 @@
-"""The outer jit removed and the inner jits kept: what people mean by "without jit"."""
+"""Defines the baseline that removes the outer jit and keeps the inner ones: what people mean by "without jit"."""
 
 from xlamin.baselines.base import Baseline, Plainness
 from xlamin.measure.bench import Bench

@@ -1,4 +1,4 @@
-"""For baselines that act on a few ops: which ops are worth it."""
+"""Chooses the ops that are worth changing, for the baselines that act on only a few."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,10 @@ _KERNELS_OF_THEIR_OWN = ("convolution", "dot_general", "reduce", "reduce_window"
 
 
 def hot_ops(ops: Sequence[Op], kernels: Sequence[Kernel]) -> tuple[tuple[int, ...], float]:
-    """The ids of those that lead kernels of some weight, and their share of the time. With no profile, all count."""
+    """Returns the ids of those ops whose source lines lead kernels of some weight, and their share of the time.
+
+    With no profile, all the ops count.
+    """
     if not kernels:
         return tuple(op.id for op in ops), 1.0 if ops else 0.0
     lines = {op.id: str(op.source or op.id) for op in ops}

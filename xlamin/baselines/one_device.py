@@ -1,4 +1,7 @@
-"""The same values with no sharding, which shows faults of the partitioner. Those may be there without jit too."""
+"""Defines the baseline that computes the same values with no sharding.
+
+It shows faults of the partitioner, which may be there without jit too.
+"""
 
 from msgspec.structs import replace
 
@@ -31,5 +34,8 @@ class OneDevice(Baseline):
         return Comparison(program, "one-device", other=replace(other, inputs=inputs))
 
     def can_be_timed(self, bench: Bench, program: Program) -> bool:
-        """Without a collective, simulated devices are slow only because they share the cores."""
+        """Returns whether the program runs on an accelerator, or has a collective.
+
+        Without a collective, simulated devices are slow only because they share the cores.
+        """
         return bench.setup.backend != "cpu" or bool(collectives(bench, program))

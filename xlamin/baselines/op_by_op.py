@@ -1,4 +1,4 @@
-"""As under `jax.disable_jit()`, with loops driven from the host."""
+"""Defines the baseline that runs as under `jax.disable_jit()`, with loops driven from the host."""
 
 import math
 
@@ -28,7 +28,11 @@ class OpByOp(Baseline):
         return host_dispatches(program.ops) * _LEAST_DISPATCH_SECONDS
 
     def least_run_seconds(self, bench: Bench, program: Program) -> float:
-        """It differs from `eager` mainly in loops. In a shard_map JAX may compile for each dispatch."""
+        """Returns the time that a suspect must take for this to be worth timing, or infinity if it never is.
+
+        It never is where `eager` tells as much, as the two differ mainly in loops. Nor is it with a shard_map, in which
+        JAX may compile for each dispatch.
+        """
         has_loops = any(op.name in (SCAN, WHILE) for op in walk(program.ops))
         if shard_maps(program) or not (has_loops or stage_count(program.ops) == 1):
             return math.inf

@@ -1,4 +1,4 @@
-"""An XLA option or pass changed, or a few together."""
+"""Defines the baseline that changes an XLA option or disables a pass, or a few together."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -104,7 +104,7 @@ def _value(text: str) -> bool | int | str:
 
 @dataclass(frozen=True)
 class Option(Baseline):
-    """Its argument is NAME=VALUE, or several with spaces between them."""
+    """Compiles with other options. Its argument is NAME=VALUE, or several with spaces between them."""
 
     name = "option"
     finds = ("run", "compile", "memory")
@@ -155,7 +155,7 @@ class Option(Baseline):
 
     @property
     def label(self) -> str:
-        """A pass by its name alone."""
+        """Returns the settings with commas between them, and a disabled pass by its name alone."""
         return ",".join(setting.removeprefix(f"{DISABLE}=") for setting in self.argument.split())
 
     @property

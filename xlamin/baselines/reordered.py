@@ -27,7 +27,7 @@ def in_one_einsum(*factors: Array, subscripts: str) -> Array:
 
 
 class Reordered(Baseline):
-    """`at` holds the last product of each chain."""
+    """Replaces each of some chains of products by one einsum. `at` holds the id of the last product of each chain."""
 
     name = "reordered"
     finds = ("run",)
@@ -99,7 +99,10 @@ def _chains(program: Program) -> Iterator[Chain]:
 
 
 def _is_plain_product(op: Op) -> bool:
-    """A narrow type rounds between the products, and a precision is the user's wish for that very product."""
+    """Returns whether the op is a product that may be regrouped: it has one wide dtype, and the default precision.
+
+    A narrow type rounds between the products, and a precision is the user's wish for that very product.
+    """
     is_wide = op.type.dtype in ("float32", "float64", "complex64", "complex128")
     if op.kind != "dot_general" or not is_wide or op.attr("algorithm"):
         return False

@@ -1,4 +1,7 @@
-"""Ops replaced by an equal spelling: an algorithm from a table, a general action, or one of those within an action."""
+"""Defines the baseline that replaces ops by an equal spelling.
+
+The spelling is an algorithm from a table, a general action, or one of those within an action.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +23,7 @@ _WITHIN, _OR_ELSE = "+", ","
 
 @dataclass(frozen=True)
 class Respelled(Baseline):
-    """`at` holds the ops that it replaces, and `argument` names the rule.
+    """Replaces the ops whose ids are in `at`, by the rule that `argument` names.
 
     In `wide+taps` the second rule acts within the first. In `taps,wide` each op takes the first rule that fits it.
     """
@@ -113,7 +116,7 @@ class Respelled(Baseline):
         return [(op, found) for op in ops if (found := self._replacement(op, graph))]
 
     def calls(self, program: Program) -> list[tuple[Op, Call]]:
-        """The replacements that are Python functions, and so can go into the user's source."""
+        """Returns the replacements that are Python functions, and so can go into the user's source."""
         return [(op, found) for op, found in self.replacements(program) if isinstance(found, Call)]
 
     def apply(self, program: Program) -> Comparison | None:

@@ -1,4 +1,4 @@
-"""One call of JAX's written another way. Unlike the other baselines, it takes the tracer to make."""
+"""Defines the baseline that writes one call of JAX's another way. Unlike the others, it takes the tracer to make."""
 
 from dataclasses import dataclass, field
 
@@ -14,7 +14,10 @@ from xlamin.program.graph import Program
 
 @dataclass(frozen=True)
 class Rewritten(Baseline):
-    """`argument` names the rewrites, with commas between them, and `at` tells its candidates apart."""
+    """Compares a program with the one that the tracer made of its function under some rewrites.
+
+    `argument` names the rewrites, with commas between them, and `at` tells its candidates apart.
+    """
 
     replaced: tuple[Substitution, ...] = field(default=(), compare=False)  # one for each rewrite
     other: Program | None = field(default=None, compare=False)  # what the tracer made of them

@@ -1,4 +1,4 @@
-"""A Python loop that JAX has unrolled, as a scan."""
+"""Defines the baseline that turns a Python loop, which JAX has unrolled, into a scan."""
 
 from msgspec.structs import replace
 

@@ -1,4 +1,4 @@
-"""Each conditional as all of its branches and a select."""
+"""Defines the baseline that computes all the branches of each conditional, and selects among their results."""
 
 import itertools
 

@@ -1,4 +1,4 @@
-"""One op under `shard_map`, where the partitioner would gather its operand on every device."""
+"""Defines the baseline that puts an op under `shard_map`, where the partitioner would gather its operand everywhere."""
 
 import itertools
 from collections.abc import Iterator
@@ -19,7 +19,10 @@ _OUTSIDE_SHARD_MAP = SCAN, WHILE, CASE
 
 
 class ShardMap(Baseline):
-    """`at` holds the ops. Each is split along an axis that is as long as one along which an input is sharded."""
+    """Puts the ops whose ids are in `at` under `shard_map`.
+
+    Each is split along an axis that is as long as one along which an input is sharded.
+    """
 
     name = "shard-map"
     finds = ("run",)

@@ -1,4 +1,4 @@
-"""Two or a few jits, cut where the time goes."""
+"""Defines the baseline that splits a program into two or a few jits, cut where the time goes."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -15,7 +15,10 @@ _EVEN_PARTS = 4
 
 
 class Split(Baseline):
-    """`at` holds the last id of each part. Without it, the program's stages are the parts."""
+    """Jits each part of a program on its own.
+
+    `at` holds the last id of each part. Without it, the program's stages are the parts.
+    """
 
     name = "split"
     finds = ("compile",)
@@ -51,7 +54,7 @@ class Split(Baseline):
         return Split(at=tuple(sorted({*self.at, *other.at})))
 
     def line(self, program: Program) -> None:
-        """Where a part ends says nothing of where the fault is."""
+        """Returns None, since where a part ends says nothing of where the fault is."""
 
     def places(self, program: Program) -> tuple[str, ...]:
         last = (op for op in program.ops if op.id in self.at)

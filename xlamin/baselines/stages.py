@@ -1,4 +1,7 @@
-"""Each stage under its own jit. A repeated stage compiles each time that it occurs, as it does in the suspect."""
+"""Defines the baseline that puts each stage under its own jit.
+
+A repeated stage compiles each time that it occurs, as it does in the suspect.
+"""
 
 from xlamin.baselines.base import Baseline, Plainness
 from xlamin.program.comparison import Comparison

@@ -1,4 +1,4 @@
-"""A loop unrolled in full. XLA compiles some ops in a loop's body worse than the same ops outside it."""
+"""Defines the baseline that unrolls a loop in full. XLA compiles some ops worse in a loop's body than outside it."""
 
 from collections.abc import Iterable, Iterator
 
@@ -29,7 +29,7 @@ class Unrolled(Baseline):
     needs_all_trips = True
 
     def candidates(self, program: Program, clues: Clues) -> Iterator[Baseline]:
-        """The hot loops together, as a loop and its gradient share their fault, and then each alone."""
+        """Yields the hot loops together, as a loop and its gradient share their fault, and then each alone."""
         shares = {}
         for loop in filter(_can_unroll, walk(program.ops, CONTROL_FLOW)):
             inside = {op.id for op in walk([loop], CONTROL_FLOW)}
@@ -60,7 +60,7 @@ class Unrolled(Baseline):
 
 
 def _names(loop: Op) -> tuple[int, ...]:
-    """The ids of all its results, since an edit may drop any of them."""
+    """Returns the ids by which a loop is known: those of all its results, since an edit may drop any of them."""
     return tuple(var.id for var in loop.results)
 
 
@@ -79,7 +79,10 @@ def _compiled_ops(ops: Iterable[Op]) -> int:
 
 
 def _keeps_its_work(loop: Op) -> bool:
-    """Once unrolled, XLA would do just once what is the same in each trip, or is only needed of the last."""
+    """Returns whether most of the loop's work would still be done for each trip if it were unrolled.
+
+    Once unrolled, XLA would do just once what is the same in each trip, or is only needed of the last.
+    """
     (body,), carries = loop.regions, loop.carries
     varying: set[Value] = set(body.params)
     for op in body.ops:

@@ -1,4 +1,7 @@
-"""The same script under another release of jax. An old jaxlib reads only old StableHLO, so it gets the Python."""
+"""Defines the baseline that runs the same script under another release of jax.
+
+An old jaxlib reads only old StableHLO, so it gets the Python.
+"""
 
 from dataclasses import dataclass
 

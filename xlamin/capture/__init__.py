@@ -1,1 +1,1 @@
-"""A user's script, notebook, module or IR file → Programs."""
+"""Turns a user's script, notebook, module or IR file into Programs."""

@@ -38,7 +38,10 @@ class Accountant:
         self._ended_at: float | None = None
 
     def install(self, recording: Sequence[CodeType], is_users_jit: Callable[[object], bool]) -> None:
-        """`recording` holds the functions in which the recorder handles a jitted call of the user's."""
+        """Installs the hooks and listeners, and gives the sampler its classifier.
+
+        `recording` holds the functions in which the recorder handles a jitted call of the user's.
+        """
         self.hooks.install()
         jax.monitoring.register_scalar_listener(self._on_begin)
         jax.monitoring.register_event_duration_secs_listener(self._on_end)
@@ -76,7 +79,7 @@ class Accountant:
             cost.count += int(calls)
 
     def account(self, functions: Sequence[Function], repeats: Sequence[Repeats]) -> Account:
-        """Any thread may ask for it, while the script goes on."""
+        """Returns the account of the run so far. Any thread may ask for it, while the script goes on."""
         lines = defaultdict[tuple[str, Source | None, str], float](float)
         for (kind, code, line, library, _), spent in dict(self.sampler.seconds).items():
             if kind != CAPTURE:
@@ -132,7 +135,7 @@ def _source_at(place: Place | None) -> Source | None:
 
 
 def _source(code: CodeType, line: int) -> Source:
-    """A comprehension or a lambda counts as the function around it."""
+    """Returns the Source for a line of this code. A comprehension or a lambda counts as the function around it."""
     names = [name for name in code.co_qualname.split(".") if not name.startswith("<")]
     text = linecache.getline(code.co_filename, line or 0).strip()[:_LONGEST_LINE]
     return Source(PurePath(code.co_filename).name, line or 0, names[-1] if names else "<module>", text)

@@ -17,7 +17,10 @@ _NOT_OPS = ("/tree_util.py", "/tree.py", "/traceback_util.py", "/config.py", "/c
 
 
 class Classifier:
-    """`marks` gives the role of some functions of xlamin's own, and `is_users_jit` reads JAX's record of a jit."""
+    """Tells the Activity of a sampled stack from the roles of its frames.
+
+    `marks` gives the role of some functions of xlamin's own, and `is_users_jit` reads JAX's record of a jit.
+    """
 
     def __init__(self, marks: dict[CodeType, str], is_users_jit: Callable[[object], bool]) -> None:
         self._roles = {id(code): (code, role) for code, role in marks.items()}  # a code's own hash is slow

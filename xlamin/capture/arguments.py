@@ -1,4 +1,4 @@
-"""What the arguments of successive calls show: data unlike the first call's, and state that results replace."""
+"""Reads what the arguments of successive calls show: data unlike the first call's, and state that results replace."""
 
 import math
 import weakref
@@ -23,7 +23,7 @@ class Carried:
         self.usual_positions: set[int] = set()  # of the carried inputs, for calls whose predecessor was not watched
 
     def positions(self, arrays: Sequence[Any]) -> set[int]:
-        """Of the inputs that the last call returned."""
+        """Returns the positions of the inputs that the last call returned."""
         results = {id(each()) for each in self._outputs if each} - {id(None)}
         return {k for k, array in enumerate(arrays) if id(array) in results}
 
@@ -32,7 +32,10 @@ class Carried:
         return {k for k, (old, array) in enumerate(zip(self._inputs, arrays)) if old and old() is array}
 
     def replaced(self, arrays: Sequence[Any]) -> set[int]:
-        """Those among them whose old value the script has let go, so that it could have donated it."""
+        """Returns the positions at which a result of the last call has replaced an input that the script has let go.
+
+        The script could have donated such an input.
+        """
         if len(arrays) != len(self._inputs):
             return set()
         return {k for k in self.positions(arrays) if (old := self._inputs[k]) and old() is None}
@@ -64,7 +67,7 @@ def traits(arrays: Sequence[Any], carried: set[int], known: set[Trait], read_bef
 
 
 def _kinds(values: np.ndarray) -> set[str]:
-    """Reads them from the least and the greatest element, which takes two passes and no copy."""
+    """Returns the kinds of data in an array. It reads the least and the greatest element: two passes, and no copy."""
     if not values.size:
         return set()
     if values.dtype.kind == "c":
@@ -84,7 +87,10 @@ def _kinds(values: np.ndarray) -> set[str]:
 
 @cache
 def _largest_to_square(dtype: np.dtype) -> float:
-    """Past this a product overflows. Narrow and unsigned types are used over their whole range, so they have none."""
+    """Returns the largest number whose square does not overflow this dtype.
+
+    For narrow and unsigned types it returns infinity, since those are used over their whole range.
+    """
     if dtype.itemsize < 4 or dtype.kind not in "if":
         return math.inf
     held = jax.dtypes.canonicalize_dtype(dtype)

@@ -33,7 +33,10 @@ def _is_plain(value: Any) -> bool:
 
 
 def _of_arrays(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], traced: Any) -> Jittable:
-    """The call is made on copies of the arguments. What it changes in those is among its results."""
+    """Returns the call as a function of only those leaves whose types are in `traced`.
+
+    The call is made on copies of the arguments. What it changes in those is among its results.
+    """
     leaves, tree = jax.tree.flatten((function, args, kwargs))
     positions = [k for k, leaf in enumerate(leaves) if isinstance(leaf, traced)]
 

@@ -61,5 +61,8 @@ class Compilations:
 
 
 def _caches_callbacks() -> bool:
-    """The cache can hold a function with a callback only where it is able to hand the callbacks back."""
+    """Returns whether this jax's persistent cache can hold a function that has a host callback.
+
+    It can only if it is able to hand the callbacks back when it reads an entry.
+    """
     return "host_callbacks" in inspect.signature(compiler._cache_read).parameters

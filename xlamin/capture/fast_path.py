@@ -21,7 +21,10 @@ _OPS_IN_A_ROW = 8  # that are not waited for after a jitted call, so that they c
 
 
 class FastPath:
-    """`repeats_of` gives the counter of a jitted function of the user's, and None for one of JAX's ops."""
+    """Counts the calls and ops that JAX's C++ dispatches, and waits for some of them so that they can be timed.
+
+    `repeats_of` gives the counter of a jitted function of the user's, and None for one of JAX's ops.
+    """
 
     def __init__(self, repeats_of: Callable[[Any], Repeats | None]) -> None:
         self.repeats_of = repeats_of

@@ -242,7 +242,10 @@ class Hooks:
         return jax.tree.unflatten(out_trees[0], outputs)
 
     def _on_shard_map(self, original: Any, function: Any, /, **options: Any) -> Any:
-        """Outside jit, shard_map compiles and runs one op at a time. It is recorded as one program."""
+        """Wraps a shard_map so that a call of it outside jit is recorded as one program.
+
+        There, JAX itself compiles and runs one op at a time.
+        """
         mapped, jit = original(function, **options), Jit("shard_map", callers())
 
         @functools.wraps(mapped)
@@ -317,12 +320,15 @@ def _on_new_backend(original: Any, platform: str) -> Any:
 
 
 def xla_flags() -> str:
-    """XLA reads them once, as the first backend starts. What the script sets later has no effect."""
+    """Returns the XLA_FLAGS that are in force.
+
+    XLA reads them once, as the first backend starts. What the script sets later has no effect.
+    """
     return _flags_at_start[0] if _flags_at_start else os.environ.get("XLA_FLAGS", "")
 
 
 def _maker(function: Any, info: Any) -> str | None:
-    """None for a jit that JAX made for code of its own."""
+    """Returns what made this jit, as `Jit.maker` names it, or None for one that JAX made for code of its own."""
     if getattr(function, "_apply_primitive", False):
         return function.__name__ if function.__name__ in _PRIMITIVES else None
     frame: Any = sys._getframe(3)
@@ -336,7 +342,7 @@ def _maker(function: Any, info: Any) -> str | None:
 
 
 def _takes_function(info: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
-    """As the jit within `odeint` does: then the program is the user's."""
+    """Returns whether a static argument is a function, as in `odeint`'s jit. Then the program is the user's."""
     static = [args[k] for k in info.static_argnums if k < len(args)] + [kwargs.get(k) for k in info.static_argnames]
     return any(inspect.isfunction(each) or isinstance(each, functools.partial) for each in static)
 
@@ -366,7 +372,7 @@ def lowering_of(arrays: Sequence[Any], params: dict[str, Any], platforms: tuple[
 
 
 def whole_call_stacks() -> Any:
-    """JAX keeps ten frames of each location unless it is told otherwise. This tells it for one thread."""
+    """Returns a context in which this thread's locations keep their whole call stacks. JAX would keep ten frames."""
     return config.traceback_in_locations_limit(-1)
 
 

@@ -24,12 +24,12 @@ def holds_module(head: bytes) -> bool:
 
 
 def is_portable(bytecode: bytes) -> bool:
-    """Whether it is in StableHLO's versioned form, which later releases can read."""
+    """Returns whether the bytecode is in StableHLO's versioned form, which later releases can read."""
     return bool(_PORTABLE.match(bytecode))
 
 
 def bytecode_in(data: bytes) -> bytes | None:
-    """MLIR bytecode, or that within a serialized `jax.export`."""
+    """Returns the MLIR bytecode that the data is, or that it holds as a serialized `jax.export`, or else None."""
     if data.startswith(_BYTECODE):
         return data
     # An export is a flatbuffer, in which the module follows its length. Those of its derivatives come before it.
@@ -40,7 +40,10 @@ def bytecode_in(data: bytes) -> bytes | None:
 
 
 def texts_in(text: str) -> Iterator[str]:
-    """Each module of a text. Blank lines stand for what came before it, so that errors name the file's own lines."""
+    """Yields the text of each module within a text.
+
+    Blank lines stand for what came before the module, so that errors name the file's own lines.
+    """
     lines_before = 0
     for part in _FENCE.split(text):
         if start := _START.search(part):

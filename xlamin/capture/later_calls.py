@@ -25,7 +25,10 @@ _SHARE_FOR_LOOKS = 0.02  # of the run
 
 
 class LaterCalls:
-    """For `compare`, the calls that are looked at go by their numbers. Otherwise they go by the clock."""
+    """Handles the calls of a function after its first few: it counts them all, and looks at some.
+
+    For `compare` it chooses those by their numbers, and otherwise by the clock.
+    """
 
     def __init__(self, recorder: "Recorder", *, for_compare: bool) -> None:
         self._recorder, self._for_compare = recorder, for_compare

@@ -29,7 +29,7 @@ def main_library_call(program: Program) -> LibraryCall | None:
 
 
 def _entry(source: Source) -> tuple[str, Frame] | None:
-    """The library that the user's innermost line calls, and that line."""
+    """Returns the library that the user's innermost line calls, and that line's frame, or None if it calls none."""
     inside = list(takewhile(lambda frame: not is_users_file(frame.path), source.stack))
     if len(inside) in (0, len(source.stack)):
         return None

@@ -87,7 +87,10 @@ def _versions(path: str, copy: str, names: set[str]) -> Iterator[tuple[str, str 
 
 
 def _key(code: CodeType) -> tuple[str, CodeType]:
-    """Code objects are equal if they were compiled from the same text at the same place, in whichever file."""
+    """Returns a key for the code that tells its file too.
+
+    Code objects are equal if they were compiled from the same text at the same place, in whichever file.
+    """
     return code.co_filename, code
 
 

@@ -1,4 +1,4 @@
-"""StableHLO and HLO files, and `--xla_dump_to` folders."""
+"""Records the modules of StableHLO and HLO files, and of `--xla_dump_to` folders."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -42,7 +42,7 @@ def record_modules(path: Path, folder: CaptureFolder, recording: Recording) -> N
 
 
 def _modules(file: Path) -> Iterator[tuple[Callable[[], Any], list[str]]]:
-    """For each module of the file, what loads it, and any warning."""
+    """Yields, for each module of the file, a function that loads it, and any warnings."""
     limits.refuse_over(file.stat().st_size, limits.MODULE_BYTES, "bytes in a module", "Pass large arrays as arguments.")
     if bytecode := ir_files.bytecode_in(file.read_bytes()):
         yield partial(_from_bytecode, bytecode), []

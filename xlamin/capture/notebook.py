@@ -44,7 +44,7 @@ class _Notebook(msgspec.Struct):
 
 
 class _Shell:
-    """What `get_ipython()` gives. Magics act as they do when they are typed."""
+    """Stands in for the shell that `get_ipython()` gives. Magics act as they do when they are typed."""
 
     def __init__(self, namespace: dict[str, Any]) -> None:
         self.user_ns = namespace
@@ -113,12 +113,12 @@ def _run_cell(name: str, source: str, namespace: dict[str, Any], runner: asyncio
 
 
 def read_cells(path: Path) -> list[tuple[str, str]]:
-    """Each code cell's name and Python."""
+    """Returns the name and the Python of each code cell."""
     return [(f"{path} cell {number}", to_python(cell)) for number, cell in _code_cells(path).items()]
 
 
 def _code_cells(path: Path) -> dict[int, str]:
-    """By their number among all cells."""
+    """Returns the source of each code cell, by its number among all cells."""
     try:
         notebook = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=_Notebook)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -127,7 +127,7 @@ def _code_cells(path: Path) -> dict[int, str]:
 
 
 def to_python(cell: str) -> str:
-    """Line for line."""
+    """Translates a cell and its magics to Python, line for line. A cell in another language becomes empty."""
     if _BARE_COMMAND.fullmatch(cell):
         cell = f"%{cell.strip()}"
     lines = _SHELL_IMPORT.sub(r"\1pass", cell.replace("\r\n", "\n")).split("\n")
@@ -156,7 +156,7 @@ def to_python(cell: str) -> str:
 
 
 def _dedented(lines: list[str]) -> list[str]:
-    """Without the indent of the first line of code, which IPython lets pass."""
+    """Returns the lines without the indent of the first line of code, which IPython lets pass."""
     first = next((line for line in lines if line.strip() and not line.lstrip().startswith("#")), "")
     indent = first.removesuffix(first.lstrip())
     return [line.removeprefix(indent) for line in lines]

@@ -19,7 +19,10 @@ class FromCopy:
         sys.meta_path.insert(0, self)
 
     def _counterpart(self, path: str) -> str:
-        """What git does not track, such as an environment, is only linked from the copy, and stays what it is."""
+        """Returns the copy's path for one in the real repository, and any other path as it is.
+
+        What git does not track, such as an environment, is only linked from the copy, and so keeps its path.
+        """
         real = os.path.realpath(path) + "/" * path.endswith("/")
         copied = self._copy + real.removeprefix(self._repository)
         is_copied = real.startswith(self._repository) and os.path.realpath(copied).startswith(self._copy[:-1])

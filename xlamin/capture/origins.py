@@ -30,7 +30,7 @@ class _Definition(NamedTuple):
 
 
 def identify(call: Call) -> tuple[Function, object]:
-    """A Function for the call, and a key that is the same when the same line jits the same code again."""
+    """Returns a Function for the call, and a key that is the same when the same line jits the same code again."""
     made = next((place for place in call.jit.stack if place.is_users), None)
     called = calling_place()
     wrapper = package_of(call.jit.stack[0].code.co_filename) if call.jit.stack else None
@@ -83,12 +83,12 @@ def _code(function: Any) -> Any:
 
 
 def _body(jaxpr: Any) -> _Definition | None:
-    """The outermost function outside JAX that ran while it was traced."""
+    """Returns the outermost function outside JAX that ran while the jaxpr was traced."""
     return next(_definitions(jaxpr), None)
 
 
 def _definitions(jaxpr: Any) -> Iterator[_Definition]:
-    """Functions outside JAX that the jaxpr came from, outermost first."""
+    """Yields the functions outside JAX that the jaxpr came from, outermost first."""
     running = {place.code for place in callers()}
     for each in itertools.islice(_parts(jaxpr), _MOST_EQUATIONS):
         if hasattr(each, "eqns"):
@@ -102,7 +102,7 @@ def _definitions(jaxpr: Any) -> Iterator[_Definition]:
 
 
 def _within_body(stack: Iterable[CodeType]) -> list[CodeType]:
-    """The frames outside JAX, innermost first, up to the loop or branch that called them."""
+    """Returns the frames outside JAX, innermost first, up to the loop or branch that called them."""
     found = []
     for code in stack:
         if is_users_code(code) or package_of(code.co_filename) not in (None, "jax", "xlamin"):
@@ -113,7 +113,10 @@ def _within_body(stack: Iterable[CodeType]) -> list[CodeType]:
 
 
 def _parts(jaxpr: Any) -> Iterator[Any]:
-    """The jaxpr, its equations, then the same of the jaxprs within: a loop's body first, and a true branch."""
+    """Yields the jaxpr, its equations, and then the same for each jaxpr within.
+
+    Of a loop it takes only the body, and of a conditional the true branch first.
+    """
     jaxpr = getattr(jaxpr, "jaxpr", jaxpr)
     yield jaxpr
     if len(jaxpr.eqns) > 1 or not any(map(_inner, jaxpr.eqns)):  # a lone loop has only its caller's frames

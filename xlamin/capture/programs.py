@@ -20,7 +20,7 @@ from xlamin.program.comparison import Setup
 
 @dataclass
 class _Stored:
-    """A module, and the data that it was last stored with."""
+    """Holds a module's Variant, and the kinds of data that it has been stored with."""
 
     variant: Variant
     traits: set[Trait] | None  # None if there was no data
@@ -109,9 +109,9 @@ class Programs:
                 self._tracer.keep(AbstractCall(call), variant)
 
     def _drop_placeholders(self, key: tuple[str, str]) -> float:
-        """A module that was lowered ahead of time gets its options later, and its data later still.
+        """Drops this module's variants that were never called and are superseded, and returns their compile seconds.
 
-        Gives the seconds that those dropped took to compile.
+        A module that was lowered ahead of time gets its options later, and its data later still.
         """
         seconds = 0.0
         for other, stored in list(self._stored.items()):

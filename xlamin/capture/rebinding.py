@@ -9,7 +9,10 @@ from typing import Any
 
 @contextmanager
 def rebound(replacements: Mapping[Callable[..., Any], Any], *, within_jax: bool = False) -> Iterator[None]:
-    """Within the block, each function stands for its replacement. JAX's own calls are left alone unless asked for."""
+    """Binds each function's names to its replacement within the block.
+
+    JAX's own calls are left alone, unless `within_jax` is given.
+    """
     if not replacements:  # as in most traces, which then need no walk through every module
         yield
         return

@@ -61,7 +61,7 @@ class Recorder:
         self._marked: weakref.WeakSet[Any] = weakref.WeakSet()
 
     def install(self, sampler: Sampler | None = None) -> None:
-        """With a sampler, the recording gets an account of the run."""
+        """Installs the hooks in JAX. With a sampler, the recording also gets an account of the run."""
         jax.monitoring.register_event_duration_secs_listener(self.events.add)
         self.hooks.install()
         self.compilations.install()
@@ -75,7 +75,7 @@ class Recorder:
     def record_without_running(
         self, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], name: str | None
     ) -> None:
-        """For a function that may have been jitted before any recorder was there."""
+        """Traces, lowers and stores one call. It needs no hooks, so the function may have been jitted earlier."""
         call = _traced(function, args, kwargs)
         lowering, (named, _) = self._lower(call), identify(call)
         named.name = name or named.name
@@ -103,7 +103,10 @@ class Recorder:
                 self.recording.missed.append(why)
 
     def call(self, call: Call) -> Sequence[Any]:
-        """Every call of the user's comes through here. Only what JAX would have raised is raised."""
+        """Records and runs a call of the user's, and returns its outputs.
+
+        An error in recording it does not reach the script.
+        """
         if os.getpid() != self._process:  # a fork of the script, which must not write over this recording
             with suppress(OSError), self.folder.jax_processes.open("a") as file:
                 file.write(f"{os.getpid()}\n")
@@ -196,7 +199,10 @@ class Recorder:
 
     @contextmanager
     def guarded(self, name: str) -> Iterator[None]:
-        """An error in here would surface at the user's line. If the fault is theirs, JAX raises it again itself."""
+        """Notes any error of the block in the recording, since raising it would make it surface at the user's line.
+
+        If the fault is the user's, JAX raises it again itself.
+        """
         try:
             yield
         except XlaminError as error:

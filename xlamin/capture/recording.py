@@ -1,4 +1,4 @@
-"""What a capture saw."""
+"""Defines the recording, which holds what a capture saw, and the folder that keeps it."""
 
 from pathlib import Path
 
@@ -62,14 +62,14 @@ class Account(Struct):
 
 
 class Placement(Struct, frozen=True, array_like=True):
-    """Digests of where an array lies. They are empty unless it is committed to its devices."""
+    """Holds digests of where an array lies. They are empty unless it is committed to its devices."""
 
     sharding: str = ""
     layout: str = ""
 
 
 class Signature(Struct):
-    """One compilation's arguments, as jit's cache sees them."""
+    """Describes one compilation's arguments, as jit's cache sees them."""
 
     seconds: float  # to trace, lower and compile
     arrays: dict[str, str]  # such as "x": "~float32[3]", where ~ marks a weak type
@@ -85,7 +85,7 @@ class Signature(Struct):
 
 
 class Replaced(Struct, frozen=True):
-    """An input that is not donated, though the script lets it go and passes a result of the call in its place."""
+    """Names an input that is not donated, though the script lets it go and passes a result of the call in its place."""
 
     input: int  # the id of its variable in the Program
     position: int | None  # of the argument that holds it; None if that is passed by keyword
@@ -114,7 +114,7 @@ class LibraryCall(Struct, frozen=True):
 
 
 class Variant(Struct):
-    """One Program of a function. A function has several if it was called with several signatures."""
+    """Describes one Program of a function. A function has several if it was called with several signatures."""
 
     file: str
     setup: Setup
@@ -143,7 +143,10 @@ class Variant(Struct):
 
 
 class Function(Struct):
-    """The stack of `source` holds the user's expression that made the jit, if there is one, then their first call."""
+    """Holds what was seen of one jitted function: its counts, its times and its variants.
+
+    The stack of `source` holds the user's expression that made the jit, if there is one, then their first call.
+    """
 
     name: str
     source: Source | None
@@ -192,7 +195,7 @@ class Recording(Struct):
 
 
 class CaptureFolder:
-    """Where a capture keeps its recording, its Programs and their data."""
+    """Gives access to the folder in which a capture keeps its recording, its Programs and their data."""
 
     def __init__(self, path: Path, store: ValueStore | None = None) -> None:
         self.path = path

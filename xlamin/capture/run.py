@@ -194,7 +194,7 @@ def capture(
 
 
 def _error(traceback: str) -> str:
-    """The first line of the exception, which follows the indented frames."""
+    """Returns the first line of a traceback's exception, which follows the indented frames."""
     lines = (line for line in traceback.splitlines() if not line.startswith((" ", "Traceback ")))
     return next(lines, "an error")[:200].rstrip(".")
 

@@ -1,4 +1,4 @@
-"""The script's settings → a Setup, and a note on each that cannot travel with the Program."""
+"""Reads the script's settings into a Setup, and notes each that cannot travel with the Program."""
 
 import os
 import re
@@ -48,7 +48,10 @@ _ACCELERATOR_VARIABLES = (
 
 
 def read_settings(module: Any, program: Program, options: Options, devices: Sequence[Any]) -> tuple[Setup, list[str]]:
-    """`devices` are those that the script ran it on, and none for a file."""
+    """Returns the Setup for a module, and a note on each setting that is left behind.
+
+    `devices` are those that the script ran it on. A module from a file has none.
+    """
     here = jax.default_backend() if device_count(program) <= jax.device_count() else "cpu"  # which can be simulated
     backend = devices[0].platform if devices else here
     config = jax.config.values | {"jax_use_shardy_partitioner": compat.partitions_with_shardy()}

@@ -41,6 +41,6 @@ def _first(rows: Any, count: int) -> Any:
 
 
 def _filled(rows: Any, length: int) -> Any:
-    """The first row stands for the missing ones."""
+    """Returns the rows filled up to this length with copies of the first."""
     missing = jax.tree.map(lambda y: jnp.broadcast_to(y[:1], (length - len(y), *y.shape[1:])), rows)
     return jax.tree.map(lambda *parts: jnp.concatenate(parts), rows, missing)

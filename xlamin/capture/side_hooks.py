@@ -1,4 +1,4 @@
-"""Hooks for what the script has JAX do beside its jitted calls: compiling ops, host callbacks, and reads of results.
+"""Watches what the script has JAX do beside its jitted calls: compiling ops, host callbacks, and reads of results.
 
 Like `hooks`, this file knows private JAX.
 """

@@ -75,7 +75,7 @@ def owners(call: Call) -> list[Argument | None]:
 
 
 def describe(call: Call, *, with_lines: bool = False) -> Signature:
-    """With `with_lines`, it also has the lines that made the arguments."""
+    """Returns the Signature of a call. With `with_lines`, it also has the lines that made the arguments."""
     signature, arguments, dynamic = Signature(0.0, {}), arguments_of(call), set(map(id, _dynamic_leaves(call)))
     for name, _, value, is_static in arguments:
         signature.fields |= islice(_fields(name, value, dynamic), _MOST_LEAVES)
@@ -151,7 +151,7 @@ def _placement(leaf: Any) -> Placement:
 
 
 def _by_identity(value: Any) -> bool:
-    """Whether it equals only itself."""
+    """Returns whether the value, or a part of it, equals only itself."""
     if isinstance(value, tuple | frozenset):
         return any(map(_by_identity, value))
     if isinstance(value, float | complex):

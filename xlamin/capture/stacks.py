@@ -16,7 +16,7 @@ _OWN_CODE = f"{PurePath(__file__).parents[1]}/"
 
 
 class Place(NamedTuple):
-    """An instruction in a frame's code."""
+    """Identifies an instruction in a frame's code."""
 
     code: CodeType
     offset: int
@@ -41,19 +41,22 @@ def is_our_file(path: str) -> bool:
 
 
 def is_users_code(code: CodeType) -> bool:
-    """Code that was made from a string, such as a dataclass's `__init__`, has no line to show."""
+    """Returns whether the code is from a file of the user's.
+
+    Code that was made from a string, such as a dataclass's `__init__`, does not count, as it has no line to show.
+    """
     path = code.co_filename
     return is_users_file(path) and not is_jaxs_file(path) and path != "<string>"
 
 
 def package_of(path: str) -> str | None:
-    """The installed library that a file belongs to."""
+    """Returns the name of the installed library that a file belongs to, if there is one."""
     inside = installed_path(path)
     return inside and inside.partition("/")[0].removesuffix(".py")
 
 
 def callers() -> tuple[Place, ...]:
-    """The frames that are neither JAX's nor ours, innermost first, up to the import that they may be part of."""
+    """Returns the frames that are neither JAX's nor ours, innermost first, up to any import that they are part of."""
     places = []
     frame: Any = sys._getframe()
     while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
@@ -64,7 +67,7 @@ def callers() -> tuple[Place, ...]:
 
 
 def calling_place() -> Place | None:
-    """The innermost line of the user's."""
+    """Returns the innermost place on the stack that is in the user's code, if there is one."""
     frame: Any = sys._getframe()
     while frame and not is_users_code(frame.f_code):
         frame = frame.f_back
@@ -72,7 +75,7 @@ def calling_place() -> Place | None:
 
 
 def jax_route() -> tuple[CodeType, ...]:
-    """JAX's frames since the last caller outside it."""
+    """Returns the code of JAX's frames since the last caller outside JAX and xlamin, innermost first."""
     route = []
     frame: Any = sys._getframe()
     while frame and frame.f_code.co_filename.startswith((_JAX, _OWN_CODE)):

@@ -69,7 +69,7 @@ class Stopper:
             self.reason, self._logs = None, None
 
     def script_has_returned(self) -> None:
-        """From here on the main thread runs only exit handlers, which are left to finish."""
+        """Notes that the main thread runs only exit handlers from here on, which are left to finish."""
         self._is_exiting = True
 
     @property

@@ -28,7 +28,7 @@ class Spent(NamedTuple):
 
 
 class Events(threading.local):
-    """What JAX has reported on this thread."""
+    """Adds up the lowering and compiling that JAX has reported on this thread."""
 
     total = Spent()
 
@@ -66,11 +66,14 @@ class Tally:
         return self._newest() is call.function
 
     def is_succeeded_by(self, call: Call) -> bool:
-        """Jits that exist side by side, such as the closures from one factory, are different functions."""
+        """Returns whether the call's jit was made after this function was last used, and so takes its place.
+
+        Jits that exist side by side, such as the closures from one factory, are different functions.
+        """
         return self._last_used < call.jit.made_at
 
     def add_lowering(self, call: Call, lowering: Any) -> Lowered:
-        """It counts as a compilation at once, as the compiler may never return."""
+        """Records a new lowering. It counts as a compilation at once, as the compiler may never return."""
         signature = describe(call, with_lines=self.function.compilations < MOST_SIGNATURES)
         signature.module = hashlib.sha256(compat.outline(lowering.stablehlo()).encode()).hexdigest()[:16]
         if len(hooks.devices_of(lowering)) == 1:  # on one device, where the arrays lie changes nothing that is stored
@@ -91,7 +94,7 @@ class Tally:
         self.function.has_steady_constants = is_same and self.function.has_steady_constants is not False
 
     def add_call(self, call: Call, lowered: Lowered, variant: Variant | None, spent: Spent, seconds: float) -> None:
-        """`seconds` are those that it ran for."""
+        """Records a watched call, which `spent` so long on lowering and compiling, and then ran for `seconds`."""
         self._last_used = time.monotonic()
         self._settle_compilation(call, lowered, spent)
         self.function.lower_seconds += spent.lowering

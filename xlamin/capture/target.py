@@ -1,4 +1,4 @@
-"""What the user named on the command line."""
+"""Describes what the user named on the command line: a script, a notebook, a module, IR or a log."""
 
 import ast
 import codecs
@@ -53,7 +53,7 @@ class Target(Struct, frozen=True):
         return _module_file(self.name) if self.kind == "module" else Path(self.name)
 
     def digest(self) -> str:
-        """Changes when the content does."""
+        """Returns a digest of the target's content."""
         path, digest = self.path, hashlib.sha256()
         for each in sorted(path.glob("*before_optimizations.txt")) if path.is_dir() else [path]:
             with each.open("rb") as file:
@@ -80,7 +80,10 @@ def _kind(path: Path) -> Kind:
 
 
 def _is_script(path: Path, head: bytes) -> bool:
-    """A script is run, so it takes more than an import: a job's log or a Markdown page may quote one."""
+    """Returns whether a file is Python: it has Python's shebang, or it has an import and parses.
+
+    A script is run, so an import alone is not enough: a job's log or a Markdown page may quote one.
+    """
     if re.match(rb"#!.*python", head):
         return True
     if not re.search(rb"\bimport \w", head) or path.stat().st_size > limits.SCRIPT_BYTES:
@@ -93,7 +96,10 @@ def _is_script(path: Path, head: bytes) -> bool:
 
 
 def _module_file(name: str) -> Path:
-    """Found without importing its packages, which would run the user's code in this process."""
+    """Returns the file that `python -m` would run for this name.
+
+    It imports none of the module's packages, which would run the user's code in this process.
+    """
     locations, origin = [str(Path.cwd()), *sys.path], None
     for depth, part in enumerate([*name.split("."), "__main__"]):
         spec = PathFinder.find_spec(part, locations) or (None if depth or not part else importlib.util.find_spec(part))

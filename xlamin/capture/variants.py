@@ -1,4 +1,4 @@
-"""A lowered module → a stored Variant."""
+"""Stores a lowered module as a Program, and describes it as a Variant."""
 
 from collections.abc import Sequence
 from typing import Any

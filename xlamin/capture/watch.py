@@ -32,7 +32,10 @@ _HOW_TO_STOP = "Ctrl-C stops the script, and xlamin goes on. A second Ctrl-C end
 
 
 class Watch:
-    """xlamin closes `connection` when it is ended itself."""
+    """Owns the thread that watches the script, and that talks to xlamin over `connection`.
+
+    xlamin closes `connection` when it is ended itself.
+    """
 
     def __init__(self, instructions: Instructions, connection: Connection, sampler: Sampler) -> None:
         self._sampler, self._woken_at = sampler, math.inf

@@ -1,4 +1,4 @@
-"""xlamin archive."""
+"""Defines the `archive` commands."""
 
 import json
 from pathlib import Path

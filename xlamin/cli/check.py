@@ -1,4 +1,4 @@
-"""xlamin check."""
+"""Defines the `check` command."""
 
 import json
 import sys

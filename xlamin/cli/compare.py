@@ -1,4 +1,4 @@
-"""The `compare` command."""
+"""Defines the `compare` command."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""xlamin explain."""
+"""Defines the `explain` command."""
 
 from pathlib import Path
 

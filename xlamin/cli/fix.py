@@ -1,4 +1,4 @@
-"""The `fix` command."""
+"""Defines the `fix` command."""
 
 import sys
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The group of commands, and what any of them says when it fails."""
+"""Defines the group of commands, and what any of them says when it fails."""
 
 import errno
 import io

@@ -1,4 +1,4 @@
-"""What several commands share: options, and exit statuses."""
+"""Defines what several commands share: options, and exit statuses."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -74,7 +74,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def platform_options(options: dict[str, Any]) -> dict[str, str | None]:
-    """Those that every next command needs too."""
+    """Returns the values of --backend and --target, which a command that is suggested next needs too."""
     return {name: options[name] for name in ("backend", "target")}
 
 

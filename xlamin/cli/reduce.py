@@ -1,4 +1,4 @@
-"""xlamin reduce."""
+"""Defines the `reduce` command."""
 
 import sys
 from typing import Any

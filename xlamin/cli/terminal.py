@@ -1,4 +1,4 @@
-"""Progress to stderr and results to stdout: live on a terminal, plain lines when piped."""
+"""Writes progress to stderr and results to stdout: live on a terminal, and as plain lines when piped."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +17,7 @@ _PIPED_WIDTH = 200
 
 
 def _text(line: str, style: str = "") -> Text:
-    """A user's text is neither markup nor an escape sequence."""
+    """Returns the line as plain Text, so that a user's text acts neither as markup nor as an escape sequence."""
     return Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", line), style)
 
 

@@ -1,1 +1,1 @@
-"""The draft, the page, and the bundle's other files."""
+"""Writes what users read: the terminal's lines, the draft, the page, and the bundle's other files."""

@@ -35,7 +35,10 @@ def lines(account: Account, functions: Sequence[Function], *, was_stopped: bool)
 
 
 def _of_functions(functions: Sequence[Function], total: float) -> Iterator[tuple[float, str]]:
-    """Their own clocks include the latency of capture's waits, which the total does not."""
+    """Yields each function's part of `total`, with a line that names it.
+
+    Their own clocks include the latency of capture's waits, which the total does not, so they are scaled to it.
+    """
     spent = [max(0.0, each.running_seconds - each.callback_seconds) for each in functions]
     for each, seconds in zip(functions, spent):
         calls = f"{each.calls:,} call{'s' * (each.calls != 1)}" if each.calls else "a call that was cut off"

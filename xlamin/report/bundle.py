@@ -44,7 +44,7 @@ class Bundle:
 
     @property
     def has_repro(self) -> bool:
-        """With any data that it reads."""
+        """Returns whether the folder has repro.py, and any data that it reads."""
         return (self.folder / "repro.py").exists() and (self.has_data or "inputs.npz" not in self.text("repro.py"))
 
     @property

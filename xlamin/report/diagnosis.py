@@ -1,4 +1,4 @@
-"""What triage found, as lines of plain text and as JSON. A line that ends in a colon is a heading."""
+"""Puts what triage found into lines of plain text, and into JSON. A line that ends in a colon is a heading."""
 
 from collections.abc import Iterator
 
@@ -33,7 +33,7 @@ def table_as_lines(triage: Triage) -> Iterator[str]:
 
 
 def lines(triage: Triage, invocation: Invocation | None = None, *, with_ruled_out: bool = False) -> Iterator[str]:
-    """Leads, then findings, then what to try next."""
+    """Yields the leads, then the findings, and then what to try next."""
     rows = _detailed(triage)
     for row in rows:
         yield from leads.of_function(row, triage.peak)

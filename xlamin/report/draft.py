@@ -1,4 +1,4 @@
-"""issue.md, and the links and command with which the user files it."""
+"""Renders issue.md, and makes the links and the command with which the user files it."""
 
 import re
 import shlex
@@ -25,7 +25,7 @@ def _fence(text: str, least: int) -> str:
 
 
 def inline_code(text: object) -> str:
-    """Within a code span, GitHub acts on no @name, #number, link or tag."""
+    """Returns the text as a Markdown code span, within which GitHub acts on no @name, #number, link or tag."""
     line = " ".join(str(text).split()) or " "
     padding = " " if "`" in line else ""
     return f"{_fence(line, 1)}{padding}{line}{padding}{_fence(line, 1)}"
@@ -78,7 +78,10 @@ def new_issue_link(report: Report, draft: str) -> str:
 
 
 def search_links(report: Report) -> list[str]:
-    """Most of XLA's faults are first reported to JAX."""
+    """Returns links that search the issues of both XLA and JAX for duplicates.
+
+    Most of XLA's faults are first reported to JAX.
+    """
     word = report.criterion.search_word
     query = quote(" ".join(["is:issue", report.setup.backend, *report.kinds[:2], word]).strip())
     return [f"https://github.com/{each}/issues?q={query}" for each in _REPOSITORIES.values()]

@@ -1,4 +1,4 @@
-"""The compiler's own files for a repro, from a fresh process."""
+"""Collects the compiler's own files for a repro, from a fresh process."""
 
 import re
 from contextlib import suppress
@@ -84,7 +84,7 @@ def output_of(bench: Bench, repro: Repro) -> str:
 
 
 def hlo_reproduces(bench: Bench, repro: Repro, criterion: Criterion[Any], seen: Seen, hlo: str) -> bool | None:
-    """Whether the HLO text shows the symptom when it is imported again. None if that could not be tried."""
+    """Returns whether the HLO text shows the symptom when it is imported again, or None if that could not be tried."""
     if bench.setup.target:
         return None
     with suppress(WorkerFailure), criterion.trial(bench, repro, Effort.FRESH) as trial:

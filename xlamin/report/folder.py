@@ -1,4 +1,4 @@
-"""A bundle's folder: claiming it, so that nothing of the user's or of another run is overwritten."""
+"""Claims a bundle's folder, so that nothing of the user's or of another run is overwritten."""
 
 import fcntl
 import itertools
@@ -15,7 +15,7 @@ WORK = ".work"
 
 
 def default_folder(stem: str, *, resume: bool) -> Path:
-    """The first that is free; to resume, the last that is not."""
+    """Returns the first free folder of xlamin-STEM, xlamin-STEM-2 and so on, or with `resume` the last one taken."""
     base = "xlamin-" + re.sub(r"[^\w.-]+", "_", stem)[:80]
     names = (Path(f"{base}-{number}" if number > 1 else base) for number in itertools.count(1))
     taken = list(itertools.takewhile(Path.exists, names))
@@ -24,7 +24,10 @@ def default_folder(stem: str, *, resume: bool) -> Path:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """The lock goes with the process, however that ends."""
+    """Locks the folder within the block, and refuses if another xlamin has it.
+
+    The lock goes with the process, however that ends.
+    """
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         try:
@@ -38,7 +41,10 @@ def locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def claimed(folder: Path, *, resume: bool) -> Iterator[Path]:
-    """Gives `.work/`. A run that ends before its first checkpoint leaves nothing behind."""
+    """Claims the folder within the block, and yields its `.work/`.
+
+    A run that ends before its first checkpoint leaves nothing behind.
+    """
     if folder.exists() and not folder.is_dir():
         raise XlaminError(f"{folder} is a file. Give a new or empty folder with -o.")
     created, work = not folder.exists(), folder / WORK

@@ -1,4 +1,4 @@
-"""The user's command line, for the commands that we suggest."""
+"""Holds the user's command line, from which the commands that we suggest are made."""
 
 import shlex
 from collections.abc import Mapping

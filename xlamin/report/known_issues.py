@@ -1,4 +1,4 @@
-"""Upstream reports of the archive's samples, and whether a reduced program looks like one of them."""
+"""Holds the upstream reports of the archive's samples, and finds those that a reduced program looks like."""
 
 from functools import cache
 from pathlib import Path
@@ -42,7 +42,7 @@ class KnownIssue(msgspec.Struct, frozen=True):
         return cls(link, report.symptom, report.setup.backend, tuple(kinds), tuple(sorted(cures)))
 
     def resembles(self, other: "KnownIssue") -> bool:
-        """Cures count only where both have some."""
+        """Returns whether both have the same symptom, backend and telling ops, and share a cure if both have any."""
         is_alike = (self.symptom, self.backend, self.kinds) == (other.symptom, other.backend, other.kinds)
         shares_a_cure = not (self.cures and other.cures) or not set(self.cures).isdisjoint(other.cures)
         return is_alike and bool(self.kinds) and shares_a_cure

@@ -1,4 +1,4 @@
-"""Measured facts with no verdict: where a function's time, memory and compilation go."""
+"""Words the leads, which are measured facts with no verdict: where a function's time, memory and compilation go."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -26,7 +26,10 @@ def of_function(row: Row, peak: Peak | None) -> Iterator[str]:
 
 
 def of_kernels(kernels: Sequence[Kernel], peak: Peak | None = None) -> Iterator[str]:
-    """Kernels of one source line count as one, such as those of an unrolled loop or of a model's layers."""
+    """Yields lines on the hottest kernels.
+
+    Kernels of one source line count as one, such as those of an unrolled loop or of a model's layers.
+    """
     groups: dict[str, list[Kernel]] = {}
     for kernel in kernels:
         line = f"{kernel.sources[0]} {kernel.library_line}" if kernel.sources else kernel.name
@@ -71,7 +74,10 @@ def _of_memory(row: Row) -> Iterator[str]:
 
 
 def _of_compilation(row: Row) -> Iterator[str]:
-    """Tracing and lowering are those of the user's script. XLA's part is that of our copy of the function."""
+    """Yields lines on how the seconds of a slow compilation divide.
+
+    Tracing and lowering are those of the user's script. XLA's part is that of our copy of the function.
+    """
     found, count = row.compilation, max(1, row.compilations)
     before_xla = {"tracing": row.trace_seconds / count, "lowering": row.lower_seconds / count}
     if not found.passes or found.seconds + sum(before_xla.values()) < _LEAST_COMPILE_SECONDS:

@@ -1,4 +1,4 @@
-"""The environment that a draft states."""
+"""Describes the machine and the versions that a draft states."""
 
 import json
 import platform

@@ -88,7 +88,10 @@ def _of_culprit(culprit: Culprit) -> str:
 
 
 def _error(seen: Difference, has_data: bool) -> str:
-    """Where the script reads the user's values, only the error's relative size is given."""
+    """Returns sentences on how many elements are wrong, and on the worst of them.
+
+    Where the script reads the user's values, only the error's relative size is given.
+    """
     words = f"{seen.wrong:,} of {seen.total:,} elements {'is' if seen.wrong == 1 else 'are'} wrong."
     if not (example := seen.example):
         return words

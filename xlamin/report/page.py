@@ -1,4 +1,4 @@
-"""report.html: one file that works offline. It is for the user, and is not attached."""
+"""Renders report.html, one file that works offline. It is for the user, and is not attached."""
 
 import math
 from collections import Counter
@@ -36,7 +36,7 @@ def render(report: Report, program: Program, script: str) -> str:
 
 
 def _timings(report: Report) -> list[dict[str, Any]]:
-    """A bar for each median, and a dot for each sample. Each program has its own scale."""
+    """Lays out a bar for each median, and a dot for each sample. Each program has its own scale."""
     rows = []
     for program, seen in (("original", report.original), ("reduced", report.reduced)):
         if not isinstance(seen, Gap) or not seen.samples:
@@ -51,7 +51,7 @@ def _timings(report: Report) -> list[dict[str, Any]]:
 
 
 def _progress(report: Report) -> list[tuple[float, float]]:
-    """The corners of a step line, with ops on a log scale."""
+    """Returns the corners of a step line that shows the ops over the time of the search, with ops on a log scale."""
     top = math.log(max(2, report.ops.original, *(ops for _, ops in report.progress)))
     points, level = [(0.0, 0.0)], 0.0
     for seconds, ops in report.progress:
@@ -63,7 +63,7 @@ def _progress(report: Report) -> list[tuple[float, float]]:
 
 
 def _scaling(report: Report) -> dict[str, Any] | None:
-    """Each side's points, with costs on a log scale."""
+    """Lays out each side's cost over the repeats of a loop, with costs on a log scale."""
     if not report.scaling:
         return None
     sides = {"jit": [point.slow for point in report.scaling], "baseline": [point.fast for point in report.scaling]}
@@ -83,7 +83,10 @@ def _scaling(report: Report) -> dict[str, Any] | None:
 
 
 def _graph(report: Report, program: Program) -> dict[str, Any] | None:
-    """Each op one row below the last of its operands, and each input just above its first reader."""
+    """Lays out the program's graph, or returns None if it is too large.
+
+    Each op is one row below the last of its operands, and each input just above its first reader.
+    """
     if len(program.ops) + len(program.inputs) > _MOST_NODES:
         return None
     rows: dict[Value, int] = {}

@@ -13,12 +13,15 @@ from xlamin.report.record import Report
 from xlamin.symptoms.death import Death
 
 _PATH = re.compile(r"""(?<![\w.)\]*/])(?:~|\.\.?)?(?:/[^\s/"'`:*]+)+/(?=[^\s/])""")
-_NUMBER = re.compile(r"(?<![\w.])(?<!\.cc:)(?<!\.h:)\d(?:\w|\.\d|(?<=[eE])[-+])*")  # but for a line of XLA's source
+_NUMBER = re.compile(r"(?<![\w.])(?<!\.cc:)(?<!\.h:)\d(?:\w|\.\d|(?<=[eE])[-+])*")  # not a line number in XLA's source
 _COMMON_NAMES = ("root", "user", "admin", "runner", "localhost", "jax", "test", "main", "cpu", "gpu", "fast", "slow")
 
 
 def scrub(text: str) -> str:
-    """A path keeps only its last part."""
+    """Returns the text with each path cut to its last part, and with the host's and the user's names replaced.
+
+    A name that is short or common stays.
+    """
     text = _PATH.sub("", text)
     names = [socket.gethostname()]
     with suppress(KeyError, OSError):  # a container's user may have no name
@@ -38,7 +41,7 @@ def without_what_data_made(report: Report[Any]) -> Report[Any]:
 
 
 def scrubbed(value: Any, fields: tuple[str, ...]) -> Any:
-    """Plain data, with the text under these keys scrubbed at any depth."""
+    """Returns the value as plain data, with the text under these keys scrubbed at any depth."""
 
     def walk(item: Any, inside: bool) -> Any:
         if isinstance(item, dict):

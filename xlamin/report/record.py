@@ -1,4 +1,4 @@
-"""report.json: all that the draft and the page are made from."""
+"""Defines report.json, which holds all that the draft and the page are made from."""
 
 from pathlib import Path
 from typing import Any, Generic
@@ -51,7 +51,7 @@ class Environment(Struct):
 
 
 class SameFault(Struct):
-    """One cure, and the share of each program's symptom that it removes."""
+    """Holds one cure, and the share of each program's symptom that it removes."""
 
     cure: str
     reduced: float
@@ -72,7 +72,7 @@ class Report(Struct, Generic[S], omit_defaults=True):
     setup: Setup
     original: S
     reduced: S
-    why: str = ""  # it was not confirmed
+    why: str = ""  # the reason, if it was not confirmed
     is_part: bool = False  # the symptom was first seen in a part of the original
     is_reduced: bool = True
     keeps_hottest_op: bool = False  # or the op at which the crash or the wrong result begins
@@ -105,7 +105,7 @@ class Report(Struct, Generic[S], omit_defaults=True):
         return report
 
     def validate(self, path: Path) -> None:
-        """What the types alone do not rule out."""
+        """Raises an XlaminError for damage that the types alone do not rule out, such as an unknown baseline."""
         damaged = XlaminError(f"{path} is damaged, or was written by a newer xlamin. Restore it, or upgrade xlamin.")
         try:
             for spec in [self.baseline, *([self.same_fault.cure] if self.same_fault else [])]:
@@ -120,7 +120,7 @@ class Report(Struct, Generic[S], omit_defaults=True):
 
     @property
     def criterion(self) -> Criterion[Any]:
-        """Asks whether the repro has anything to report."""
+        """Returns the criterion that decides whether the repro has anything to report."""
         return SYMPTOMS[self.symptom](self.test)
 
     @property

@@ -1,4 +1,4 @@
-"""Results as lines of plain text, for the terminal and for notebooks. A line that ends in a colon is a heading."""
+"""Puts results into lines of plain text, for the terminal and notebooks. A line that ends in a colon is a heading."""
 
 import shlex
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ def of_nothing(triage: Triage, invocation: Invocation | None) -> Iterator[str]:
 
 
 def of_the_rest(triage: Triage, reduced: Finding | None, invocation: Invocation | None) -> Iterator[str]:
-    """What a reduction leaves out: the other findings, and what was not examined."""
+    """Yields lines on what a reduction leaves out: the other findings, and what was not examined."""
     if others := [each for each in triage.findings if each is not reduced]:
         yield "Also found, and not reduced:"
         for finding in others:

@@ -1,4 +1,4 @@
-"""The commands with which a maintainer compiles, in XLA's own tools, what JAX compiled."""
+"""Writes the commands with which a maintainer compiles, in XLA's own tools, what JAX compiled."""
 
 import re
 import shlex
@@ -24,7 +24,7 @@ _OPTIMIZED_DUMP = re.compile(r"slow/.*after_optimizations\.txt")
 
 @dataclass(frozen=True)
 class Commands:
-    """The commands for modules that were compiled under one Setup. The draft's template asks for their listing."""
+    """Writes the commands for modules that were compiled under one Setup. The draft's template lists them."""
 
     setup: Setup
 

@@ -1,4 +1,4 @@
-"""The sentences that the draft, the page and the terminal share."""
+"""Makes the sentences that the draft, the page and the terminal share."""
 
 import textwrap
 
@@ -29,7 +29,7 @@ def ratio(seen: Seen) -> str:
 
 
 def reduced_size(report: Report) -> str:
-    """Follows "from so many ops to"."""
+    """Returns the size of the reduced program, in words that follow "from so many ops to"."""
     if not report.scaling:
         return str(report.ops.reduced)
     return f"a loop of {report.scaling[-1].n} repeats ({report.ops.reduced:,} ops when unrolled)"
@@ -70,7 +70,7 @@ def matter(report: Report) -> str:
 
 
 def same_fault(report: Report) -> str:
-    """Whether the repro was shown to have the original's fault. It holds none of the user's names."""
+    """Returns a sentence on whether the repro was shown to have the original's fault, without the user's names."""
     found = report.same_fault
     if not report.is_reduced:
         return "The script is the whole original function: no smaller program could be confirmed."

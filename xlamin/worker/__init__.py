@@ -1,1 +1,1 @@
-"""Child processes with limits, and environments for other jax versions."""
+"""Runs child processes under limits, and keeps environments for other jax versions."""

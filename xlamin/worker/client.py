@@ -1,4 +1,4 @@
-"""xlamin's end of a worker: a process that runs lifted scripts, and may crash or hang without harm."""
+"""Holds xlamin's end of a worker: a process that runs lifted scripts, and may crash or hang without harm."""
 
 import contextlib
 import json
@@ -49,7 +49,7 @@ class WorkerFailure(XlaminError):
 
 
 def useful_part(message: str) -> str:
-    """Without the stack trace, the listing or JAX's footer that may follow it."""
+    """Returns an error's message without the stack trace, the listing or JAX's footer that may follow it."""
     return without_stack(_AFTERWORD.split(message, maxsplit=1)[0]).strip()
 
 

@@ -1,4 +1,4 @@
-"""Cached environments for other releases of jax, made with uv. Only `install` downloads."""
+"""Makes and caches environments for other releases of jax, with uv. Only the `install` functions install anything."""
 
 import fcntl
 import os
@@ -32,7 +32,7 @@ _adopted: dict[str, str] = {}  # Pythons that the user has named, by the version
 
 
 class Unavailable(XlaminError):
-    """A release that cannot be installed here."""
+    """Reports a release that is not installed, or cannot be installed here."""
 
 
 class Offline(Unavailable):
@@ -67,7 +67,7 @@ def check_name(version: str) -> None:
 
 @cache
 def newest(below: str | None = None) -> str | None:
-    """The newest release that the user's package index has, or the newest before `below`."""
+    """Returns the newest release that the user's package index has, or the newest before `below`, if there is one."""
     with tempfile.NamedTemporaryFile("w", suffix=".in") as wanted:
         print(f"jax<{below}" if below else "jax", file=wanted, flush=True)
         try:
@@ -91,13 +91,13 @@ def newest(below: str | None = None) -> str | None:
 
 
 def before(version: str | None) -> Iterator[str]:
-    """The releases before this one, or all of them, newest first and back to OLDEST."""
+    """Yields the releases before this one, or all of them for None, newest first and back to OLDEST."""
     while (version := newest(version)) and Version(version) >= Version(OLDEST):
         yield version
 
 
 def releases() -> list[str]:
-    """From OLDEST to the latest."""
+    """Returns all releases from OLDEST to the latest."""
     return list(before(None))[::-1]
 
 
@@ -117,7 +117,7 @@ def resolve(version: str) -> str:
 
 
 def _pythons() -> Iterator[str]:
-    """This Python, then the others on the machine, newest first."""
+    """Yields the Pythons to try: this one, and then the other minor versions, newest first."""
     yield sys.executable
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"), "versions")
     for minor in range(20, 8, -1):
@@ -131,7 +131,10 @@ def _folder(version: str, platform: str) -> Path:
 
 
 def python_for(version: str, platform: str) -> str:
-    """A Python that already has this release of jax. `version` is resolved, or "nightly"."""
+    """Returns a Python that already has this release of jax, or raises Unavailable.
+
+    `version` is a release's number, or "nightly".
+    """
     if version == installed():
         return sys.executable
     if version in _adopted:
@@ -168,7 +171,7 @@ def install_or_explain(release: str, platform: str) -> None:
 
 
 def install(version: str, platform: str) -> None:
-    """Does nothing if the release is there."""
+    """Downloads this release of jax into a cached environment, unless it is there already."""
     with suppress(Unavailable):
         python_for(version, platform)
         return

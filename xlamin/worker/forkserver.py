@@ -1,4 +1,4 @@
-"""A process that has imported jax, and forks workers. Importing takes most of a short worker's life."""
+"""Keeps a process that has imported jax, and forks workers from it. Importing takes most of a short worker's life."""
 
 import fcntl
 import importlib.util
@@ -62,11 +62,11 @@ class ForkServer:
         self._is_broken = False
 
     def fork(self, descriptors: Sequence[int]) -> int:
-        """Gives the id of a worker that has these: its requests, its log and its lifeline."""
+        """Forks a worker, and returns its process id. The descriptors are for its requests, log and lifeline."""
         return self._ask("fork", descriptors)
 
     def status(self, pid: int, *, wait: bool) -> int | None:
-        """A worker's exit status, or None if it still runs. The status is given only once."""
+        """Returns a worker's exit status, or None if it still runs. The status is given only once."""
         return None if self._is_broken else self._ask([pid, 0 if wait else os.WNOHANG], [])
 
     def _ask(self, message: object, descriptors: Sequence[int]) -> Any:

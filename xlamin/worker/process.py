@@ -1,4 +1,4 @@
-"""A child process that cannot outlive xlamin, dump core or take all the memory."""
+"""Runs a child process that cannot outlive xlamin, dump core or take all the memory."""
 
 import contextlib
 import os
@@ -45,7 +45,7 @@ class Child:
         )
 
     def wait(self, seconds: float) -> int | None:
-        """The exit status, or None if it still runs."""
+        """Waits up to so many seconds, and returns the exit status, or None if the child still runs."""
         try:
             return self.process.wait(max(seconds, 0))
         except subprocess.TimeoutExpired:
@@ -67,7 +67,7 @@ class Child:
 
 
 def tail(file: IO[bytes], since: int = 0, size: int = 8000) -> str:
-    """The end of what a child wrote."""
+    """Returns the end of what a child wrote to the file: at most `size` bytes, and none before the offset `since`."""
     end = os.fstat(file.fileno()).st_size
     start = max(since, end - size)
     return os.pread(file.fileno(), end - start, start).decode("utf-8", "replace")

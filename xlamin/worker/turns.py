@@ -38,7 +38,7 @@ class AcceleratorWorker(Worker):
 
     @contextmanager
     def resumable(self) -> Iterator[None]:
-        """Within the block, a worker that had to make way comes back as a new process, which is prepared as it was."""
+        """Marks a block in which a worker that had to make way comes back as a new process, prepared as it was."""
         self._preparations, first_pid = [], self.pid
         try:
             yield

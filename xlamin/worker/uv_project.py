@@ -56,7 +56,10 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _with_absolute_paths(value: Any, folder: Path) -> Any:
-    """uv takes a path as relative to the file that names it, and the copy of the settings lies elsewhere."""
+    """Returns the settings with each relative path taken from `folder`.
+
+    uv takes a path as relative to the file that names it, and the copy of the settings lies elsewhere.
+    """
     if isinstance(value, dict):
         return {
             name: _with_absolute_paths(each, folder) if name in _LOCATIONS else each for name, each in value.items()

@@ -1,4 +1,4 @@
-"""The packages that give a release of jax a platform."""
+"""Names the packages that a release of jax needs for a platform."""
 
 import re
 import shlex
@@ -14,13 +14,16 @@ _PTXAS = {"cuda12": "nvidia-cuda-nvcc-cu12", "cuda13": "nvidia-cuda-nvcc"}
 
 
 def installed_plugins() -> dict[str, str]:
-    """The version of each GPU plugin, by its kind, such as cuda13 or rocm7."""
+    """Returns the version of each installed GPU plugin, by its kind, such as cuda13 or rocm7."""
     matches = ((re.fullmatch(r"jax[-_](\w+?)[-_]plugin", each.name or ""), each) for each in metadata.distributions())
     return {match[1]: each.version for match, each in matches if match}
 
 
 def _gpu_kind(version: str) -> str:
-    """That of the user's own plugin, which suits their driver, unless this release is too old for it."""
+    """Returns the kind of GPU plugin to install for this release.
+
+    It is that of the user's own plugin, which suits their driver, unless the release is too old for it.
+    """
     kind = max(installed_plugins(), default="cuda13")
     is_too_old = version != "nightly" and Version(version) < _FIRST_WITH_CUDA_13
     return "cuda12" if kind == "cuda13" and is_too_old else kind
@@ -59,13 +62,16 @@ def plugin_requirements(platform: str, jaxlib: str) -> list[str]:
 
 
 def compiler_requirements(jaxlib: str) -> list[str]:
-    """What XLA's GPU compiler needs beside this jaxlib. A plugin of another version loads, and compiles differently."""
+    """Returns the packages that XLA's GPU compiler needs beside this jaxlib.
+
+    The plugin is pinned, since one of another version loads, and compiles differently.
+    """
     kind = _cuda_kind(jaxlib)
     return [f"jax-{kind}-plugin=={jaxlib}", _PTXAS[kind]]
 
 
 def why_no_compiler() -> str:
-    """Empty if XLA's GPU compiler is installed. Otherwise it ends in the command that installs it."""
+    """Returns why XLA's GPU compiler is not there and how to get it, or an empty string if it is installed."""
     jaxlib = metadata.version("jaxlib")
     found = installed_plugins().get(_cuda_kind(jaxlib))
     if found and Version(found).public == Version(jaxlib).public:

@@ -1,4 +1,4 @@
-"""The table of general actions. Each acts on any op that has the axis, window or type that it needs."""
+"""Lists the general actions. Each acts on any op that has the axis, window or type that it needs."""
 
 from xlamin.baselines.actions import permuting, pieces, splitting, taps, types
 

@@ -1,4 +1,4 @@
-"""The axes along which an op can be computed a piece at a time."""
+"""Finds the axes along which an op can be computed a piece at a time."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -62,7 +62,10 @@ def _convolution(op: Op) -> Axes:
 
 
 def _except(op: Op, mixed: Iterable[int]) -> Axes:
-    """For an op whose arrays have one rank: each axis that keeps its size, and is not among those that it mixes."""
+    """Yields each axis that keeps its size through the op, other than those along which it mixes elements.
+
+    It yields none unless all of the op's arrays, scalars aside, have the same rank.
+    """
     shapes = {k: value.type.shape for k, value in enumerate(op.operands) if value.type.shape}
     if all(len(shape) == len(op.type.shape) for shape in shapes.values()):
         for axis in sorted({*range(len(op.type.shape))} - {*mixed}):

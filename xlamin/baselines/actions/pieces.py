@@ -1,4 +1,4 @@
-"""A large temporary, and the op that makes it small, computed a piece at a time, as `lax.map` over an axis would."""
+"""Computes a large temporary, and the op that makes it small, a piece at a time, as `lax.map` over an axis would."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ def _elements(values: Sequence[Value]) -> int:
 
 
 def reducers(graph: Graph, buffers: Sequence[int]) -> tuple[int, ...]:
-    """The ids of the ops at which these ops' results become small."""
+    """Returns the ids of the ops that make these large buffers small again, and that can do so in pieces."""
     found, large = [], dict[Value, int]()  # each value with the size of the buffer that it comes from
     for op in walk(graph.program.ops, CONTROL_FLOW):
         size = _elements(op.operands + op.results) if op.id in buffers else 0
@@ -74,7 +74,7 @@ class Pieces:
     largest_bytes: int  # of the values that are left
 
     def ops(self, op: Op, ids: Iterator[int]) -> list[Op]:
-        """A loop that carries the reducer's results, and adds a piece to them in each trip."""
+        """Returns the ops of a loop that carries the reducer's results, and adds a piece to them in each trip."""
         before, body = _Builder(op, ids, self.length), _Builder(op, ids, self.length)
         trip, carried = body.fresh(_INDEX), [body.fresh(var.type) for var in op.results]
         body.start = body.emit("multiply", (trip, Literal.of(self.length, "int32")), _INDEX)
@@ -129,7 +129,7 @@ class _Builder:
         return self.pieces[value, axis]
 
     def cut(self, op: Op, axis: Axis) -> list[Var]:
-        """The op on this trip's pieces."""
+        """Emits the op on this trip's pieces of its operands, and returns the pieces of its results."""
         operands = tuple(
             self.piece(v, axis.operands[k]) if k in axis.operands else v for k, v in enumerate(op.operands)
         )

@@ -1,4 +1,4 @@
-"""The tables of algorithms: equal spellings of one op each, which no general action finds. A rule is one file."""
+"""Lists the algorithms: equal spellings of one op each, which no general action finds. A rule is one file."""
 
 from types import ModuleType
 

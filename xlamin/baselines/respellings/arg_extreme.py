@@ -1,4 +1,4 @@
-"""An argmax or argmin as two plain reductions."""
+"""Writes an argmax or argmin as two plain reductions."""
 
 import jax
 import jax.numpy as jnp

@@ -1,4 +1,4 @@
-"""What a rule is: a test of an op, and what gives the same values in its place."""
+"""Defines a rule: a test of an op, and what gives the same values in its place."""
 
 import dataclasses
 import itertools
@@ -23,7 +23,7 @@ _FIRST_INNER_ID = 10**9  # past those of any Program. `Call.ops` gives such vari
 
 class Replacement(Protocol):
     def ops(self, op: Op, ids: Iterator[int]) -> list[Op]:
-        """Those that take the op's place. `ids` are free for new values."""
+        """Returns the ops that take the op's place. `ids` are free for new values."""
 
 
 def with_replacements(program: Program, replacements: Iterable[tuple[Op, Replacement]]) -> Comparison | None:
@@ -46,7 +46,7 @@ class DropIn(NamedTuple):
 
 @dataclass(frozen=True)
 class Call:
-    """The call that takes an op's place. The function's source goes into repros, so it must stand alone."""
+    """Describes the call that takes an op's place. The function's source goes into repros, so it must stand alone."""
 
     function: Callable[..., Any]
     operands: tuple[Value, ...]
@@ -102,7 +102,7 @@ def on_types(op: Op, operands: Sequence[Type], results: Sequence[Type]) -> Op:
 
 @dataclass
 class Graph:
-    """What a rule may ask of the ops around its own."""
+    """Answers a rule's questions about the ops around its own."""
 
     program: Program
 
@@ -117,7 +117,7 @@ class Graph:
         return {*self.program.body.results, *returned, *(var for op in ops for var in reads(op))}
 
     def function_of(self, op: Op) -> str:
-        """The JAX function that the lifter recognises in the op, such as "lax.argmax"."""
+        """Returns the name of the JAX function that the lifter recognises in the op, such as "lax.argmax"."""
         iotas = [made for value in op.operands if (made := self.made.get(value)) and made.kind == "iota"]
         writer = Writer(new_module(x64=True), [*iotas, op], [var for var in op.results if var in self.used])
         return writer.statements()[-1].expression.partition("(")[0]

@@ -1,4 +1,4 @@
-"""A convolution's attributes, as `lax.conv_general_dilated` takes them."""
+"""Reads a convolution's attributes, as `lax.conv_general_dilated` takes them."""
 
 from dataclasses import asdict, dataclass
 
@@ -19,13 +19,17 @@ class Convolution:
     input_features: int  # of each group
 
     def keywords(self, *names: str) -> dict[str, object]:
-        """Without the dilations that change nothing."""
+        """Returns the named attributes as keyword arguments, without the dilations that change nothing."""
         values = asdict(self)
         return {name: values[name] for name in names if not name.endswith("dilation") or set(values[name]) != {1}}
 
 
 def read(op: Op) -> Convolution | None:
-    """None for any other op, and for a convolution that is empty, reverses its window or changes its dtype."""
+    """Returns the attributes of a convolution, or None for any other op.
+
+    It is None too for a convolution that the rules cannot take, such as one that is empty, reverses its window or
+    changes its dtype.
+    """
     if op.kind != "convolution" or any(op.ints("window_reversal")):
         return None
     types, spatial = [value.type for value in (*op.operands, *op.results)], len(op.type.shape) - 2

@@ -1,4 +1,4 @@
-"""A sort of floats as a sort of integers, whose comparison is one instruction."""
+"""Writes a sort of floats as a sort of integers, whose comparison is one instruction."""
 
 import functools
 from typing import Any

@@ -1,4 +1,4 @@
-"""An argsort, by NumPy."""
+"""Has NumPy compute an argsort."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A convolution of one signal with one filter, as `jnp.convolve` makes, by NumPy."""
+"""Has NumPy compute a convolution of one signal with one filter, such as `jnp.convolve` makes."""
 
 import math
 from typing import Any

@@ -1,4 +1,4 @@
-"""A product of complex matrices, by NumPy."""
+"""Has NumPy compute a product of complex matrices."""
 
 from typing import Any
 

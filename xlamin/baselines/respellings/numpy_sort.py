@@ -1,4 +1,4 @@
-"""A sort of one array, by NumPy."""
+"""Has NumPy sort one array."""
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -1,4 +1,4 @@
-"""Arrays sorted by a key, by NumPy."""
+"""Has NumPy sort arrays by a key."""
 
 from xlamin.baselines.respellings import numpy_argsort, sorts
 from xlamin.baselines.respellings.base import Call, Graph, Rule

@@ -1,4 +1,4 @@
-"""An elementwise function for which XLA's CPU backend may call the C library once for each element, by NumPy."""
+"""Has NumPy compute an elementwise function for which XLA's CPU backend may call the C library for each element."""
 
 import numpy as np
 from numpy.typing import ArrayLike

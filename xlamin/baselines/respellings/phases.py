@@ -1,4 +1,7 @@
-"""An input-dilated (transposed) convolution as plain ones. Padding first gains nothing: XLA folds the pad back."""
+"""Writes an input-dilated (transposed) convolution as plain ones.
+
+Padding the input first would gain nothing, as XLA folds the pad back into the convolution.
+"""
 
 import math
 from typing import Any

@@ -1,4 +1,4 @@
-"""The gradient of max or min pooling as comparisons of shifted slices."""
+"""Writes the gradient of max or min pooling as comparisons of shifted slices."""
 
 import math
 from typing import Any

@@ -1,4 +1,4 @@
-"""A cumulative sum, product, maximum or minimum as a loop over rows."""
+"""Writes a cumulative sum, product, maximum or minimum as a loop over rows."""
 
 import math
 from typing import Any

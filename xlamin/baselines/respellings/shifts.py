@@ -1,4 +1,4 @@
-"""A depthwise convolution, or one of a single channel, as a sum of shifted multiplies."""
+"""Writes a depthwise convolution, or one of a single channel, as a sum of shifted multiplies."""
 
 import math
 from typing import Any

@@ -1,4 +1,4 @@
-"""A few elements of a large elementwise result, computed again from its inputs, so that it need not be kept."""
+"""Computes a few elements of a large elementwise result again from its inputs, so that the result need not be kept."""
 
 import math
 from collections.abc import Iterator

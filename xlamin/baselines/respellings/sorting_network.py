@@ -1,4 +1,4 @@
-"""A sort along a short axis as swaps of neighbouring slices. XLA sorts each short row on its own."""
+"""Writes a sort along a short axis as swaps of neighbouring slices. XLA sorts each short row on its own."""
 
 from typing import Any
 

@@ -1,11 +1,11 @@
-"""What the rules for sorts ask of one."""
+"""Recognises the sorts that the rules can respell."""
 
 from xlamin.lift.rules.reductions import sort_keys
 from xlamin.program.graph import Op
 
 
 def axis_of(op: Op) -> int | None:
-    """The axis of an ascending sort by one key, which is a number of a dtype that NumPy has. Else None."""
+    """Returns the axis of an ascending sort by one key, which is a number of a dtype that NumPy has, or else None."""
     if op.kind != "sort" or op.type.kind not in ("float", "int", "uint") or op.type.numpy.isbuiltin != 1:
         return None
     if sort_keys(op) != 1 or 0 in op.type.shape:

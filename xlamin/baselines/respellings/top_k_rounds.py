@@ -1,4 +1,4 @@
-"""A top-k of a dtype for which XLA sorts each whole row, as k rounds of plain reductions."""
+"""Writes a top-k as k rounds of plain reductions, for the dtypes for which XLA sorts each whole row."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A window over several axes as one window for each."""
+"""Writes a window over several axes as one window for each."""
 
 from dataclasses import asdict
 from typing import Any

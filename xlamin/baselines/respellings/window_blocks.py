@@ -1,4 +1,4 @@
-"""A long sliding window as a short window of short windows."""
+"""Writes a long sliding window as a short window of short windows."""
 
 import math
 from typing import Any

@@ -1,4 +1,4 @@
-"""A windowed reduction's attributes, for the rules that respell one."""
+"""Reads a windowed reduction's attributes, for the rules that respell one."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,10 @@ class Window:
 
 
 def combiner(op: Op) -> str | None:
-    """Of a reduction that may be regrouped: it has one array, and an initial value that may be used any times."""
+    """Returns the name in `lax` of the function by which a reduction combines, or None if it may not be regrouped.
+
+    One that may has a single array, and an initial value that can be used any number of times.
+    """
     kind, start = lone_op(op.regions[0]), op.operands[-1]
     if kind not in _COMBINERS or op.type.kind not in ("float", "int", "uint") or not isinstance(start, Literal):
         return None
@@ -32,7 +35,7 @@ def combiner(op: Op) -> str | None:
 
 
 def read(op: Op) -> Window | None:
-    """None for any other op, and for a dilated window."""
+    """Returns the attributes of a windowed reduction that is not dilated and may be regrouped, or else None."""
     if op.kind != "reduce_window" or {*op.ints("base_dilations"), *op.ints("window_dilations")} - {1}:
         return None
     window = op.ints("window_dimensions")

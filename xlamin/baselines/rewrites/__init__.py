@@ -1,4 +1,4 @@
-"""The table of rewrites: other ways to write one call of JAX's. A rewrite is one helper, and a line here."""
+"""Lists the rewrites: other ways to write one call of JAX's. A rewrite is one helper, and a line here."""
 
 from xlamin.baselines.rewrites import checkpoints, elimination, jacobians, mapping, scanning, searching, triangular
 from xlamin.baselines.rewrites.base import Rewrite

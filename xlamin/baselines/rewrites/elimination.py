@@ -78,7 +78,10 @@ def solve_by_elimination(a: Any, b: Any = None) -> Any:
 
 
 def if_tiny(region: Region) -> list[Settings]:
-    """On an accelerator, one kernel takes the whole batch already."""
+    """Returns the settings to try for tiny matrices on a CPU, and none elsewhere.
+
+    On an accelerator, one kernel takes the whole batch already.
+    """
     is_tiny = any(len(shape) > 1 and shape[-1] <= _LARGEST for shape in region.site.shapes[:1])
     return plainly_if(is_tiny and region.backend == "cpu")
 

@@ -56,7 +56,7 @@ def _in_turn(region: Region) -> list[Settings]:
 
 
 def _in_batches(region: Region) -> list[Settings]:
-    """Temporaries beyond the cache cost time as well as memory."""
+    """Returns a batch size to try if the temporaries are large. Beyond the cache, they cost time as well as memory."""
     is_large = region.scratch >= policy.LEAST_MEMORY_GAP and _rows(region) > 1
     return [{"batch_size": -(-_rows(region) // _BATCHES)}] if is_large else []
 

@@ -1,4 +1,4 @@
-"""Whether two sides give the same values."""
+"""Tells whether two sides give the same values."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ Arrays = list[np.ndarray]  # one for each output
 
 
 def widened(tree: Any) -> list[np.ndarray]:
-    """The leaves in dtypes that NumPy can compute with."""
+    """Returns the tree's leaves as NumPy arrays, in dtypes that NumPy can compute with."""
     leaves = map(np.asarray, jax.tree.leaves(tree))
     narrow_float = lambda x: x.itemsize < 4 and jnp.issubdtype(x.dtype, jnp.floating)  # noqa: E731
     return [
@@ -43,7 +43,10 @@ def _masks(got: list[np.ndarray], expected: list[np.ndarray]) -> list[np.ndarray
 
 
 def distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """By element: 0 between equals or two NaNs, and infinite between a NaN and anything else."""
+    """Returns the absolute difference of each pair of elements.
+
+    It is 0 between equals or two NaNs, and infinite between a NaN and anything else.
+    """
     wide = complex if "c" in (a.dtype.kind, b.dtype.kind) else float
     with np.errstate(invalid="ignore", over="ignore"):
         apart = np.nan_to_num(np.abs(a.astype(wide) - b.astype(wide)), nan=np.inf, posinf=np.inf)
@@ -58,7 +61,10 @@ def _differing_share(got: list[np.ndarray], expected: list[np.ndarray]) -> float
 
 
 def _degenerate_share(outputs: list[np.ndarray]) -> float:
-    """Over all elements, so that an output which is rightly infinite hides no other."""
+    """Estimates the share of the elements that are NaN, infinite or subnormal.
+
+    It is taken over all outputs together, so that one which is rightly infinite hides no other.
+    """
 
     def share(x: np.ndarray) -> float:
         sample = np.abs(x.ravel()[:: 1 + x.size // _SAMPLE | 1])
@@ -85,7 +91,10 @@ def adopt(side: str, path: str) -> None:
 
 
 def agreement(side: str, other: str, on_other_inputs: bool) -> tuple[float, float]:
-    """The largest share of elements that differ in an output, and the share that are NaN, infinite or subnormal."""
+    """Returns the largest share of elements that differ in any output, and the share that are degenerate.
+
+    The second counts those of `other` that are NaN, infinite or subnormal.
+    """
     expected = widened(script.outputs(other))
     share = _differing_share(widened(script.outputs(side)), expected)
     if on_other_inputs:
@@ -95,7 +104,7 @@ def agreement(side: str, other: str, on_other_inputs: bool) -> tuple[float, floa
 
 
 def differences(side: str) -> tuple[int, int]:
-    """How many elements of this side differ from `fast`: where `slow` does too, and elsewhere."""
+    """Returns how many elements of this side differ from `fast`: first where `slow` does too, and then elsewhere."""
     got, suspect, expected = (widened(script.outputs(name)) for name in (side, "slow", "fast"))
     masks = list(zip(_masks(got, expected), _masks(suspect, expected)))
     return sum(int((own & slow).sum()) for own, slow in masks), sum(int((own & ~slow).sum()) for own, slow in masks)

@@ -40,7 +40,10 @@ def footprint(side: str) -> tuple[int, int]:
 
 
 def compile_suspect(with_passes: bool) -> tuple[float, float, list[tuple[str, float]]]:
-    """The seconds that XLA took, those in its passes, and the slowest passes. The first call will not compile again."""
+    """Compiles the suspect, and returns the seconds that XLA took, those in its passes, and the slowest passes.
+
+    The suspect's first call will not compile it again.
+    """
     lowered, seconds = _lowered(), []
 
     def compile_it() -> None:
@@ -80,7 +83,7 @@ def compiles_as_suspect(side: str) -> bool:
 
 
 def accepts(options: dict[str, Any]) -> bool:
-    """Options come and go between releases."""
+    """Returns whether this compiler accepts the options, which come and go between releases."""
     try:
         jax.jit(lambda x: x, compiler_options=options).lower(*script.inputs[:1] or [1.0]).compile()
     except jax.errors.JaxRuntimeError:
@@ -89,7 +92,7 @@ def accepts(options: dict[str, Any]) -> bool:
 
 
 def texts() -> dict[str, str]:
-    """The suspect before XLA sees it, so even one that crashes the compiler has these."""
+    """Returns the suspect's StableHLO and HLO. Nothing is compiled, so even one that crashes the compiler has these."""
     lowered = _lowered()
     return {"mlir": lowered.as_text(), "hlo": lowered.as_text("hlo")}
 

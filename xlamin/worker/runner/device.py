@@ -1,4 +1,4 @@
-"""What a worker runs on."""
+"""Sets up, checks and describes the device that a worker runs on."""
 
 import math
 import os
@@ -41,7 +41,10 @@ def apply_settings(xla_flags: str, config: dict[str, Any]) -> None:
 
 
 def require(backend: str) -> None:
-    """Of the loaded script. JAX falls back on the CPU, where a GPU's fault would seem to be gone."""
+    """Raises unless the loaded script can run on this backend, or be compiled for the target if there is one.
+
+    JAX falls back on the CPU, where a GPU's fault would seem to be gone.
+    """
     if _is_for_target():
         target.require_compilable()
     elif jax.default_backend() != backend:
@@ -52,7 +55,10 @@ def require(backend: str) -> None:
 
 
 def described(error: Exception) -> str:
-    """With no trace of XLA's status if the cause is that the target is not there, so that it is taken for no crash."""
+    """Returns an error's type and message.
+
+    One that comes from the target's absence is reworded without XLA's status, so that it is not taken for a crash.
+    """
     if _is_for_target() and (found := _NO_DEVICE.search(str(error))):
         return f"{target.NeedsDevice.__name__}: XLA asks for the GPU itself to compile this ({found[0]})"
     return f"{type(error).__name__}: {error}"

@@ -115,9 +115,8 @@ def _on_paper(output: _Output, counts: np.ndarray, has_new_constants: bool) -> n
     noise = np.max([distance(each, exact) for each in (output.before, *output.nudged)], axis=0)
     noise = np.where(counts & np.isfinite(noise), noise, 0)
     last_place = output.epsilon * np.abs(np.where(np.isfinite(exact), exact, 0))
-    if (
-        not has_new_constants
-    ):  # then only float64's own rounding is left, which the narrow dtype's bounds many times over
+    if not has_new_constants:
+        # Only float64's own rounding is left, and that is many times smaller than the narrow dtype's.
         return gap > last_place / 2 + noise / 100 + noise.mean() / 100
     usual = last_place + noise.mean()
     wrong = gap > _CLEARLY * (usual + noise)

@@ -1,4 +1,4 @@
-"""Whether a program's loops end, with jit and without."""
+"""Tells whether a program's loops end, with jit and without."""
 
 import threading
 import time
@@ -16,7 +16,10 @@ _QUARTERS = 4
 
 
 def returns_within(seconds: float) -> bool:
-    """Counted from the end of compiling. If it does not, the call goes on, and the worker is of no further use."""
+    """Returns whether the suspect's call ends within so many seconds, counted from the end of compiling.
+
+    If it does not, the call goes on, and the worker is of no further use.
+    """
     compiled = threading.Event()
 
     def call() -> None:
@@ -44,7 +47,11 @@ class _Loop:
 
     @property
     def is_closing_in(self) -> bool:
-        """Whether some comparison was nearer to turning throughout the last quarter than ever in the second."""
+        """Returns whether the loop seems to near its end.
+
+        It does if the operands of some comparison were closer throughout the last quarter of the trips than ever in the
+        second, or if the trips are too few to tell.
+        """
 
         def shrinks(gaps: list[float]) -> bool:
             quarter = len(gaps) // _QUARTERS
@@ -58,7 +65,10 @@ class _Stopped(Exception):
 
 
 def on_host(program: dict[str, Any], seconds: float) -> dict[str, Any] | None:
-    """None if it ends. A loop's note lists the carries that its test depends on; the others watched are comparisons."""
+    """Runs the program with its loops on the host. Returns None if it ends, or else what was seen of the stuck loop.
+
+    A loop's note lists the carries that its test depends on. The other watched ops are comparisons.
+    """
     running: list[_Loop] = []
     deadline = time.monotonic() + seconds
 

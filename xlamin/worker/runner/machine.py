@@ -1,4 +1,4 @@
-"""What this machine can do, and its allocator."""
+"""Measures what this machine can do at most, and tunes its allocator."""
 
 import ctypes
 import time
@@ -12,7 +12,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc
 
 
 def peak() -> tuple[float, float]:
-    """The flops of a second of a large product, and the bytes of a second of streaming through a large array."""
+    """Returns the flops a second of a large product, and the bytes a second of streaming through a large array."""
 
     def best_seconds(function: Callable[[Any], Any], array: Any) -> float:
         jitted, times = jax.jit(function, donate_argnums=0), []
@@ -28,7 +28,10 @@ def peak() -> tuple[float, float]:
 
 
 def keep_freed_memory() -> None:
-    """It must come before XLA's threads start, and raises without glibc."""
+    """Tells glibc's malloc to keep freed memory, and not hand it back to the system.
+
+    It must come before XLA's threads start, and raises without glibc.
+    """
     mallopt = ctypes.CDLL("libc.so.6").mallopt
     mallopt(_M_ARENA_MAX, 1)  # a thread's own arena holds no block of over 64 MB, and maps such a one regardless
     mallopt(_M_MMAP_MAX, 0)

@@ -180,7 +180,7 @@ def _on_numpy(primitive: Any, on_xla: Callable[..., Any], *operands: Any, **para
 
 @contextmanager
 def op_by_op() -> Iterator[None]:
-    """Within the block nothing is jitted, and on a CPU NumPy does what it can."""
+    """Turns jit off within the block, and on a CPU has NumPy do the primitives that it can."""
     named = (getattr(lax, f"{name}_p", None) for name in IMPLEMENTATIONS)
     originals = {each: each.impl for each in named if each} if jax.default_backend() == "cpu" else {}
     try:

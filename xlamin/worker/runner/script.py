@@ -134,7 +134,7 @@ def set_tolerances(values: list[float]) -> None:
 
 
 def change_inputs(change: Callable[[list[Any]], list[Any]]) -> None:
-    """From here on the sides run on `change(inputs)`, where the inputs are the script's own."""
+    """Has the sides run on `change(inputs)` from here on, where the inputs are the script's own."""
     _input_changes[:] = [change]
     inputs[:] = changed(*_made_inputs.values())
 
@@ -176,7 +176,10 @@ def call(side: str, given: Sequence[Any] | None = None) -> Any:
 
 
 def outputs(side: str) -> Any:
-    """They are not kept between requests, because live results would pin the heap while others are timed."""
+    """Returns a side's outputs: those adopted from another worker, or else those of a new call.
+
+    A call's outputs are not kept between requests, because live results would pin the heap while others are timed.
+    """
     return adopted[side] if side in adopted else call(side)
 
 
@@ -206,7 +209,10 @@ class _TooSlow(BaseException):
 
 @contextmanager
 def _stopping_after(seconds: float) -> Iterator[None]:
-    """Counts ticks and not seconds, since all those within one long compilation arrive as one."""
+    """Raises _TooSlow in a block that goes on for so many seconds with no new compilation.
+
+    It counts a timer's ticks and not seconds, since all those within one long compilation arrive as one.
+    """
     ticks: list[int] = []
 
     def tick(*_: object) -> None:

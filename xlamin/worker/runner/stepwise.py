@@ -17,7 +17,7 @@ def prepare(program: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
 
 
 def _run(program: dict[str, Any], visit: Callable[[int, Any], Any], *, by_numpy: bool = False) -> Any:
-    """Each value is replaced by what `visit(id, value)` gives."""
+    """Runs the program step by step, and returns its result. Each value is replaced by `visit(id, value)`."""
     scope, arguments = prepare(program)
     for name, value in zip(program["parameters"], arguments):
         scope[name] = visit(int(name.strip("_v")), value)
@@ -32,7 +32,7 @@ def _run(program: dict[str, Any], visit: Callable[[int, Any], Any], *, by_numpy:
 
 
 def ranges(program: dict[str, Any]) -> list[tuple[int, Any, Any]]:
-    """The id and the least and greatest finite element of every value that has one."""
+    """Returns the id and the least and greatest finite element of every value that has one."""
     found = []
 
     def visit(id: int, value: Any) -> Any:

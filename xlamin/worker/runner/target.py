@@ -14,7 +14,7 @@ _warm = False
 
 
 class NeedsDevice(Exception):
-    """What only the lack of a GPU causes, and so is never the user's crash."""
+    """Reports a failure that only the lack of a GPU causes, and so is never the user's crash."""
 
 
 def gpu() -> Any:
@@ -77,7 +77,7 @@ def _on_cpus(sharding: Any) -> Any:
 
 
 def _seeded(rng: np.random.Generator, shape: Any) -> np.ndarray:
-    """Small and positive, which suits most functions, indices and counts of steps."""
+    """Returns small random values, none negative, which suit most functions, indices and counts of steps."""
     if jnp.issubdtype(shape.dtype, jnp.complexfloating):
         return np.asarray(rng.uniform(0.1, 0.9, shape.shape) + 1j * rng.uniform(0.1, 0.9, shape.shape))
     if jnp.issubdtype(shape.dtype, jnp.floating):

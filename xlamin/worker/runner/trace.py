@@ -53,7 +53,10 @@ def _host_events(planes: Sequence[Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _device_events(planes: Sequence[Any]) -> Iterator[tuple[str, Any]]:
-    """The host's events are no substitute where a device has none: they time the launches, not the kernels."""
+    """Yields each event of a GPU or a TPU, with the name of its instruction.
+
+    The host's events are no substitute where a device has none: they time the launches, not the kernels.
+    """
     for line in (line for plane in planes if plane.name.startswith("/device:") for line in plane.lines):
         if line.name.startswith(_GPU_STREAM_LINE):
             yield from ((dict(event.stats).get("hlo_op", NO_INSTRUCTION), event) for event in line.events)

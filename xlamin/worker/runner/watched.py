@@ -26,7 +26,10 @@ def untreated(dial: Any, position: int, note: Any, compute: Callable[..., Any], 
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Jitted even where loops run on the host. A treatment would otherwise cost a dispatch for each of its ops."""
+    """Returns the function jitted even where loops run on the host.
+
+    A treatment would otherwise cost a dispatch for each of its ops.
+    """
     return jax.disable_jit(False)(jax.jit(function))
 
 
