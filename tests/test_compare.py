@@ -173,6 +173,14 @@ def test_the_speed_rests_on_what_the_edit_could_have_changed():
     assert speed(python=(1.0, 1.3)) == "same"
 
 
+def test_a_large_loss_is_slower_though_its_size_is_unsure():
+    accounts = (Account(dict.fromkeys(PARTS, 0.0) | {"jitted": seconds}) for seconds in (0.02, 1.5))
+    old, new = (Function("f", None, 5, 1, run_seconds=seconds) for seconds in (0.02, 1.5))
+    timed = Timed((5, 5), Gap(((0.003, 0.3), (0.006, 0.3), (0.002, 0.3))), (0.02, 1.5))
+    function = FunctionVerdict(old, new, timed=[timed])
+    assert speed_of([function], *accounts, has_same_code=True, has_same_host_code=True)[0] == "slower"
+
+
 @pytest.mark.parametrize(
     ("new", "is_same"),
     [

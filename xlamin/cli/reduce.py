@@ -75,7 +75,8 @@ def reduce(
         outcome = pipeline.reduce(
             target, target.stem, Request(question, explain=not no_explain, other_side=other, **options), terminal
         )
-    show(outcome.lines(Invocation(target, platform_options(options), question.baseline)))
+    # The commands that would be suggested are for one script, and whoever has a pair has the faster form already.
+    show(outcome.lines(None if other else Invocation(target, platform_options(options), question.baseline)))
     if outcome.status == "confirmed":
         sys.exit(FOUND)
     sys.exit(NOTHING if outcome.status == "nothing" and outcome.complete else COULD_NOT_TELL)

@@ -14,7 +14,7 @@ _TIME = re.compile(
     r"|(?:time|took|elapsed|duration|seconds)\W{0,4}[\d.]+(?:e[-+]?\d+)?",
     re.IGNORECASE,
 )
-_CHANGED = "code outside jit has changed"
+_CHANGED = "code that may run outside jit has changed"
 _ROUNDING = 1e-4  # that a printed number may differ by, beside one in its last digit
 
 

@@ -67,7 +67,9 @@ def _in_calls(function: FunctionVerdict) -> Iterator[_Change]:
         if gap:
             ratio = gap.estimate
             seconds = gap.slow * (new_calls / ratio.ratio - old_calls)
-            yield _Change(what, seconds, gap.slow * new_calls * min(1 / ratio.low - 1 / ratio.ratio, 1 / ratio.ratio))
+            # The interval is lopsided in seconds. Only its end toward no change can overturn the verdict.
+            nearer_end = ratio.high if seconds > 0 else ratio.low
+            yield _Change(what, seconds, gap.slow * new_calls * abs(1 / nearer_end - 1 / ratio.ratio))
         elif old_calls != new_calls:
             seconds = (new_calls - old_calls) * sum(timed.seconds_in_run) / (old_calls + new_calls)
             yield _Change(what, seconds, _NOISE_OF_ONE_RUN * abs(seconds))
