@@ -159,11 +159,20 @@ def test_pool_gradient(store, monoid, window, strides, padding, seed):
 
 
 @few
-@given(monoids, st.integers(2, 8), seeds)
+@given(
+    st.sampled_from([*MONOIDS[:2], (2**31 - 1, lax.min, "int32"), (-1, lax.bitwise_and, "int32")]),
+    st.integers(2, 8),
+    seeds,
+)
 def test_short_axis(store, monoid, length, seed):
     start, combine, dtype = monoid
     reduced = lambda x: lax.reduce(x, np.array(start, x.dtype), combine, (1,))  # noqa: E731
     assert_equal_spelling(store, "respelled:short-axis", reduced, numbers(seed, (30, length), dtype))
+
+
+def test_a_reduction_that_starts_from_no_identity_is_not_split(store):
+    at_most_one = lambda x: lax.reduce(x, np.int32(1), lax.min, (1,))  # noqa: E731
+    assert respelling(store, "respelled:short-axis", at_most_one, numbers(0, (30, 2), "int32")) is None
 
 
 @few
@@ -229,7 +238,8 @@ def test_sorts(store, spec, special, dtype, axis, seed):
 @given(dtypes("float32", "uint32", "float16", "int8"), axes, st.booleans(), seeds)
 def test_numpy_argsort(store, dtype, axis, descending, seed):
     x = numbers(seed, (20, 6, 30), dtype, [*SPECIAL, 1e-40, -1e-41])
-    assert_equal_spelling(store, "numpy:argsort", lambda x: jnp.argsort(x, axis, descending=descending) + 1, x)
+    spec = "numpy:sort-by-key" if descending else "numpy:argsort"  # JAX then sorts the reversed positions
+    assert_equal_spelling(store, spec, lambda x: jnp.argsort(x, axis, descending=descending) + 1, x)
 
 
 @few

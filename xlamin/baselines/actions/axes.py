@@ -7,13 +7,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from xlamin.lift.rules import elementwise
-from xlamin.lift.rules.reductions import lone_op
+from xlamin.lift.rules.reductions import extremes, lone_op
 from xlamin.program import attributes
 from xlamin.program.graph import Literal, Op, Value, Var
 
 _SIZES = ("slice_sizes", "limit_indices")  # attributes that span the first operand
-_IDENTITIES = {"add": 0, "multiply": 1}
-_IDEMPOTENT = ("maximum", "minimum", "and", "or")  # so their initial value may go into every piece
 
 
 class Axis(NamedTuple):
@@ -41,9 +39,14 @@ def combiner_of(op: Op) -> str | None:
     if op.type.kind == "float" and op.type.numpy.itemsize < 4:  # XLA sums these in float32
         return None
     kind, start = lone_op(op.regions[0]) if op.regions else "add", op.operands[-1]
-    if op.kind != "reduce" or kind in _IDEMPOTENT:
+    if op.kind != "reduce":
         return kind if op.type.kind != "bool" or op.regions else None
-    return kind if isinstance(start, Literal) and start.number == _IDENTITIES.get(kind) else None
+    # XLA takes the initial value for an identity: it goes into every piece, and is left out of a piece of one element.
+    least, most = extremes(op.type)
+    identities = {"add": 0, "multiply": 1, "maximum": least, "minimum": most, "and": most, "or": 0}
+    if op.type.kind == "int":
+        identities["and"] = -1
+    return kind if isinstance(start, Literal) and start.number == identities.get(kind or "") else None
 
 
 def on_piece(op: Op, operands: tuple[Value, ...], results: tuple[Var, ...]) -> Op:

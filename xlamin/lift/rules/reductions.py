@@ -91,14 +91,15 @@ def _arg_reduce(op: Op, w: Writer) -> str | None:
     if not positions or axes != (positions.integer("iota_dimension"),) or not x.type.shape[axes[0]]:
         return None
     numbers = [start.number if isinstance(start, Literal) else None for start in starts]
-    for function, direction, start in zip(("lax.argmax", "lax.argmin"), ("GT", "LT"), _extremes(x.type)):
+    for function, direction, start in zip(("lax.argmax", "lax.argmin"), ("GT", "LT"), extremes(x.type)):
         if numbers == [start, 0] and _trees(op.regions[0]) == _arg_reducer(direction):
             w.pattern = w.ref(op.results[1])
             return code.call(function, w.ref(x), axes[0], code.dtype(op.results[1].type.dtype))
     return None
 
 
-def _extremes(type: Type) -> tuple[float, float]:
+def extremes(type: Type) -> tuple[float, float]:
+    """Returns the least and the greatest value of a type."""
     if type.kind in ("int", "uint"):
         return jnp.iinfo(type.numpy).min, jnp.iinfo(type.numpy).max
     return (False, True) if type.kind == "bool" else (-math.inf, math.inf)
