@@ -13,7 +13,7 @@ from xlamin.capture.recording import CaptureFolder
 from xlamin.capture.run import capture
 from xlamin.capture.target import Target
 
-ROUNDS = 3
+ROUNDS = 5
 TIMED = """
 import sys, time
 import jax, jax.numpy as jnp, numpy as np
@@ -32,7 +32,7 @@ TRAINING = """
 rng = np.random.default_rng(0)
 x, y = rng.normal(size=(4096, 256)).astype("f4"), rng.normal(size=(4096, 8)).astype("f4")
 state = [jnp.asarray(rng.normal(0, 0.05, shape), "f4") for shape in [(256, 384), (384, 384), (384, 8)]]
-batch = lambda k: (x[k % 32 * 128 :][:128], y[k % 32 * 128 :][:128])
+batch = lambda k: (x[k % 8 * 512 :][:320], y[k % 8 * 512 :][:320])  # for a step of about 2 ms on two cores
 
 @jax.jit
 def step(weights, x, y):
