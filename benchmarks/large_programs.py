@@ -46,9 +46,6 @@ def measure(path):
 
     class Stopping(Bench):
         def worker(self, *_):
-            return None
-
-        def call(self, *_, **arguments):
             raise FirstTrial
 
     folder = CaptureFolder(path.parent)

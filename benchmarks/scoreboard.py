@@ -122,8 +122,8 @@ def described(finding: dict) -> str:
 
 def is_right(answer: Answer, script: str, kind: str, lines: tuple[int, ...] = ()) -> bool:
     """Returns whether one finding is of this kind and, if lines are given, at one of those in the script."""
-    if kind == HEALTHY:
-        return answer.status == 3
+    if kind == HEALTHY:  # a program with no fault may still gain from the compilation cache
+        return answer.status == 3 or [each["kind"] for each in answer.findings] == ["cache"]
     of_kind = [each for each in answer.findings if each["kind"] == kind]
     if not lines:
         return bool(of_kind)

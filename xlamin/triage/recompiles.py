@@ -200,7 +200,7 @@ def recompile_finding(function: Function) -> Finding | None:
         return None
     for (cause, name), own in sorted(repeats.items(), key=lambda item: -len(item[1])):
         seconds = sum(each.seconds for each in own)
-        if len(own) + 1 >= cause.least or (cause.is_waste and seconds > policy.COSTLY_COMPILE_SECONDS):
+        if len(own) + 1 >= cause.least or (cause.is_waste and seconds > policy.LEAST_SAVING_SECONDS):
             made_at = _made_at(signatures, own[0], cause, name)
             what = cause.what.format(re.sub(r"[`\s]+", " ", name)) + (f". It is made at {made_at}" if made_at else "")
             count, how_often = function.compilations, f"{function.compilations} times"
