@@ -32,7 +32,7 @@ CASES = {
     "mobile_block": Case("classify", 3),
     "shelf_slotting": Case("train_step", 20),
     "pond_gradient": Case("slope", 3, symptom="memory"),
-    "orchard_policy": Case("train", 3),
+    "orchard_policy": Case("train", 2),
     "libraries/fringe_posterior": Case("advance", 2, "0.12.1"),
     "episode_store": Case("record", 20, is_unsafe=True),
     "turbine_logs": Case("inspect", 20, is_unsafe=True),
