@@ -180,7 +180,7 @@ def test_the_stack_holds_the_jit_and_the_first_call(routes):
 def test_a_committed_input_is_a_finding_if_the_second_compilation_is_costly(routes):
     first, second = routes.placed.signatures
     assert len(routes.placed.variants) == 1
-    cheap, costly = (replace(routes.placed, signatures=[first, replace(second, seconds=s)]) for s in (0.9, 1.1))
+    cheap, costly = (replace(routes.placed, signatures=[first, replace(second, seconds=s)]) for s in (0.4, 0.6))
     assert recompile_finding(cheap) is None
     assert recompile_finding(costly).count == 2 and "`state` is committed" in recompile_finding(costly).cause
 
