@@ -1,4 +1,4 @@
-"""How xlamin's own time before the first trial, and its memory, grow from 5,000 ops to 50,000.
+"""How xlamin's own time before the first trial, and its memory, grow from 10,000 ops to 100,000.
 
 Each module is read and examined as `xlamin check` would, up to the first request to a worker. Times are processor
 seconds. The cost of a tiny module, which is nearly all imports, is taken off both figures before they are compared.
@@ -7,14 +7,16 @@ seconds. The cost of a tiny module, which is nearly all imports, is taken off bo
 import json
 import random
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-SIZES = (50, 5_000, 50_000)
+SIZES = (50, 10_000, 100_000)  # from 10,000 ops on, triage also looks for repeats, so both sizes do the same work
 MOST_GROWTH = 12
+ROUNDS = 5  # of the two small sizes, whose difference is not much above their noise
 KINDS = ("add", "multiply", "tanh", "subtract", "maximum")
 TYPE = "tensor<64xf32>"
 
@@ -61,11 +63,13 @@ def in_new_process(ops, shape):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "large.mlir"
         path.write_text(module(ops, shape))
-        return json.loads(subprocess.check_output([sys.executable, __file__, path]))
+        rounds = 1 if ops == SIZES[-1] else ROUNDS
+        runs = [json.loads(subprocess.check_output([sys.executable, __file__, path])) for _ in range(rounds)]
+        return [statistics.median(figure) for figure in zip(*runs)]
 
 
 def main():
-    print("| module | figure | 50 ops | 5,000 | 50,000 | growth |\n|---|---|--:|--:|--:|--:|")
+    print("| module | figure | 50 ops | 10,000 | 100,000 | growth |\n|---|---|--:|--:|--:|--:|")
     worst = 0.0
     for shape in ("loop", "irregular"):
         figures = zip(*(in_new_process(ops, shape) for ops in SIZES))

@@ -10,7 +10,8 @@ from xlamin.explore.notes import Notes
 from xlamin.measure.first_run import first_run
 from xlamin.program.chains import count_of, families, with_first_repeats
 from xlamin.program.edit import suspect_of
-from xlamin.program.graph import Program
+from xlamin.program.graph import CONTROL_FLOW, Op, Program, walk
+from xlamin.program.repeats import find_repeats
 from xlamin.program.rolling import rolled
 from xlamin.program.size import SHORT_CHAIN, op_count
 from xlamin.symptoms import COSTS
@@ -20,11 +21,13 @@ from xlamin.triage.findings import Finding, finding_of
 
 LARGE_OPS = 10_000  # from here on, tracing and compiling once take a good part of a minute
 _SHORTENED_OPS = 1_000
+_LEAST_SHARE_IN_REPEATS = 1 / 4  # well under the half that must go, as ops are counted roughly
 
 
 def shortened(program: Program) -> Program | None:
     """Returns the program with fewer repeats, or None unless it is large and that more than halves it."""
-    if (ops := op_count(program)) < LARGE_OPS:
+    # Rolling walks the whole program for each loop, and a large one has many short repeats by chance.
+    if (ops := op_count(program)) < LARGE_OPS or _share_in_repeats(program) < _LEAST_SHARE_IN_REPEATS:
         return None
     whole = rolled(program)
     if not (found := families(whole)):
@@ -32,6 +35,16 @@ def shortened(program: Program) -> Program | None:
     keep = max(SHORT_CHAIN, count_of(found[0][0]) * _SHORTENED_OPS // ops)
     shorter = with_first_repeats(whole, keep)
     return shorter if 2 * op_count(shorter) < ops else None
+
+
+def _share_in_repeats(program: Program) -> float:
+    everything = list(walk(program.ops, CONTROL_FLOW))
+    blocks = [program.body, *(region for op in everything if op.name in CONTROL_FLOW for region in op.regions)]
+    repeated: set[Op] = set()
+    for block in blocks:
+        for each in find_repeats(block.ops):
+            repeated.update(walk(block.ops[each.start : each.start + each.count * each.period], CONTROL_FLOW))
+    return len(repeated) / len(everything)
 
 
 def look_at_few_repeats(whole: Examination, criteria: Sequence[Criterion[Any]]) -> Iterator[Finding]:
