@@ -1,4 +1,4 @@
-"""Reduces each case, judges its bundle, and prints the tables of docs/contributors/benchmarks.md.
+"""Reduces each case, judges its bundle, and prints a table.
 
 python benchmarks/run.py [--no-peers] [--out DIR] [CASE ...]
 """
