@@ -13,7 +13,7 @@ from xlamin.capture.recording import CaptureFolder
 from xlamin.capture.run import capture
 from xlamin.capture.target import Target
 
-ROUNDS = 5
+ROUNDS = 9
 TIMED = """
 import sys, time
 import jax, jax.numpy as jnp, numpy as np
@@ -55,12 +55,16 @@ def main() -> int:
                 recording = capture(Target("script", str(script), (str(seconds),)), CaptureFolder(Path(folder)))
                 captured.append(float(seconds.read_text()))
                 jitted.append(recording.account.seconds["jitted"])
+        # The machine's speed drifts, so each run under capture is set against the one just before it.
+        ratios = sorted(after / before for before, after in zip(alone, captured))
+        ratio = statistics.median(ratios)
         alone, captured, jitted = map(statistics.median, (alone, captured, jitted))
         print(
-            f"{name}: {1e3 * alone / steps:.3g} ms a step. {alone:.2f} s alone and {captured:.2f} s under capture, "
-            f"which is {captured / alone:.2f}x. The account gives the jitted calls {jitted:.2f} s."
+            f"{name}: {1e3 * alone / steps:.3g} ms a step. {alone:.2f} s alone and {captured:.2f} s under capture. "
+            f"The median pair of runs gives {ratio:.2f}x ({ratios[0]:.2f} to {ratios[-1]:.2f}). "
+            f"The account gives the jitted calls {jitted:.2f} s."
         )
-        passed &= captured <= most * alone and alone / 2 < jitted < 2 * alone
+        passed &= ratio <= most and alone / 2 < jitted < 2 * alone
     return 0 if passed else 1
 
 
