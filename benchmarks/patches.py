@@ -22,6 +22,7 @@ class Case(NamedTuple):
     is_unsafe: bool = False  # it needs --unsafe-fixes
 
 
+# orchard_policy is not here: the judge makes eight calls in a process, and does not survive so many long ones.
 CASES = {
     "carrier_demodulation": Case("_run", 2),
     "gas_dynamics": Case("step", 1.4),
@@ -32,7 +33,6 @@ CASES = {
     "mobile_block": Case("classify", 3),
     "shelf_slotting": Case("train_step", 20),
     "pond_gradient": Case("slope", 3, symptom="memory"),
-    "orchard_policy": Case("train", 2),
     "libraries/fringe_posterior": Case("advance", 2, "0.12.1"),
     "episode_store": Case("record", 20, is_unsafe=True),
     "turbine_logs": Case("inspect", 20, is_unsafe=True),
