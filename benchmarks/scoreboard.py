@@ -100,6 +100,7 @@ class Answer(NamedTuple):
 
     status: int
     findings: list[dict]
+    is_complete: bool
     seconds: float
 
     @property
@@ -111,8 +112,8 @@ class Answer(NamedTuple):
 def answer(script: Path) -> Answer:
     command, start = [sys.executable, "-P", "-m", "xlamin", "check", "--json", str(script)], time.monotonic()
     run = subprocess.run(command, capture_output=True, text=True)
-    findings = json.loads(run.stdout)["findings"] if run.returncode in (0, 3, 4) else []
-    return Answer(run.returncode, findings, time.monotonic() - start)
+    said = json.loads(run.stdout) if run.returncode in (0, 3, 4) else {"findings": [], "complete": False}
+    return Answer(run.returncode, said["findings"], said["complete"], time.monotonic() - start)
 
 
 def described(finding: dict) -> str:
@@ -123,7 +124,7 @@ def described(finding: dict) -> str:
 def is_right(answer: Answer, script: str, kind: str, lines: tuple[int, ...] = ()) -> bool:
     """Returns whether one finding is of this kind and, if lines are given, at one of those in the script."""
     if kind == HEALTHY:  # a program with no fault may still gain from the compilation cache
-        return answer.status == 3 or [each["kind"] for each in answer.findings] == ["cache"]
+        return answer.is_complete and all(each["kind"] == "cache" for each in answer.findings)
     of_kind = [each for each in answer.findings if each["kind"] == kind]
     if not lines:
         return bool(of_kind)

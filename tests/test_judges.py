@@ -39,15 +39,15 @@ def test_a_bundles_judge_ignores_the_tolerance_that_the_repro_claims(tmp_path, c
 )
 def test_the_scoreboard_wants_the_kind_and_the_line_in_one_finding(benchmark_module, findings, is_right):
     scoreboard = benchmark_module("scoreboard")
-    answer = scoreboard.Answer(0, [dict(zip(("kind", "file", "line"), each)) for each in findings], 1.0)
+    answer = scoreboard.Answer(0, [dict(zip(("kind", "file", "line"), each)) for each in findings], True, 1.0)
     assert scoreboard.is_right(answer, "folder/a.py", "run")
     assert scoreboard.is_right(answer, "folder/a.py", "run", (3,)) == is_right
 
 
 def test_a_case_that_most_runs_miss_is_shown_as_missed(benchmark_module):
     scoreboard = benchmark_module("scoreboard")
-    found = scoreboard.Answer(0, [{"kind": "run", "ratio": None, "line": 3}], 1.0)
-    missed, outcomes = scoreboard.Answer(3, [], 1.0), [True, False, False]
+    found = scoreboard.Answer(0, [{"kind": "run", "ratio": None, "line": 3}], True, 1.0)
+    missed, outcomes = scoreboard.Answer(3, [], True, 1.0), [True, False, False]
     assert scoreboard.typical([found, missed, missed], outcomes)[0] == "nothing"
     assert scoreboard.rate(outcomes) == "**1 of 3**"
 
@@ -60,3 +60,10 @@ def test_a_peer_that_made_one_trial_gets_no_row(benchmark_module):
     result = {"report": report, "seconds": 20, "peak_bytes": 1, "passed": True, "verdict": ""}
     text = run.tables({"case": result | {"ddmin": peer | {"trials": 30}, "shrinkray": peer | {"trials": 1}}})
     assert "| ddmin |" in text and "| shrinkray |" not in text and "shrinkray is left out on case" in text
+
+
+def test_a_healthy_case_may_have_a_cache_finding_only_if_all_was_examined(benchmark_module):
+    scoreboard = benchmark_module("scoreboard")
+    whole, partial = (scoreboard.Answer(0, [{"kind": "cache"}], is_complete, 1.0) for is_complete in (True, False))
+    assert scoreboard.is_right(whole, "s.py", scoreboard.HEALTHY)
+    assert not scoreboard.is_right(partial, "s.py", scoreboard.HEALTHY)
